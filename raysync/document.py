@@ -1,0 +1,41 @@
+"""What a source yields: parsed documents that remember where they came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from raysync.problems import Problem, Severity
+
+Json = dict[str, Any]
+FieldPath = tuple[str | int, ...]
+
+
+def format_path(path: FieldPath) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    body: Any
+    file: str
+    # The line of a field, or of its nearest parent that exists; 0 if unknown. Only called for problems, so may be slow.
+    line_of: Callable[[FieldPath], int] = lambda _path: 0
+
+    def problem(self, path: FieldPath, cause: str, remedy: str = "", severity: Severity = Severity.ERROR) -> Problem:
+        return Problem(cause, remedy, self.file, self.line_of(path), format_path(path), severity)
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    commit: str = ""
+    subject: str = ""
+    uncommitted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A file that could not be read or parsed is an error in `problems`; the other files' documents are still here."""
+
+    documents: tuple[Document, ...]
+    problems: tuple[Problem, ...] = ()
+    revision: Revision = Revision()

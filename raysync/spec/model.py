@@ -1,0 +1,118 @@
+"""A validated, canonical Ray cluster. Nothing here may be mutated once built."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from raysync.document import Document, Json
+from raysync.problems import Problem
+
+HEAD = "headgroup"
+
+
+class Key(NamedTuple):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """All that shapes one group's pods, and nothing else.
+
+    `body` is self-contained, so that a pod can be rendered from a recorded template alone. It holds the group's
+    canonical `template`, `rayStartParams`, `resources`, `labels` and `numOfHosts` under those keys, the group's name
+    under `group`, and under `cluster` the cluster's name and the cluster-level fields that reach this pod.
+    """
+
+    body: Json
+    hash: str
+
+    @property
+    def group(self) -> str:
+        return str(self.body["group"])
+
+    @property
+    def hosts(self) -> int:
+        return int(self.body.get("numOfHosts", 1))
+
+    @property
+    def pod_spec(self) -> Json:
+        spec: Json = self.body["template"]["spec"]
+        return spec
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    name: str
+    template: Template
+    # Clamped to the minimum and maximum, and 0 when the group or the cluster is suspended.
+    replicas: int
+    min_replicas: int = 0
+    max_replicas: int = 2**31 - 1
+    workers_to_delete: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """Standing consent, from the cluster's `raysync.dev/` annotations."""
+
+    replace_head: Literal["never", "when-idle", "always"] = "never"
+    replace_workers: Literal["when-idle", "always"] = "when-idle"
+    prune: bool = True
+    # A whole number of replicas, or a percentage such as "25%".
+    max_unavailable: str = "25%"
+
+    def batch_size(self, replicas: int) -> int:
+        if self.max_unavailable.endswith("%"):
+            return max(1, -(-replicas * int(self.max_unavailable[:-1]) // 100))
+        return int(self.max_unavailable)
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    key: Key
+    # The canonical RayCluster, with its groups in the source's order. All other fields but `document` follow from it.
+    manifest: Json
+    head: Group
+    workers: tuple[Group, ...]
+    policy: Policy
+    service_name: str
+    dashboard_port: int
+    # The Secret whose `auth_token` key holds Ray's token; "" without token auth, or when Kubernetes checks tokens.
+    token_secret: str
+    # From the head's image tag if that names a version, else `rayVersion`, else "".
+    ray_version: str
+    suspended: bool
+    autoscaling: bool
+    fault_tolerant: bool
+    document: Document | None = field(default=None, compare=False)
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        return (self.head, *self.workers)
+
+    @property
+    def file(self) -> str:
+        return self.document.file if self.document else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Companion:
+    """Another object of the source, with its namespace filled in and nulls and server-set fields dropped."""
+
+    key: Key
+    api_version: str
+    kind: str
+    body: Json
+    file: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Desired:
+    """The valid part of a source. With any error in `problems`, what is absent here must not be taken as deleted."""
+
+    clusters: tuple[Cluster, ...] = ()
+    companions: tuple[Companion, ...] = ()
+    problems: tuple[Problem, ...] = ()

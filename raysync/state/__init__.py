@@ -1,0 +1,1 @@
+"""What exists in Kubernetes, as plain values: pods, records and snapshots. No I/O."""

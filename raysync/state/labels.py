@@ -1,0 +1,34 @@
+"""The labels and annotations by which raysync knows its objects. They are a stored format: never rename one."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+APP = "raysync.dev/app"
+STATE_NAMESPACE = "raysync.dev/state-namespace"
+HASH = "raysync.dev/hash"
+RECORD = "raysync.dev/record"
+APPLIED = "raysync.dev/applied"
+CLUSTER_ID = "raysync.dev/cluster-id"
+
+RAY_CLUSTER = "ray.io/cluster"
+RAY_GROUP = "ray.io/group"
+RAY_NODE_TYPE = "ray.io/node-type"
+REPLICA_INDEX = "ray.io/worker-group-replica-index"
+REPLICA_NAME = "ray.io/worker-group-replica-name"
+HOST_INDEX = "ray.io/replica-host-index"
+
+
+class Owner(NamedTuple):
+    app: str
+    state_namespace: str
+
+    @classmethod
+    def of(cls, labels: Mapping[str, str]) -> "Owner | None":
+        return cls(labels[APP], labels.get(STATE_NAMESPACE, "")) if APP in labels else None
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {APP: self.app, STATE_NAMESPACE: self.state_namespace}
+
+    def __str__(self) -> str:
+        return f'app "{self.app}" (state in namespace {self.state_namespace})'

@@ -1,0 +1,7 @@
+"""Git, files and stdin -> documents that know their file and line. Nothing here knows of Ray or of a cluster."""
+
+from raysync.source.location import Location
+from raysync.source.parsing import parse
+from raysync.source.reading import read_source
+
+__all__ = ["Location", "parse", "read_source"]

@@ -9,6 +9,8 @@ HASH = "raysync.dev/hash"
 RECORD = "raysync.dev/record"
 APPLIED = "raysync.dev/applied"
 CLUSTER_ID = "raysync.dev/cluster-id"
+APPROVED = "raysync.dev/approved"
+PAUSED = "raysync.dev/paused"
 
 RAY_CLUSTER = "ray.io/cluster"
 RAY_GROUP = "ray.io/group"

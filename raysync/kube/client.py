@@ -1,0 +1,235 @@
+"""Requests to the API server, as raw JSON, with bounded concurrency, retries and the Lease check before each write."""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+import orjson
+import urllib3
+
+from raysync import __version__
+from raysync.document import Json
+from raysync.kube.connection import Connection, connect
+from raysync.kube.errors import ApiError, Unreachable
+from raysync.masking import mask_text
+from raysync.problems import Failure
+from raysync.state.kinds import Kind, api_root
+from raysync.text import one_line
+
+T = TypeVar("T")
+Query = Mapping[str, str]
+# Returns the seconds for which this process may still write, or raises LeaseLost.
+Guard = Callable[[], float]
+
+FIELD_MANAGER = "raysync"
+MERGE_PATCH = "application/merge-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
+DEFAULT_CONCURRENCY = 16
+PAGE_SIZE = 500
+REQUEST_SECONDS = 30.0
+CONNECT_SECONDS = 3.0
+WATCH_SECONDS = 240
+_THROTTLED_ATTEMPTS = 10
+_VERBS = {"GET": "read", "POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
+
+
+class Client:
+    def __init__(self, connection: Connection, concurrency: int = DEFAULT_CONCURRENCY) -> None:
+        self.namespace = connection.namespace
+        self.concurrency = concurrency
+        self._connection = connection
+        self._slots = threading.BoundedSemaphore(concurrency)
+        self._quiet_until = 0.0
+        self._has_answered = False
+        self._served: dict[str, list[Json]] = {}
+
+    @classmethod
+    def connect(cls, kubeconfig: str = "", context: str = "", concurrency: int = DEFAULT_CONCURRENCY) -> "Client":
+        # Watches and the Lease hold connections of their own.
+        return cls(connect(kubeconfig, context, concurrency + 32), concurrency)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Query | None = None,
+        headers: Query | None = None,
+        guard: Guard | None = None,
+        timeout: float = REQUEST_SECONDS,
+        attempts: int = 3,
+        urgent: bool = False,
+    ) -> bytes:
+        """Every write that raysync makes is safe to repeat, so all methods are retried.
+
+        An `urgent` request, which is one for the Lease, does not queue behind the others.
+        """
+        payload = None if body is None else orjson.dumps(body)
+        failures = throttles = 0
+        while True:
+            if not urgent and (quiet := self._quiet_until - time.monotonic()) > 0:
+                time.sleep(quiet)
+            try:
+                with nullcontext() if urgent else self._slots:
+                    seconds = min(timeout, guard()) if guard else timeout
+                    # The server gives up at the same moment, so a stalled write cannot land under the next holder.
+                    full = {**(query or {}), "timeout": f"{seconds * 1000:.0f}ms"} if guard else query
+                    response = self._send(method, path, payload, full, headers, seconds)
+            except Unreachable:
+                failures += 1
+                if failures >= attempts or not self._has_answered:
+                    raise
+            else:
+                if response.status < 300:
+                    return response.data
+                error = ApiError(response.status, response.data, f"{_VERBS[method]} {_describe(path, body)}")
+                if response.status == 429 and attempts > 1 and throttles < _THROTTLED_ATTEMPTS:
+                    throttles += 1
+                    self._slow_down(response.headers.get("Retry-After", ""))
+                    continue
+                failures += 1
+                if response.status < 500 or failures >= attempts:
+                    raise error
+            time.sleep(random.uniform(0.1, 0.2) * 2**failures)
+
+    def json(self, method: str, path: str, body: Any = None, **options: Any) -> Json:
+        return self._parse(self.request(method, path, body, **options))
+
+    def get(self, kind: Kind, namespace: str, name: str, **options: Any) -> Json | None:
+        try:
+            return self.json("GET", kind.path(namespace, name), **options)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def collect(self, kind: Kind, namespace: str, query: Query, convert: Callable[[Json], T]) -> tuple[list[T], str]:
+        """A whole list and its resourceVersion. Each page is converted as it arrives, so raw objects never pile up."""
+        items: list[T] = []
+        token, restarts = "", 0
+        while True:
+            paging = {"limit": str(PAGE_SIZE), "continue": token}
+            try:
+                page = self.json("GET", kind.path(namespace), query={**query, **paging})
+            except ApiError as error:
+                if error.status != 410 or not token or restarts >= 3:
+                    raise
+                items, token, restarts = [], "", restarts + 1
+                continue
+            items += map(convert, page.get("items") or ())
+            token = page["metadata"].get("continue", "")
+            if not token:
+                return items, page["metadata"]["resourceVersion"]
+
+    def list_of(self, kind: Kind, namespace: str = "", **query: str) -> list[Json]:
+        return self.collect(kind, namespace, query, lambda raw: raw)[0]
+
+    def watch(self, kind: Kind, namespace: str, query: Query, version: str) -> Iterator[tuple[str, Json]]:
+        """Events after `version`, until the server ends the watch."""
+        seconds = random.randint(WATCH_SECONDS, WATCH_SECONDS * 2)
+        options = {"watch": "1", "allowWatchBookmarks": "1", "resourceVersion": version, "timeoutSeconds": str(seconds)}
+        # Bookmarks come about once a minute, so a longer silence means a dead connection.
+        response = self._send("GET", kind.path(namespace), None, {**query, **options}, None, 90, stream=True)
+        try:
+            if response.status >= 300:
+                raise ApiError(response.status, response.read(), f"watch {kind.plural}")
+            rest = b""
+            for chunk in response.stream(1 << 16):
+                *lines, rest = (rest + chunk).split(b"\n")
+                for event in map(self._parse, filter(None, lines)):
+                    if event["type"] == "ERROR":
+                        status = event["object"]
+                        raise ApiError(status.get("code", 500), orjson.dumps(status), f"watch {kind.plural}")
+                    yield event["type"], event["object"]
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise self._unreachable(error) from None
+        finally:
+            response.close()
+            response.release_conn()
+
+    def discover(self, api_version: str, name: str) -> tuple[Kind, bool] | None:
+        """The kind and whether it is namespaced, if the server has it. Only a yes is remembered."""
+        for fresh in (False, True):
+            if fresh:
+                try:
+                    self._served[api_version] = self.json("GET", api_root(api_version))["resources"]
+                except ApiError as error:
+                    if error.status != 404:
+                        raise
+            for resource in self._served.get(api_version, ()):
+                if resource["kind"] == name and "/" not in resource["name"]:
+                    return Kind(api_version, name, resource["name"]), resource["namespaced"]
+        return None
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        payload: bytes | None,
+        query: Query | None,
+        headers: Query | None,
+        seconds: float,
+        stream: bool = False,
+    ) -> urllib3.BaseHTTPResponse:
+        sent = {"User-Agent": f"raysync/{__version__}", "Content-Type": "application/json", **(headers or {})}
+        if authorization := self._connection.authorization():
+            sent["Authorization"] = authorization
+        parameters = urlencode({name: value for name, value in (query or {}).items() if value})
+        if not self._has_answered:
+            seconds = min(seconds, 10.0) if not stream else seconds
+        try:
+            response = self._connection.pool.urlopen(
+                method,
+                f"{self._connection.url}{path}?{parameters}".rstrip("?"),
+                body=payload,
+                headers=sent,
+                timeout=urllib3.Timeout(connect=min(seconds, CONNECT_SECONDS), total=seconds),
+                retries=False,
+                redirect=False,
+                preload_content=not stream,
+            )
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise self._unreachable(error) from None
+        self._has_answered = True
+        return response
+
+    def _slow_down(self, retry_after: str) -> None:
+        seconds = min(int(retry_after), 60) if retry_after.isdecimal() else 1
+        self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
+
+    def _parse(self, data: bytes) -> Json:
+        try:
+            parsed = orjson.loads(data)
+        except orjson.JSONDecodeError:
+            parsed = None
+        if not isinstance(parsed, dict):
+            raise Failure(f"{self._address} did not answer as Kubernetes does", "Check --kubeconfig and --context.")
+        return parsed
+
+    @property
+    def _address(self) -> str:
+        return mask_text(self._connection.url)
+
+    def _unreachable(self, error: BaseException) -> Unreachable:
+        while cause := error.__cause__ or error.__context__:
+            error = cause
+        reason = one_line(getattr(error, "strerror", None) or str(error), 200)
+        return Unreachable(
+            f"cannot reach Kubernetes at {self._address}: {reason}",
+            "Check that the cluster is up, and --kubeconfig and --context.",
+        )
+
+
+def _describe(path: str, body: Any) -> str:
+    """`/api/v1/namespaces/ml/pods/a` as `pods a in namespace ml`."""
+    parts = path.split("/")[3 if path.startswith("/api/") else 4 :]
+    scoped = len(parts) > 2 and parts[0] == "namespaces"
+    words = parts[2:] if scoped else parts
+    if len(words) == 1 and isinstance(body, dict):
+        words = [*words, body.get("metadata", {}).get("name", "")]
+    return (" ".join(words).strip() or path) + (f" in namespace {parts[1]}" if scoped else "")

@@ -1,0 +1,219 @@
+"""Keeps a Snapshot true: one paged list per kind, then optionally a watch, and this process's own writes at once.
+
+A watch lags behind writes. Without the write-through, a replan would not see the pod it had just created.
+"""
+
+import logging
+import random
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from raysync.document import Json
+from raysync.kube.client import Client
+from raysync.kube.errors import ApiError
+from raysync.problems import Failure
+from raysync.spec.model import Key
+from raysync.state.kinds import Kind
+from raysync.state.labels import Owner
+from raysync.state.pod import Pod
+from raysync.state.record import Record, UnreadableRecord
+from raysync.state.snapshot import Item, Live, Object, Snapshot, cluster_of, item_from
+
+log = logging.getLogger(__name__)
+
+# With more namespaces than this, one list of all namespaces is tried first.
+_FEW_NAMESPACES = 3
+# Called with the kind, the object's key and its cluster.
+Listener = Callable[[Kind, Key, Key | None], None]
+
+
+class Want(NamedTuple):
+    kind: Kind
+    selector: str
+    namespaces: frozenset[str]
+
+
+@dataclass
+class _Feed:
+    kind: Kind
+    selector: str
+    namespace: str
+    # Everything up to this resourceVersion is in the snapshot.
+    version: int = 0
+    watched: bool = False
+    healthy: bool = True
+
+    @property
+    def query(self) -> dict[str, str]:
+        return {"labelSelector": self.selector}
+
+
+class Store:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._snapshot = Snapshot()
+        self._feeds: dict[tuple[Kind, str], _Feed] = {}
+        self._narrow: set[Kind] = set()
+        self._lock = threading.RLock()
+        self._listener: Listener | None = None
+        self._closed = threading.Event()
+
+    def ensure(self, wants: Iterable[Want]) -> None:
+        """Lists what is not listed yet. Any failure is raised, so nothing is planned on a partial view."""
+        wants = list(wants)
+        feeds = [feed for want in wants for feed in self._missing(want)]
+        if not feeds:
+            return
+        with ThreadPoolExecutor(min(len(feeds), 8)) as pool:
+            listed = list(pool.map(self._first_list, feeds))
+        if not all(listed):
+            self.ensure(wants)
+        if self._listener:
+            self.watch(self._listener)
+
+    def watch(self, listener: Listener) -> None:
+        with self._lock:
+            self._listener = listener
+            for feed in self._feeds.values():
+                if not feed.watched:
+                    feed.watched = True
+                    threading.Thread(target=self._follow, args=(feed,), daemon=True, name="watch").start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def relist(self) -> None:
+        for feed in list(self._feeds.values()):
+            self._list(feed)
+
+    def is_current(self, namespace: str) -> bool:
+        """False while a watch that covers the namespace is down, and the snapshot may be old."""
+        return all(feed.healthy for feed in list(self._feeds.values()) if feed.namespace in ("", namespace))
+
+    def live(self, cluster: Key) -> Live:
+        with self._lock:
+            return self._snapshot.live(cluster)
+
+    def find(self, kind: Kind, key: Key) -> Object | None:
+        with self._lock:
+            return self._snapshot.find(kind, key)
+
+    def records(self) -> list[Record | UnreadableRecord]:
+        with self._lock:
+            return self._snapshot.records()
+
+    def clusters_of(self, owner: Owner) -> set[Key]:
+        with self._lock:
+            return self._snapshot.clusters_of(owner)
+
+    def saw(self, kind: Kind, raw: Json) -> None:
+        """Takes in the reply to a write or a read."""
+        key, item = _convert(kind, raw)
+        with self._lock:
+            feed = self._feed(kind, key.namespace)
+            # If the watch is already past it, the object may have been deleted since.
+            if feed and item.version > feed.version:
+                self._put(kind, key, item)
+
+    def deleted(self, kind: Kind, key: Key, uid: str) -> None:
+        with self._lock:
+            item = self._snapshot.get(kind, key)
+            if isinstance(item, Pod) and item.uid == uid:
+                # Its name stays taken until the watch says that it is gone.
+                self._snapshot.put(kind, key, replace(item, deleted_at=item.deleted_at or "now"))
+            elif item and item.uid == uid:
+                self._snapshot.remove(kind, key)
+
+    def _feed(self, kind: Kind, namespace: str) -> _Feed | None:
+        return self._feeds.get((kind, namespace)) or self._feeds.get((kind, ""))
+
+    def _missing(self, want: Want) -> list[_Feed]:
+        namespaces = sorted(each for each in want.namespaces if not self._feed(want.kind, each))
+        untouched = not any(kind == want.kind for kind, _ in list(self._feeds))
+        if len(namespaces) > _FEW_NAMESPACES and untouched and want.kind not in self._narrow:
+            namespaces = [""]
+        return [_Feed(want.kind, want.selector, namespace) for namespace in namespaces]
+
+    def _first_list(self, feed: _Feed) -> bool:
+        try:
+            self._list(feed)
+        except ApiError as error:
+            if feed.namespace or error.status != 403 or feed.kind in self._narrow:
+                raise
+            self._narrow.add(feed.kind)
+            return False
+        with self._lock:
+            self._feeds[feed.kind, feed.namespace] = feed
+        return True
+
+    def _list(self, feed: _Feed) -> None:
+        kind = feed.kind
+        pairs, version = self._client.collect(kind, feed.namespace, feed.query, lambda raw: _convert(kind, raw))
+        listed = dict(pairs)
+        with self._lock:
+            for key, item in self._snapshot.items(kind):
+                if feed.namespace in ("", key.namespace) and key not in listed and item.version <= int(version):
+                    self._remove(kind, key, item)
+            for key, item in pairs:
+                self._put(kind, key, item)
+            feed.version = int(version)
+
+    def _follow(self, feed: _Feed) -> None:
+        failures, expired = 0, False
+        while not self._closed.is_set():
+            try:
+                if expired:
+                    self._list(feed)
+                    feed.healthy, expired = True, False
+                for change, raw in self._client.watch(feed.kind, feed.namespace, feed.query, str(feed.version)):
+                    if self._closed.is_set():
+                        return
+                    self._take(feed, change, raw)
+                    failures = 0
+                self._closed.wait(0.05)
+            except Failure as error:
+                log.debug("watch of %s ended: %s", feed.kind.plural, error)
+                # A list is the cure for an expired version, and the proof that the server is back.
+                feed.healthy, expired = False, True
+                self._closed.wait(random.uniform(0.5, 1.0) * min(0.1 * 2**failures, 5.0))
+                failures = min(failures + 1, 10)
+
+    def _take(self, feed: _Feed, change: str, raw: Json) -> None:
+        version = int(raw["metadata"]["resourceVersion"])
+        converted = None if change == "BOOKMARK" else _convert(feed.kind, raw)
+        with self._lock:
+            if converted and version > feed.version:
+                key, item = converted
+                known = self._snapshot.get(feed.kind, key)
+                if change != "DELETED":
+                    self._put(feed.kind, key, item)
+                elif known and known.version <= version:
+                    self._remove(feed.kind, key, known)
+            feed.version = max(feed.version, version)
+
+    def _put(self, kind: Kind, key: Key, item: Item) -> None:
+        known = self._snapshot.get(kind, key)
+        if known and known.version >= item.version:
+            return
+        if isinstance(known, Pod) and isinstance(item, Pod) and known.uid == item.uid and not item.terminating:
+            item = replace(item, deleted_at=known.deleted_at) if known.terminating else item
+        self._snapshot.put(kind, key, item)
+        self._notify(kind, key, item)
+        if known and cluster_of(key, known) != cluster_of(key, item):
+            self._notify(kind, key, known)
+
+    def _remove(self, kind: Kind, key: Key, item: Item) -> None:
+        self._snapshot.remove(kind, key)
+        self._notify(kind, key, item)
+
+    def _notify(self, kind: Kind, key: Key, item: Item) -> None:
+        if self._listener:
+            self._listener(kind, key, cluster_of(key, item))
+
+
+def _convert(kind: Kind, raw: Json) -> tuple[Key, Item]:
+    meta = raw["metadata"]
+    return Key(meta.get("namespace", ""), meta["name"]), item_from(kind, raw)

@@ -1,0 +1,33 @@
+"""The kinds of object that raysync reads or writes, and where the API serves them."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+
+class Kind(NamedTuple):
+    api_version: str
+    name: str
+    plural: str
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        item = f"/{quote(name, safe='')}" if name else ""
+        return f"{api_root(self.api_version)}{scope}/{self.plural}{item}"
+
+
+def api_root(api_version: str) -> str:
+    return "/api/v1" if api_version == "v1" else f"/apis/{quote(api_version)}"
+
+
+POD = Kind("v1", "Pod", "pods")
+SERVICE = Kind("v1", "Service", "services")
+SECRET = Kind("v1", "Secret", "secrets")
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+NAMESPACE = Kind("v1", "Namespace", "namespaces")
+LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
+# A record is stored as a Secret, but is listed and indexed apart from the others.
+RECORD = Kind("v1", "Record", "secrets")
+
+COMPANION_KINDS = {kind.name: kind for kind in (CONFIG_MAP, SECRET, SERVICE_ACCOUNT, SERVICE, CLAIM)}

@@ -1,0 +1,132 @@
+"""The little that planning needs of a live pod. A fleet's pods are kept only in this form."""
+
+from dataclasses import dataclass
+
+from raysync.document import Json
+from raysync.spec.model import HEAD, Key, Template
+from raysync.state import labels
+from raysync.state.labels import Owner
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    uid: str
+    cluster: Key
+    group: str
+    hash: str
+    version: int = 0
+    owner: Owner | None = None
+    index: int = -1
+    host: int = 0
+    replica_name: str = ""
+    cluster_id: str = ""
+    ip: str = ""
+    node: str = ""
+    pending: bool = False
+    ready: bool = False
+    ray_running: bool = False
+    crash_looping: bool = False
+    # Why the pod will never run Ray again, such as "evicted"; "" if it may.
+    finished: str = ""
+    # When its grace period ends; "" unless it is terminating.
+    deleted_at: str = ""
+    # (container, image) for images that somebody set after the pod was created.
+    edited_images: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def is_head(self) -> bool:
+        return self.group == HEAD
+
+    @property
+    def terminating(self) -> bool:
+        return bool(self.deleted_at)
+
+    @property
+    def alive(self) -> bool:
+        return not self.deleted_at and not self.finished
+
+    def image_drift(self, template: Template) -> list[tuple[str, str, str]]:
+        """(container, live image, wanted image) for each hand edit that departs from the template."""
+        if not self.edited_images:
+            return []
+        spec = template.pod_spec
+        wanted = {each["name"]: each.get("image", "") for each in spec["containers"] + spec.get("initContainers", [])}
+        return [(name, image, wanted[name]) for name, image in self.edited_images if wanted.get(name, image) != image]
+
+    def follows(self, template: Template) -> bool:
+        return self.hash == template.hash and not self.image_drift(template)
+
+
+def pod_from(raw: Json) -> Pod:
+    meta, spec, status = raw["metadata"], raw["spec"], raw.get("status") or {}
+    pod_labels, annotations = meta.get("labels") or {}, meta.get("annotations") or {}
+    ray = _ray_status(raw)
+    state = ray.get("state") or {}
+    ready = any(each["type"] == "Ready" and each["status"] == "True" for each in status.get("conditions") or ())
+    return Pod(
+        name=meta["name"],
+        uid=meta["uid"],
+        cluster=Key(meta["namespace"], pod_labels.get(labels.RAY_CLUSTER, "")),
+        group=HEAD if pod_labels.get(labels.RAY_NODE_TYPE) == "head" else pod_labels.get(labels.RAY_GROUP, ""),
+        hash=pod_labels.get(labels.HASH) or annotations.get(labels.HASH, ""),
+        version=int(meta["resourceVersion"]),
+        owner=Owner.of(pod_labels),
+        index=_number(pod_labels.get(labels.REPLICA_INDEX, ""), -1),
+        host=_number(pod_labels.get(labels.HOST_INDEX, ""), 0),
+        replica_name=pod_labels.get(labels.REPLICA_NAME, ""),
+        cluster_id=annotations.get(labels.CLUSTER_ID, ""),
+        ip=status.get("podIP", ""),
+        node=spec.get("nodeName", ""),
+        pending=status.get("phase", "Pending") == "Pending",
+        ready=ready,
+        # With no word on the container, a Running pod is given the benefit of the doubt.
+        ray_running="running" in state if state else status.get("phase") == "Running",
+        crash_looping=(state.get("waiting") or {}).get("reason") == "CrashLoopBackOff"
+        or ("terminated" in state and ray.get("restartCount", 0) > 1),
+        finished=_why_finished(spec, status, state),
+        deleted_at=meta.get("deletionTimestamp", ""),
+        edited_images=_edited_images(meta, spec),
+    )
+
+
+def _number(text: str, default: int) -> int:
+    return int(text) if text.isdecimal() else default
+
+
+def _ray_status(raw: Json) -> Json:
+    """The first container's status, unless admission put a sidecar in front: then that of the one that starts Ray."""
+    containers = raw["spec"]["containers"]
+    name = containers[0]["name"]
+    if len(containers) > 1:
+        starters = (c["name"] for c in containers if any(e["name"] == "RAY_NODE_TYPE_NAME" for e in c.get("env") or ()))
+        name = next(starters, name)
+    statuses = (raw.get("status") or {}).get("containerStatuses") or ()
+    return next((each for each in statuses if each["name"] == name), {})
+
+
+def _why_finished(spec: Json, status: Json, ray_state: Json) -> str:
+    if status.get("phase") == "Failed":
+        return "evicted" if status.get("reason") == "Evicted" else "failed"
+    if status.get("phase") == "Succeeded":
+        return "finished"
+    # A sidecar keeps such a pod Running, though the kubelet will not start Ray again.
+    if "terminated" in ray_state:
+        policy, clean_exit = spec.get("restartPolicy"), ray_state["terminated"].get("exitCode") == 0
+        if policy == "Never" or (policy == "OnFailure" and clean_exit):
+            return "finished"
+    return ""
+
+
+def _edited_images(meta: Json, spec: Json) -> tuple[tuple[str, str], ...]:
+    """Admission may rewrite an image, which is not drift. A later edit differs in leaving a field manager behind."""
+    edited = []
+    for entry in meta.get("managedFields") or ():
+        owned = (entry.get("fieldsV1") or {}).get("f:spec")
+        if not owned or "f:dnsPolicy" in owned:  # Defaulted fields belong to the pod's creator.
+            continue
+        for section in ("containers", "initContainers"):
+            for container in spec.get(section) or ():
+                if "f:image" in owned.get(f"f:{section}", {}).get(f'k:{{"name":"{container["name"]}"}}', {}):
+                    edited.append((container["name"], container["image"]))
+    return tuple(edited)

@@ -1,0 +1,174 @@
+"""A cluster's record: what raysync last accepted for it, kept in a Secret. This is a stored format."""
+
+import base64
+import gzip
+import hashlib
+import json
+import zlib
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+import orjson
+
+from raysync.document import Json, Revision
+from raysync.problems import Problem
+from raysync.spec import cluster_from, template_from
+from raysync.spec.model import Cluster, Key, Template
+from raysync.state import labels
+from raysync.state.labels import Owner
+
+FORMAT = 1
+DATA_KEY = "record.json.gz"
+
+
+class Driver(StrEnum):
+    DIRECT = "direct"
+    KUBERAY = "kuberay"
+
+
+@dataclass(frozen=True, slots=True)
+class Replacement:
+    """A head replacement under way, so that a run that dies in the middle is finished by the next."""
+
+    head_hash: str
+    # The old head and the workers that go with it.
+    uids: frozenset[str]
+    consented: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A change that waits for consent, as `approve` and `status` show it. All of it is masked text."""
+
+    id: str
+    code: str
+    summary: str
+    changes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Record:
+    key: Key
+    owner: Owner
+    driver: Driver
+    cluster_id: str
+    revision: Revision
+    # The target spec of the head and of every group.
+    manifest: Json
+    # For each group, the hash of the last template whose pods became ready.
+    good: dict[str, str] = field(default_factory=dict)
+    # By hash, the good templates that `manifest` no longer holds.
+    retained: dict[str, Json] = field(default_factory=dict)
+    replacing: Replacement | None = None
+    blocked: Request | None = None
+    # People write these two, as annotations, without the Lease.
+    approved: str = ""
+    paused: str = field(default="", compare=False)
+    uid: str = field(default="", compare=False)
+    version: int = field(default=0, compare=False)
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        return cluster_from(self.manifest)
+
+    def retained_template(self, group: str) -> Template | None:
+        body = self.retained.get(self.good.get(group, ""))
+        return template_from(body) if body else None
+
+
+@dataclass(frozen=True, slots=True)
+class UnreadableRecord:
+    key: Key
+    owner: Owner | None
+    problem: Problem
+    uid: str
+    version: int
+
+
+def record_name(key: Key) -> str:
+    # The app is not in the name, so two apps that share a state namespace cannot both record one cluster.
+    return f"raysync.{key.namespace}.{key.name}"
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
+
+
+def secret_from(record: Record) -> Json:
+    replacing, blocked = record.replacing, record.blocked
+    content = {
+        "format": FORMAT,
+        "driver": record.driver,
+        "clusterId": record.cluster_id,
+        "revision": {
+            "commit": record.revision.commit,
+            "subject": record.revision.subject,
+            "uncommitted": record.revision.uncommitted,
+        },
+        "target": record.manifest,
+        "good": record.good,
+        "retained": record.retained,
+        "replacing": replacing
+        and {"head": replacing.head_hash, "pods": sorted(replacing.uids), "consented": replacing.consented},
+        "blocked": blocked
+        and {"id": blocked.id, "code": blocked.code, "summary": blocked.summary, "changes": blocked.changes},
+    }
+    packed = gzip.compress(orjson.dumps(content), compresslevel=6, mtime=0)
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "type": labels.RECORD,
+        "metadata": {
+            "name": record_name(record.key),
+            "namespace": record.owner.state_namespace,
+            "labels": {**record.owner.labels, labels.RECORD: "true"},
+        },
+        "data": {DATA_KEY: base64.b64encode(packed).decode()},
+    }
+
+
+def record_from(secret: Json) -> Record | UnreadableRecord:
+    meta = secret["metadata"]
+    namespace, _, name = meta["name"].removeprefix("raysync.").partition(".")
+    key, owner = Key(namespace, name), Owner.of(meta.get("labels") or {})
+    try:
+        content = orjson.loads(gzip.decompress(base64.b64decode(secret["data"][DATA_KEY])))
+        if content["format"] <= FORMAT and owner:
+            return _decode(key, owner, content, meta)
+        if owner:
+            cause = f"the record of {key} has format {content['format']}, and this raysync reads up to {FORMAT}"
+            return UnreadableRecord(key, owner, Problem(cause, "Upgrade raysync."), *_identity(meta))
+    except (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error):
+        pass
+    remedy = f"Run: kubectl delete secret -n {meta['namespace']} {meta['name']}. It is rebuilt, and no pod restarts."
+    return UnreadableRecord(key, owner, Problem(f"the record of {key} is damaged", remedy), *_identity(meta))
+
+
+def _identity(meta: Json) -> tuple[str, int]:
+    return meta.get("uid", ""), int(meta.get("resourceVersion", 0))
+
+
+def _decode(key: Key, owner: Owner, content: Json, meta: Json) -> Record:
+    annotations = meta.get("annotations") or {}
+    replacing, blocked, revision = content.get("replacing"), content.get("blocked"), content["revision"]
+    target = content["target"]
+    if Key(target["metadata"]["namespace"], target["metadata"]["name"]) != key:
+        raise ValueError("the record describes another cluster")
+    uid, version = _identity(meta)
+    return Record(
+        key=key,
+        owner=owner,
+        driver=Driver(content["driver"]),
+        cluster_id=content["clusterId"],
+        revision=Revision(revision["commit"], revision["subject"], revision["uncommitted"]),
+        manifest=target,
+        good=content["good"],
+        retained=content["retained"],
+        replacing=replacing and Replacement(replacing["head"], frozenset(replacing["pods"]), replacing["consented"]),
+        blocked=blocked and Request(blocked["id"], blocked["code"], blocked["summary"], tuple(blocked["changes"])),
+        approved=annotations.get(labels.APPROVED, ""),
+        paused=annotations.get(labels.PAUSED, ""),
+        uid=uid,
+        version=version,
+    )

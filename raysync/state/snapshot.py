@@ -1,0 +1,130 @@
+"""The listed objects, indexed by the cluster that they belong to."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from raysync.document import Json
+from raysync.spec.model import Key
+from raysync.state import labels
+from raysync.state.kinds import POD, RECORD, SERVICE, Kind
+from raysync.state.labels import Owner
+from raysync.state.pod import Pod, pod_from
+from raysync.state.record import Record, UnreadableRecord, record_from
+
+
+@dataclass(frozen=True, slots=True)
+class Object:
+    """Any live object but a pod or a record."""
+
+    body: Json
+    uid: str
+    version: int
+
+    @property
+    def name(self) -> str:
+        return str(self.body["metadata"]["name"])
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.body["metadata"].get("labels") or {}
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return self.body["metadata"].get("annotations") or {}
+
+    @property
+    def owner(self) -> Owner | None:
+        return Owner.of(self.labels)
+
+    @property
+    def terminating(self) -> bool:
+        return "deletionTimestamp" in self.body["metadata"]
+
+
+Item = Pod | Record | UnreadableRecord | Object
+
+
+def item_from(kind: Kind, raw: Json) -> Item:
+    if kind == POD:
+        return pod_from(raw)
+    return record_from(raw) if kind == RECORD else object_from(raw)
+
+
+def object_from(raw: Json) -> Object:
+    meta = raw["metadata"]
+    meta.pop("managedFields", None)
+    return Object(raw, meta["uid"], int(meta["resourceVersion"]))
+
+
+def cluster_of(key: Key, item: Item) -> Key | None:
+    if isinstance(item, Pod):
+        return item.cluster
+    if isinstance(item, Object):
+        name = item.labels.get(labels.RAY_CLUSTER)
+        return Key(key.namespace, name) if name else None
+    return item.key
+
+
+@dataclass(frozen=True, slots=True)
+class Live:
+    """One cluster at one moment."""
+
+    record: Record | UnreadableRecord | None = None
+    pods: tuple[Pod, ...] = ()
+    services: tuple[Object, ...] = ()
+    # Any listed object in the cluster's namespace, by kind and name.
+    find: Callable[[Kind, str], Object | None] = lambda _kind, _name: None
+
+
+class Snapshot:
+    def __init__(self) -> None:
+        self._items: dict[Kind, dict[Key, Item]] = defaultdict(dict)
+        self._members: dict[Key, dict[tuple[Kind, Key], Item]] = {}
+
+    def get(self, kind: Kind, key: Key) -> Item | None:
+        return self._items[kind].get(key)
+
+    def find(self, kind: Kind, key: Key) -> Object | None:
+        item = self.get(kind, key)
+        return item if isinstance(item, Object) else None
+
+    def items(self, kind: Kind) -> list[tuple[Key, Item]]:
+        return list(self._items[kind].items())
+
+    def put(self, kind: Kind, key: Key, item: Item) -> None:
+        self.remove(kind, key)
+        self._items[kind][key] = item
+        if cluster := cluster_of(key, item):
+            self._members.setdefault(cluster, {})[kind, key] = item
+
+    def remove(self, kind: Kind, key: Key) -> None:
+        item = self._items[kind].pop(key, None)
+        if item and (cluster := cluster_of(key, item)):
+            del self._members[cluster][kind, key]
+            if not self._members[cluster]:
+                del self._members[cluster]
+
+    def live(self, cluster: Key) -> Live:
+        members = self._members.get(cluster, {})
+        records = (item for item in members.values() if isinstance(item, Record | UnreadableRecord))
+        return Live(
+            record=next(records, None),
+            pods=tuple(sorted((item for item in members.values() if isinstance(item, Pod)), key=lambda pod: pod.name)),
+            services=tuple(item for (kind, _), item in members.items() if kind == SERVICE and isinstance(item, Object)),
+            find=lambda kind, name: self.find(kind, Key(cluster.namespace, name)),
+        )
+
+    def records(self) -> list[Record | UnreadableRecord]:
+        return [item for item in self._items[RECORD].values() if isinstance(item, Record | UnreadableRecord)]
+
+    def clusters_of(self, owner: Owner) -> set[Key]:
+        """Every cluster that has a record, a pod or a Service of this owner."""
+        return {
+            cluster
+            for cluster, members in self._members.items()
+            if any(
+                item.owner == owner and (not isinstance(item, Object) or labels.CLUSTER_ID in item.annotations)
+                for item in members.values()
+            )
+        }

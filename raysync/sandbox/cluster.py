@@ -1,0 +1,129 @@
+"""Starts and stops a sandbox."""
+
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import Self
+
+from raysync.problems import Failure
+from raysync.sandbox import credentials, flags
+from raysync.sandbox.api import Api, ApiError
+from raysync.sandbox.install import ensure_installed
+from raysync.sandbox.kubelet import Kubelet, timestamp
+from raysync.sandbox.nodes import DEFAULT_NODES, Node, manifest
+from raysync.sandbox.processes import Processes
+
+_FIRST_NODE_IP = IPv4Address("127.32.0.1")
+_START_SECONDS = 120
+
+
+class Sandbox:
+    """A control plane for the length of a `with` block.
+
+    Without `simulate`, pods are scheduled but nothing reports on them or finishes their deletion.
+    With `events`, the simulated kubelet also records Events, at three more writes a pod.
+    """
+
+    bin_dir: Path
+    ca_file: Path
+    directory: Path
+    kubeconfig: Path
+    token: str
+    url: str
+
+    def __init__(self, nodes: Sequence[Node] = DEFAULT_NODES, simulate: bool = True, events: bool = False) -> None:
+        self.nodes = tuple(nodes)
+        self._simulate = simulate
+        self._events = events
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._start()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def restart_api_server(self) -> None:
+        """Kills the API server and returns once it is ready again, with the same address and objects."""
+        self._processes.kill("kube-apiserver")
+        self._start_api_server()
+
+    def check(self) -> None:
+        """Raises Failure if a part of the control plane has exited."""
+        self._processes.check()
+
+    def _start(self) -> None:
+        self.bin_dir = ensure_installed()
+        self._processes = Processes()
+        self._cleanup.callback(self._processes.close)
+        self._processes.start(self.bin_dir / "etcd", flags.ETCD)
+
+        self._port = self._reserve_port("127.0.0.1")
+        self.url = f"https://127.0.0.1:{self._port}"
+        self._write_credentials()
+        self._api = Api(self.url, self.token, self.ca_file)
+        self._cleanup.callback(self._api.close)
+        self._start_api_server()
+
+        self._processes.start(self.bin_dir / "kube-controller-manager", flags.CONTROLLER_MANAGER)
+        self._processes.start(self.bin_dir / "kube-scheduler", flags.SCHEDULER)
+        node_ips = self._register_nodes()
+        if self._simulate:
+            kubelet = Kubelet(self._api, node_ips, self._events)
+            self._cleanup.callback(kubelet.stop)
+            kubelet.start()
+        # No pod is admitted until its service account exists.
+        self._await("kube-controller-manager", "/api/v1/namespaces/default/serviceaccounts/default")
+
+    def _write_credentials(self) -> None:
+        self.directory = self._processes.directory
+        self.ca_file = self.directory / flags.CERTIFICATE
+        self.kubeconfig = self.directory / flags.KUBECONFIG
+        self.token = credentials.write_token(self.directory / flags.TOKENS)
+        credentials.write_keys(self.ca_file, self.directory / flags.TLS_KEY, self.directory / flags.SIGNING_KEY)
+        credentials.write_kubeconfig(self.kubeconfig, self.url, self.token, self.ca_file)
+
+    def _start_api_server(self) -> None:
+        self._processes.start(self.bin_dir / "kube-apiserver", flags.api_server(self._port))
+        self._await("kube-apiserver", "/readyz")
+
+    def _register_nodes(self) -> dict[str, str]:
+        addresses = {}
+        for number, node in enumerate(self.nodes):
+            addresses[node.name] = address = str(_FIRST_NODE_IP + number)
+            # With the default port, `kubectl logs` could reach a real kubelet on this machine.
+            body = manifest(node, address, self._reserve_port(address), timestamp())
+            try:
+                self._api.request("POST", "/api/v1/nodes", body)
+            except ApiError as error:
+                raise Failure(f"cannot register the simulated node {node.name}: {error}") from error
+        return addresses
+
+    def _reserve_port(self, address: str) -> int:
+        """A free port that stays bound, and refuses connections until a process of this user shares it."""
+        holder = self._cleanup.enter_context(socket.socket())
+        holder.bind((address, 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        return int(holder.getsockname()[1])
+
+    def _await(self, program: str, path: str) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while time.monotonic() < deadline:
+            self.check()
+            try:
+                self._api.request("GET", path)
+            except ApiError:
+                time.sleep(0.1)
+            else:
+                return
+        raise Failure(
+            f"the sandbox's {program} was not ready after {_START_SECONDS} s: {self._processes.last_words(program)}"
+        )

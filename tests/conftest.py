@@ -1,0 +1,75 @@
+import os
+import secrets
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import Raysync
+from tests.support.git import GitRepo
+from tests.support.kube import Kube, KubeError
+from tests.support.proxy import Proxy
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    from raysync.sandbox import Sandbox
+
+    with Sandbox() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def kube(sandbox):
+    admin = Kube(sandbox.kubeconfig)
+    yield admin
+    admin.close()
+
+
+@pytest.fixture
+def namespace(kube):
+    name = f"test-{secrets.token_hex(4)}"
+    kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    try:
+        kube.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}, name)
+    except KubeError as error:
+        if error.status != 409:  # The controller may be first.
+            raise
+    yield name
+    # Deleting the namespace would cost a request for every kind there is. Only pods take up room.
+    kube.request("DELETE", f"/api/v1/namespaces/{name}/pods", {"gracePeriodSeconds": 0})
+
+
+@pytest.fixture
+def proxy(sandbox, namespace, tmp_path_factory):
+    running = Proxy(sandbox, namespace, tmp_path_factory.mktemp("proxy") / "kubeconfig")
+    yield running
+    running.close()
+
+
+@pytest.fixture
+def raysync(proxy, tmp_path_factory):
+    runner = Raysync(proxy.kubeconfig, tmp_path_factory.mktemp("raysync"))
+    yield runner
+    runner.close()
+
+
+@pytest.fixture
+def offline_raysync(tmp_path_factory):
+    """raysync with no cluster, for tests that need not wait for a sandbox."""
+    directory = tmp_path_factory.mktemp("raysync")
+    runner = Raysync(directory / "no-kubeconfig", directory)
+    yield runner
+    runner.close()
+
+
+@pytest.fixture
+def git_repo(tmp_path_factory):
+    return GitRepo(tmp_path_factory.mktemp("repo"))
+
+
+@pytest.fixture(scope="session")
+def conformance_dir():
+    if not (directory := os.environ.get("RAYSYNC_CONFORMANCE_DIR")):
+        pytest.skip("RAYSYNC_CONFORMANCE_DIR does not name KubeRay's samples and reference output")
+    assert Path(directory).is_dir(), f"RAYSYNC_CONFORMANCE_DIR={directory} is no directory"
+    return Path(directory)

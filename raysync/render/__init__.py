@@ -1,0 +1,23 @@
+"""Turns a cluster's spec into the Kubernetes objects that the direct driver creates.
+
+Nothing here does I/O or changes its input. Results share parts with the input and with each other, so copy one before
+editing it.
+"""
+
+from raysync.render.identity import Identity
+from raysync.render.names import head_name, worker_name
+from raysync.render.objects import cluster_objects
+from raysync.render.pods import head_pod, worker_pods
+from raysync.render.service import services
+from raysync.render.token import token_secret
+
+__all__ = [
+    "Identity",
+    "cluster_objects",
+    "head_name",
+    "head_pod",
+    "services",
+    "token_secret",
+    "worker_name",
+    "worker_pods",
+]

@@ -1,0 +1,65 @@
+"""The labels and annotations that a RayCluster's author sets, and what raysync reads from them."""
+
+import re
+from collections.abc import Mapping
+
+from raysync.spec.model import Policy
+
+PREFIX = "raysync.dev/"
+REPLACE_HEAD = PREFIX + "replace-head"
+REPLACE_WORKERS = PREFIX + "replace-workers"
+PRUNE = PREFIX + "prune"
+MAX_UNAVAILABLE = PREFIX + "max-unavailable"
+WAIT_FOR_GCS = PREFIX + "wait-gcs-ready"
+CLUSTER_DOMAIN = PREFIX + "cluster-domain"
+BATCH_SCHEDULER = PREFIX + "batch-scheduler"
+ALLOW_UNKNOWN = PREFIX + "allow-unknown-fields"
+
+OVERWRITE_COMMAND = "ray.io/overwrite-container-cmd"
+FAULT_TOLERANCE = "ray.io/ft-enabled"
+STORAGE_NAMESPACE = "ray.io/external-storage-namespace"
+
+CHOICES = {
+    REPLACE_HEAD: ("never", "when-idle", "always"),
+    REPLACE_WORKERS: ("when-idle", "always"),
+    PRUNE: ("true", "false"),
+    WAIT_FOR_GCS: ("true", "false"),
+    BATCH_SCHEDULER: ("yunikorn", "volcano"),
+}
+KNOWN = (*CHOICES, MAX_UNAVAILABLE, CLUSTER_DOMAIN, ALLOW_UNKNOWN)
+BATCH_SIZE = re.compile(r"[1-9][0-9]{0,8}|(?:[1-9][0-9]?|100)%")
+
+POD_ANNOTATIONS = (OVERWRITE_COMMAND, FAULT_TOLERANCE, STORAGE_NAMESPACE, WAIT_FOR_GCS, CLUSTER_DOMAIN, BATCH_SCHEDULER)
+SCHEDULING_LABELS = (
+    "ray.io/gang-scheduling-enabled",
+    "ray.io/priority-class-name",
+    "yunikorn.apache.org/app-id",
+    "yunikorn.apache.org/queue",
+    "volcano.sh/queue-name",
+    "kai.scheduler/queue",
+)
+
+# Tools write these on live objects. They are dropped, so that an exported object equals the one in Git.
+TOOL_MARKS = frozenset(
+    {
+        "kubectl.kubernetes.io/last-applied-configuration",
+        "kapp.k14s.io/original",
+        *(PREFIX + name for name in ("app", "state-namespace", "hash", "applied", "cluster-id")),
+    }
+)
+
+
+def is_true(annotations: Mapping[str, str], key: str) -> bool:
+    return annotations.get(key, "").lower() == "true"
+
+
+def policy_from(annotations: Mapping[str, str]) -> Policy:
+    """A live RayCluster is not validated, so a value that is not understood grants nothing."""
+    head = annotations.get(REPLACE_HEAD)
+    batch = annotations.get(MAX_UNAVAILABLE, "")
+    return Policy(
+        replace_head="always" if head == "always" else "when-idle" if head == "when-idle" else "never",
+        replace_workers="always" if annotations.get(REPLACE_WORKERS) == "always" else "when-idle",
+        prune=annotations.get(PRUNE, "true") == "true",
+        max_unavailable=batch if BATCH_SIZE.fullmatch(batch) else Policy().max_unavailable,
+    )

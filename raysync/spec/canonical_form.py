@@ -1,0 +1,63 @@
+"""The one spelling of a RayCluster: manifests that mean the same are equal in this form."""
+
+from collections.abc import Iterator
+
+from raysync.document import FieldPath, Json
+from raysync.spec.annotations import TOOL_MARKS
+from raysync.spec.schema import MAX_INT32
+from raysync.spec.walk import Walk
+
+API_VERSION = "ray.io/v1"
+KIND = "RayCluster"
+HEAD_PATH: FieldPath = ("spec", "headGroupSpec")
+
+
+def canonical(manifest: Json, namespace: str) -> Json:
+    """A copy that shares nothing with `manifest`. `namespace` is used if the manifest names none."""
+    return canonical_by(Walk(), manifest, namespace)
+
+
+def canonical_by(walk: Walk, manifest: Json, namespace: str) -> Json:
+    body = walk.model(manifest, KIND, ())
+    found = body.pop("metadata", {})
+    metadata = {"name": found.get("name", ""), "namespace": found.get("namespace", namespace)}
+    metadata |= {key: found[key] for key in ("labels", "annotations") if key in found}
+    drop_tool_marks(metadata)
+    spec = body.pop("spec", {})
+    spec.setdefault("headGroupSpec", {})
+    for group in spec.get("workerGroupSpecs", ()):
+        for key, default in (("replicas", 0), ("minReplicas", 0), ("maxReplicas", MAX_INT32)):
+            group.setdefault(key, default)
+    for _, group in groups_of(spec):
+        template = group.get("template", {})
+        if "metadata" in template:
+            # Only annotations: the staleness mark is one, whereas our labels in a template are an error to report.
+            drop_tool_marks(template["metadata"], ("annotations",))
+            if not template["metadata"]:
+                del template["metadata"]
+    return {**body, "apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}
+
+
+def drop_tool_marks(metadata: Json, sections: tuple[str, ...] = ("labels", "annotations")) -> None:
+    for section in sections:
+        if kept := {key: value for key, value in metadata.get(section, {}).items() if key not in TOOL_MARKS}:
+            metadata[section] = kept
+        else:
+            metadata.pop(section, None)
+
+
+def groups_of(spec: Json) -> Iterator[tuple[FieldPath, Json]]:
+    """The head, then each worker group, with its place in the manifest."""
+    yield HEAD_PATH, spec["headGroupSpec"]
+    for index, group in enumerate(spec.get("workerGroupSpecs", ())):
+        yield ("spec", "workerGroupSpecs", index), group
+
+
+def pod_of(group: Json) -> Json:
+    pod: Json = group.get("template", {}).get("spec", {})
+    return pod
+
+
+def ray_container(group: Json) -> Json:
+    container: Json = pod_of(group).get("containers", [{}])[0]
+    return container

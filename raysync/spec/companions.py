@@ -1,0 +1,57 @@
+"""The other objects that a source may apply. The API server checks most of their fields; these checks come first."""
+
+import base64
+
+from raysync.document import Document, Json
+from raysync.spec import names
+from raysync.spec.annotations import PREFIX
+from raysync.spec.canonical_form import drop_tool_marks
+from raysync.spec.findings import Findings
+from raysync.spec.model import Companion, Key
+from raysync.spec.walk import Walk, plain
+
+KINDS = ("ConfigMap", "PersistentVolumeClaim", "Secret", "Service", "ServiceAccount")
+_TEXT_MAPS = {"ConfigMap": ("data", "binaryData"), "Secret": ("data", "stringData")}
+_ENCODED = {"ConfigMap": "binaryData", "Secret": "data"}
+
+
+def read_companion(document: Document, namespace: str, findings: Findings) -> Companion:
+    body = plain({key: value for key, value in document.body.items() if key != "status"})
+    kind, walk = body["kind"], Walk(findings)
+    metadata = body["metadata"] = walk.value(body.get("metadata", {}), "ObjectMeta", ("metadata",)) or {}
+    metadata.setdefault("namespace", namespace)
+    drop_tool_marks(metadata)
+    _check_metadata(metadata, kind if body["apiVersion"] == "v1" else "", findings)
+    if body["apiVersion"] == "v1":
+        _check_data(body, walk, findings)
+    return Companion(
+        Key(metadata["namespace"], metadata.get("name", "")), body["apiVersion"], kind, body, document.file
+    )
+
+
+def _check_metadata(metadata: Json, core_kind: str, findings: Findings) -> None:
+    name, path = metadata.get("name", ""), ("metadata", "name")
+    if not name:
+        findings.error(path, "is required, but missing or empty", "Add name.")
+    elif core_kind:
+        (names.SERVICE if core_kind == "Service" else names.SUBDOMAIN).check(name, f"{core_kind} name", path, findings)
+    elif name in (".", "..") or "/" in name or "%" in name:
+        # Other kinds have rules of their own, but every name becomes part of a URL.
+        findings.error(path, "is not a valid name", 'Leave out "/" and "%".')
+    names.DNS_LABEL.check(metadata["namespace"], "namespace", ("metadata", "namespace"), findings)
+    names.check_metadata(metadata, ("metadata",), findings)
+    for key in metadata.get("labels", {}):
+        if key.startswith(PREFIX):
+            findings.error(("metadata", "labels", key), "raysync keeps these labels for its own state", "Remove it.")
+
+
+def _check_data(body: Json, walk: Walk, findings: Findings) -> None:
+    for section in _TEXT_MAPS.get(body["kind"], ()):
+        values = walk.value(body.get(section, {}), "{}string", (section,)) or {}
+        if section == _ENCODED[body["kind"]]:
+            for key, value in values.items():
+                try:
+                    base64.b64decode(value.replace("\n", "").replace("\r", ""), validate=True)
+                except ValueError:
+                    plain_section = next(other for other in _TEXT_MAPS[body["kind"]] if other != section)
+                    findings.error((section, key), "is not base64", f"Encode it, or move it to {plain_section}.")

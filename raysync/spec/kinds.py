@@ -1,0 +1,86 @@
+"""Tells what each document is. Anything that might be a cluster gone wrong is an error, or it would look deleted."""
+
+from collections.abc import Collection, Iterable, Iterator
+from enum import Enum, auto
+from functools import partial
+from typing import Any
+
+from raysync.document import Document, FieldPath, Json
+from raysync.spec import companions
+from raysync.spec.canonical_form import API_VERSION, KIND
+from raysync.spec.findings import Findings, nearest, quoted
+
+_API_VERSIONS = (API_VERSION, "ray.io/v1alpha1")
+
+
+class Role(Enum):
+    CLUSTER = auto()
+    COMPANION = auto()
+    OTHER = auto()
+
+
+def objects_in(documents: Iterable[Document]) -> Iterator[Document]:
+    """Skips empty documents and opens the lists that `kubectl get` prints."""
+    for document in documents:
+        body = document.body
+        if (
+            isinstance(body, dict)
+            and body.get("kind") in ("List", f"{KIND}List")
+            and isinstance(body.get("items"), list)
+        ):
+            yield from objects_in(
+                Document(item, document.file, partial(_line_of_item, document, index))
+                for index, item in enumerate(body["items"])
+            )
+        elif body is not None:
+            yield document
+
+
+def _line_of_item(whole: Document, index: int, path: FieldPath) -> int:
+    return whole.line_of(("items", index, *path))
+
+
+def role_of(body: Any, include_kinds: Collection[str], findings: Findings) -> Role:
+    fields: Json = body if isinstance(body, dict) else {}
+    kind, version = (value if isinstance(value := fields.get(key), str) else "" for key in ("kind", "apiVersion"))
+    included = kind.lower() in (name.lower() for name in include_kinds)
+    if isinstance(fields.get("sops"), dict) and "mac" in fields["sops"]:
+        cause = "this document is encrypted with SOPS, and raysync would apply the ciphertext"
+        findings.error(("sops",), cause, "Decrypt it first, or keep it outside the source.")
+    elif kind == KIND:
+        if version not in _API_VERSIONS:
+            cause = f"{quoted(version)} is not an API version of {KIND}" if version else "is missing"
+            findings.unusable(("apiVersion",), cause, f"Write apiVersion: {API_VERSION}.")
+        return Role.CLUSTER
+    elif (kind in companions.KINDS and version == "v1") or (included and version):
+        return Role.COMPANION
+    elif _resembles_cluster(fields, kind, version):
+        cause = f"this looks like a {KIND}, but " + (f"its kind is {quoted(kind)}" if kind else "it has no kind")
+        findings.error(("kind",), cause, f"Write kind: {KIND}.")
+    elif _holds_cluster(body):
+        findings.error((), f"a {KIND} is inside a list", 'Make each object a document of its own, with "---" between.')
+    elif (kind in companions.KINDS or included) and "." not in version:
+        findings.error(("apiVersion",), f"is missing or wrong for a {kind}", "Correct it; the core kinds have v1.")
+    elif kind and version:
+        metadata = fields.get("metadata")
+        name = metadata.get("name") if isinstance(metadata, dict) else None
+        what = f"{quoted(kind)[1:-1]} {quoted(name)}" if isinstance(name, str) else quoted(kind)[1:-1]
+        remedy = "Apply it yourself or, if its kind is namespaced, pass --include-kind."
+        findings.warning((), f"{what} is left alone: raysync does not manage this kind", remedy)
+    else:
+        findings.warning((), "this document is no Kubernetes object, and is left alone")
+    return Role.OTHER
+
+
+def _resembles_cluster(fields: Json, kind: str, version: str) -> bool:
+    parts = [part for part in (fields, fields.get("spec")) if isinstance(part, dict)]
+    if any("headGroupSpec" in part or "workerGroupSpecs" in part for part in parts):
+        return True
+    return bool(nearest(kind, [KIND], 0.83)) if kind else version.lower().startswith("ray.io")
+
+
+def _holds_cluster(body: Any) -> bool:
+    items = body.get("items") if isinstance(body, dict) else body
+    return isinstance(items, list) and any(
+        isinstance(item, dict) and item.get("kind") == KIND and "spec" in item for item in items
+    )

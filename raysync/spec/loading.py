@@ -1,0 +1,82 @@
+"""From a source's documents to the clusters and companions that should exist."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+from raysync.document import Document, Json, Source
+from raysync.spec.annotations import ALLOW_UNKNOWN
+from raysync.spec.canonical_form import KIND, canonical_by
+from raysync.spec.checks import check_cluster
+from raysync.spec.cluster import cluster_from, service_name
+from raysync.spec.companions import read_companion
+from raysync.spec.findings import Findings, quoted
+from raysync.spec.kinds import Role, objects_in, role_of
+from raysync.spec.model import Companion, Desired, Key
+from raysync.spec.walk import Walk
+
+_NAME = ("metadata", "name")
+
+
+class _Entry(NamedTuple):
+    document: Document
+    findings: Findings
+    # A cluster's canonical manifest, a companion, or None for anything else.
+    content: Json | Companion | None
+
+
+def load(source: Source, namespace: str, include_kinds: Collection[str] = ()) -> Desired:
+    """Reports every problem at once. An invalid object is left out, and the valid ones stay."""
+    entries = [_read(document, namespace, include_kinds) for document in objects_in(source.documents)]
+    _report_clashes(entries)
+    valid = [entry for entry in entries if not entry.findings.failed]
+    found = (problem for entry in entries for problem in sorted(entry.findings.problems, key=lambda each: each.line))
+    return Desired(
+        clusters=tuple(cluster_from(each.content, each.document) for each in valid if isinstance(each.content, dict)),
+        companions=tuple(entry.content for entry in valid if isinstance(entry.content, Companion)),
+        problems=(*source.problems, *found),
+    )
+
+
+def _read(document: Document, namespace: str, include_kinds: Collection[str]) -> _Entry:
+    findings = Findings(document)
+    role = role_of(document.body, include_kinds, findings)
+    if role is Role.CLUSTER:
+        manifest = canonical_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
+        check_cluster(manifest, document.body, findings)
+        return _Entry(document, findings, manifest)
+    return _Entry(document, findings, read_companion(document, namespace, findings) if role is Role.COMPANION else None)
+
+
+def _allowed_fields(manifest: Json) -> list[str]:
+    metadata = manifest.get("metadata")
+    annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
+    listed = annotations.get(ALLOW_UNKNOWN) if isinstance(annotations, dict) else None
+    return listed.replace(",", " ").split() if isinstance(listed, str) else []
+
+
+def _report_clashes(entries: list[_Entry]) -> None:
+    """Invalid objects take part, or a typo in one copy would let the other win."""
+    claims: dict[tuple[str, str, Key], list[_Entry]] = defaultdict(list)
+    services: list[tuple[Key, _Entry]] = []
+    for entry in entries:
+        content = entry.content
+        if isinstance(content, Companion):
+            claims[content.api_version.rpartition("/")[0], content.kind, content.key].append(entry)
+        elif content and content["metadata"]["name"]:
+            key = Key(content["metadata"]["namespace"], content["metadata"]["name"])
+            claims["ray.io", KIND, key].append(entry)
+            services.append((Key(key.namespace, service_name(content)), entry))
+    for key, entry in services:
+        claims["", "Service", key].append(entry)
+    for (_, kind, key), rivals in claims.items():
+        if len(rivals) > 1 and key.name:
+            for entry in rivals:
+                other = rivals[entry is rivals[0]].document
+                line = other.line_of(_NAME)
+                place = f"{other.file}:{line}" if line else other.file
+                what = "the head Service" if kind == "Service" and isinstance(entry.content, dict) else kind
+                # Marking the name unusable keeps two copies of a cluster from also clashing over their Service.
+                entry.findings.unusable(
+                    _NAME, f"{what} {quoted(str(key))} is also defined at {place}", "Rename or remove one of them."
+                )

@@ -8,9 +8,13 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Self
 
+import urllib3
+
+from raysync.kube.client import Client
+from raysync.kube.connection import Connection
+from raysync.kube.errors import ApiError, Unreachable
 from raysync.problems import Failure
 from raysync.sandbox import credentials, flags
-from raysync.sandbox.api import Api, ApiError
 from raysync.sandbox.install import ensure_installed
 from raysync.sandbox.kubelet import Kubelet, timestamp
 from raysync.sandbox.nodes import DEFAULT_NODES, Node, manifest
@@ -69,8 +73,9 @@ class Sandbox:
         self._port = self._reserve_port("127.0.0.1")
         self.url = f"https://127.0.0.1:{self._port}"
         self._write_credentials()
-        self._api = Api(self.url, self.token, self.ca_file)
-        self._cleanup.callback(self._api.close)
+        # Not by way of the kubeconfig, whose loader would send loopback requests to the user's HTTPS_PROXY.
+        pool = self._cleanup.enter_context(urllib3.PoolManager(ca_certs=str(self.ca_file), maxsize=4))
+        self._api = Client(Connection(self.url, "default", pool, lambda: f"Bearer {self.token}"))
         self._start_api_server()
 
         self._processes.start(self.bin_dir / "kube-controller-manager", flags.CONTROLLER_MANAGER)
@@ -100,11 +105,8 @@ class Sandbox:
         for number, node in enumerate(self.nodes):
             addresses[node.name] = address = str(_FIRST_NODE_IP + number)
             # With the default port, `kubectl logs` could reach a real kubelet on this machine.
-            body = manifest(node, address, self._reserve_port(address), timestamp())
-            try:
-                self._api.request("POST", "/api/v1/nodes", body)
-            except ApiError as error:
-                raise Failure(f"cannot register the simulated node {node.name}: {error}") from error
+            port = self._reserve_port(address)
+            self._api.request("POST", "/api/v1/nodes", manifest(node, address, port, timestamp()))
         return addresses
 
     def _reserve_port(self, address: str) -> int:
@@ -119,8 +121,8 @@ class Sandbox:
         while time.monotonic() < deadline:
             self.check()
             try:
-                self._api.request("GET", path)
-            except ApiError:
+                self._api.request("GET", path, attempts=1)
+            except (ApiError, Unreachable):
                 time.sleep(0.1)
             else:
                 return

@@ -1,6 +1,6 @@
 """The Events that a kubelet would record as a pod moves between stages. No I/O."""
 
-from raysync.sandbox.api import Json
+from raysync.document import Json
 from raysync.sandbox.lifecycle import PULL_SECONDS, Stage, ray_container, seconds
 
 

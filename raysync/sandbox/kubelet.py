@@ -9,13 +9,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 
-from raysync.sandbox.api import Api, ApiError, Json
+from raysync.document import Json
+from raysync.kube.client import MERGE_PATCH, Client
+from raysync.kube.errors import ApiError, Unreachable
 from raysync.sandbox.events import pod_events
 from raysync.sandbox.lifecycle import PULL_SECONDS, TERMINATION_SECONDS, Stage, is_head, next_stage, seconds
 from raysync.sandbox.status import pod_status
+from raysync.state.kinds import POD
 from raysync.state.labels import RAY_CLUSTER
 
-_BOUND_PODS = "/api/v1/pods?fieldSelector=spec.nodeName!%3D"
+_BOUND_PODS = {"fieldSelector": "spec.nodeName!="}
 # The API server dials pod and node addresses when asked to proxy, so all of them are loopback.
 _FIRST_POD_IP = IPv4Address("127.64.0.1")
 _OTHER_NODES_IP = "127.63.0.1"
@@ -43,11 +46,11 @@ class _Tracked:
 
     @property
     def path(self) -> str:
-        return "/api/v1/namespaces/{namespace}/pods/{name}".format_map(self.pod["metadata"])
+        return POD.path(self.pod["metadata"]["namespace"], self.pod["metadata"]["name"])
 
 
 class Kubelet:
-    def __init__(self, api: Api, node_ips: Mapping[str, str], events: bool) -> None:
+    def __init__(self, api: Client, node_ips: Mapping[str, str], events: bool) -> None:
         self._api = api
         self._node_ips = node_ips
         self._events = events
@@ -69,20 +72,17 @@ class Kubelet:
 
     def _follow(self) -> None:
         while not self._stopped.is_set():
-            with suppress(ApiError):
-                listing = self._api.get(_BOUND_PODS)
-                for uid in self._pods.keys() - {pod["metadata"]["uid"] for pod in listing["items"]}:
+            with suppress(ApiError, Unreachable):
+                pods, version = self._api.collect(POD, "", _BOUND_PODS, lambda pod: pod)
+                for uid in self._pods.keys() - {pod["metadata"]["uid"] for pod in pods}:
                     self._forget(uid)
-                for pod in listing["items"]:
+                for pod in pods:
                     self._observe(pod)
-                version = listing["metadata"]["resourceVersion"]
-                for event in self._api.watch(f"{_BOUND_PODS}&watch=1&resourceVersion={version}"):
-                    if event["type"] == "ERROR":
-                        break
-                    if event["type"] == "DELETED":
-                        self._forget(event["object"]["metadata"]["uid"])
-                    else:
-                        self._observe(event["object"])
+                for change, pod in self._api.watch(POD, "", _BOUND_PODS, version):
+                    if change == "DELETED":
+                        self._forget(pod["metadata"]["uid"])
+                    elif change != "BOOKMARK":
+                        self._observe(pod)
             self._stopped.wait(_RETRY_SECONDS)
 
     def _observe(self, pod: Json) -> None:
@@ -129,6 +129,8 @@ class Kubelet:
         """Acts on one pod, and says how soon to come back to it even if it does not change."""
         try:
             return self._terminate(tracked) if "deletionTimestamp" in tracked.pod["metadata"] else self._report(tracked)
+        except Unreachable:
+            return _RETRY_SECONDS
         except ApiError as error:
             if error.status in (400, 422):
                 log.warning("the simulated kubelet cannot update %s: %s", tracked.path, error)
@@ -156,9 +158,10 @@ class Kubelet:
             status = pod_status(pod, stage, now, tracked.ip, host_ip)
             # The version makes this conflict with a status that someone has just set by hand.
             version = {"resourceVersion": pod["metadata"]["resourceVersion"]}
-            self._api.request("PATCH", f"{tracked.path}/status", {"metadata": version, "status": status})
+            patch = {"metadata": version, "status": status}
+            self._api.request("PATCH", f"{tracked.path}/status", patch, headers={"Content-Type": MERGE_PATCH})
             before, tracked.stage = tracked.stage, stage
             for event in pod_events(pod, before, stage, now) if self._events else ():
-                with suppress(ApiError):
+                with suppress(ApiError, Unreachable):
                     self._api.request("POST", f"/api/v1/namespaces/{tracked.cluster[0]}/events", event)
         return seconds(pod, PULL_SECONDS) - age if stage is Stage.PULLING else None

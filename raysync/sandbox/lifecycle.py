@@ -4,7 +4,7 @@ import math
 import re
 from enum import Enum, auto
 
-from raysync.sandbox.api import Json
+from raysync.document import Json
 from raysync.state.labels import RAY_NODE_TYPE
 
 FAULT = "sandbox.raysync.dev/fault"

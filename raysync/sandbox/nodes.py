@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from raysync.sandbox.api import Json
+from raysync.document import Json
 
 
 @dataclass(frozen=True, slots=True)

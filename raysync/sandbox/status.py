@@ -1,6 +1,6 @@
 """What a kubelet would report of a pod at each stage. No I/O, and no clock."""
 
-from raysync.sandbox.api import Json
+from raysync.document import Json
 from raysync.sandbox.lifecycle import WAIT_CONTAINER, Stage, ray_container
 
 

@@ -1,0 +1,69 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  lint:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make lint
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          environment-name: tools
+          create-args: --channel conda-forge actionlint
+      - run: micromamba run --name tools actionlint
+
+  # The comparisons with KubeRay's samples and output are skipped here: that material is not in this repository.
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.13"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: make test
+
+  e2e:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    env:
+      RAYSYNC_E2E_IMAGE: rayproject/ray:2.52.0
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: helm/kind-action@v1
+        with:
+          cluster_name: raysync
+      - name: Name the cluster, and pull Ray before any test waits for it
+        run: |
+          kind get kubeconfig --name raysync >"$RUNNER_TEMP/kubeconfig"
+          echo "RAYSYNC_E2E_KUBECONFIG=$RUNNER_TEMP/kubeconfig" >>"$GITHUB_ENV"
+          docker exec raysync-control-plane crictl pull "$RAYSYNC_E2E_IMAGE"
+      - name: Start Redis where pods can reach it
+        run: |
+          docker run --detach --name redis --network kind redis:7
+          address=$(docker inspect --format '{{.NetworkSettings.Networks.kind.IPAddress}}' redis)
+          echo "RAYSYNC_E2E_REDIS=$address:6379" >>"$GITHUB_ENV"
+      - run: make e2e

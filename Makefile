@@ -1,0 +1,45 @@
+# Needs Python 3.11 or later, git and make. Each target installs the rest into .venv.
+
+PYTHON ?= python3
+PYTEST_ARGS ?=
+BIN := .venv/bin
+
+.PHONY: help demo test lint e2e install
+
+help:
+	@echo "make demo     a guided run on a throwaway local Kubernetes"
+	@echo "make test     every test but the end-to-end ones"
+	@echo "make lint     ruff, mypy and import-linter"
+	@echo "make e2e      real Ray, on the cluster that RAYSYNC_E2E_KUBECONFIG names"
+	@echo "make install  only prepare .venv"
+
+demo: .venv/sandbox.installed
+	$(BIN)/raysync demo
+
+# Each test process starts a control plane of its own, hence the cap.
+test: install
+	$(BIN)/pytest -m "not e2e" --numprocesses auto --maxprocesses 4 $(PYTEST_ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict raysync
+	$(BIN)/lint-imports
+
+# Without these variables every test would be skipped, which looks like success.
+e2e: install
+	@: "$${RAYSYNC_E2E_KUBECONFIG:?must name the kubeconfig of a throwaway cluster}"
+	@: "$${RAYSYNC_E2E_IMAGE:?must name a Ray image, such as rayproject/ray:2.52.0}"
+	$(BIN)/pytest -m e2e tests/e2e $(PYTEST_ARGS)
+
+install: .venv/dev.installed
+
+# The stem is the name of an extra.
+.venv/%.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+# pip rather than python, which a failed `venv` also leaves behind.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("raysync needs Python 3.11 or later: set PYTHON.")'
+	$(PYTHON) -m venv .venv

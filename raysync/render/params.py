@@ -108,5 +108,5 @@ def _whole(quantity: str | float) -> int:
 
 
 def _number(quantity: str | float) -> float:
-    amount = parse_quantity(str(quantity))
+    amount = parse_quantity(str(quantity)) or 0
     return int(amount) if amount == int(amount) else float(amount)

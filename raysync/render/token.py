@@ -6,6 +6,7 @@ from raysync.document import Json
 from raysync.render.addition import Addition
 from raysync.render.env import variables
 from raysync.render.identity import DESCRIPTIVE_LABELS, Identity
+from raysync.spec.cluster import token_secret_name
 from raysync.spec.model import Cluster, Template
 
 _KEY = "auth_token"
@@ -25,7 +26,7 @@ def authentication(template: Template) -> Addition:
         mount = {"name": "ray-token", "mountPath": "/var/run/secrets/ray.io/serviceaccount", "readOnly": True}
         env = variables({"RAY_AUTH_MODE": "token", "RAY_ENABLE_K8S_TOKEN_AUTH": "true"})
         return Addition(env=env, mounts=[(volume, mount)])
-    source = {"secretKeyRef": {"name": options.get("secretName") or cluster["name"], "key": _KEY}}
+    source = {"secretKeyRef": {"name": token_secret_name(cluster["name"], options), "key": _KEY}}
     return Addition(env=[*variables({"RAY_AUTH_MODE": "token"}), {"name": "RAY_AUTH_TOKEN", "valueFrom": source}])
 
 

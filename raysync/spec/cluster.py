@@ -37,7 +37,7 @@ def cluster_from(manifest: Json, document: Document | None = None) -> Cluster:
         policy=keys.policy_from(annotations),
         service_name=service,
         dashboard_port=port_number(head.get("rayStartParams", {}).get("dashboard-port", "")) or 8265,
-        token_secret=_token_secret(metadata["name"], everywhere.get("auth")),
+        token_secret=token_secret_name(metadata["name"], everywhere.get("auth")),
         ray_version=image_version(ray_container(head).get("image", "")) or version,
         suspended=suspended,
         autoscaling="autoscaler" in for_head,
@@ -120,7 +120,7 @@ def _for_workers(annotations: Json, spec: Json, service: str) -> Json:
     return fields
 
 
-def _token_secret(cluster: str, auth: Json | None) -> str:
+def token_secret_name(cluster: str, auth: Json | None) -> str:
     if not auth or auth.get("enableK8sTokenAuth"):
         return ""
     # The name that KubeRay gives it: the last 50 characters, made to start with a letter.

@@ -11,7 +11,7 @@ from raysync.spec.findings import Findings, either, nearest, quoted
 from raysync.spec.model import HEAD
 from raysync.spec.pod_checks import check_pod, check_resources
 from raysync.spec.schema import MAX_INT32
-from raysync.spec.versions import image_version
+from raysync.spec.versions import at_least, image_version
 
 # Far above any real group, and low enough that a slip of the finger does not plan a billion pods.
 MAX_GROUP_PODS = 50_000
@@ -22,6 +22,7 @@ def check_cluster(manifest: Json, as_written: Json, findings: Findings) -> None:
     metadata, spec = manifest["metadata"], manifest["spec"]
     _check_metadata(metadata, findings)
     _check_options(spec, findings)
+    _check_auth(spec, findings)
     _check_service(spec["headGroupSpec"].get("headService", {}), metadata["namespace"], findings)
     _check_group_names(spec.get("workerGroupSpecs", []), findings)
     _check_versions(spec, findings)
@@ -38,7 +39,7 @@ def _check_metadata(metadata: Json, findings: Findings) -> None:
     if metadata["name"]:
         names.CLUSTER.check(metadata["name"], "cluster name", ("metadata", "name"), findings)
     else:
-        findings.error(("metadata", "name"), "is required, but missing or empty", "Add name.")
+        findings.missing(("metadata", "name"))
     names.DNS_LABEL.check(metadata["namespace"], "namespace", ("metadata", "namespace"), findings)
     names.check_metadata(metadata, ("metadata",), findings)
     for key in metadata.get("labels", {}):
@@ -69,8 +70,6 @@ def _check_annotation(key: str, value: str, findings: Findings) -> None:
 
 def _check_options(spec: Json, findings: Findings) -> None:
     names.check_annotation_keys(spec.get("headServiceAnnotations", {}), ("spec", "headServiceAnnotations"), findings)
-    if secret := spec.get("authOptions", {}).get("secretName"):
-        names.SUBDOMAIN.check(secret, "Secret name", ("spec", "authOptions", "secretName"), findings)
     autoscaler, path = spec.get("autoscalerOptions", {}), ("spec", "autoscalerOptions")
     _check_range(autoscaler, "idleTimeoutSeconds", 0, path, findings)
     check_resources(autoscaler.get("resources", {}), (*path, "resources"), findings)
@@ -78,6 +77,23 @@ def _check_options(spec: Json, findings: Findings) -> None:
     if redis is not None and "backend" not in redis and "redisAddress" not in redis:
         place = ("spec", "gcsFaultToleranceOptions", "redisAddress")
         findings.error(place, "is required for fault tolerance on Redis", "Add it, as host:port.")
+
+
+def _check_auth(spec: Json, findings: Findings) -> None:
+    """Each of these mistakes would leave a cluster open while its manifest seems to guard it."""
+    auth, path = spec.get("authOptions", {}), ("spec", "authOptions")
+    if "secretName" in auth:
+        names.SUBDOMAIN.check(auth["secretName"], "Secret name", (*path, "secretName"), findings)
+    if auth.get("mode") != "token":
+        if "enableK8sTokenAuth" in auth:
+            findings.error((*path, "enableK8sTokenAuth"), "needs token mode", "Set mode: token.")
+        elif "secretName" in auth and "mode" not in auth:
+            findings.warning((*path, "secretName"), "is unused, as authentication is off", "Set mode: token.")
+        return
+    version = image_version(ray_container(spec["headGroupSpec"]).get("image", ""))
+    key, minimum = ("enableK8sTokenAuth", "2.55.0") if "enableK8sTokenAuth" in auth else ("mode", "2.52.0")
+    if version and not at_least(version, minimum):
+        findings.error((*path, key), f"needs Ray {minimum}, and the head has {version}", "Use a newer image.")
 
 
 def _check_service(service: Json, namespace: str, findings: Findings) -> None:

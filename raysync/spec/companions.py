@@ -32,7 +32,7 @@ def read_companion(document: Document, namespace: str, findings: Findings) -> Co
 def _check_metadata(metadata: Json, core_kind: str, findings: Findings) -> None:
     name, path = metadata.get("name", ""), ("metadata", "name")
     if not name:
-        findings.error(path, "is required, but missing or empty", "Add name.")
+        findings.missing(path)
     elif core_kind:
         (names.SERVICE if core_kind == "Service" else names.SUBDOMAIN).check(name, f"{core_kind} name", path, findings)
     elif name in (".", "..") or "/" in name or "%" in name:

@@ -32,6 +32,12 @@ class Findings:
         self.error(path, cause, remedy)
         self.silence(path)
 
+    def missing(self, path: FieldPath) -> None:
+        # A field that is empty only because its contents were unusable has been reported already.
+        if not any(broken[: len(path)] == path for broken in self._broken):
+            self.error(path, "is required, but missing or empty", f"Add {path[-1]}.")
+        self.silence(path)
+
     def silence(self, path: FieldPath) -> None:
         self._broken.add(path)
 

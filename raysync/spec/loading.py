@@ -1,14 +1,14 @@
 """From a source's documents to the clusters and companions that should exist."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from raysync.document import Document, Json, Source
 from raysync.spec.annotations import ALLOW_UNKNOWN
 from raysync.spec.canonical_form import KIND, canonical_by
 from raysync.spec.checks import check_cluster
-from raysync.spec.cluster import cluster_from, service_name
+from raysync.spec.cluster import cluster_from, service_name, token_secret_name
 from raysync.spec.companions import read_companion
 from raysync.spec.findings import Findings, quoted
 from raysync.spec.kinds import Role, objects_in, role_of
@@ -16,6 +16,7 @@ from raysync.spec.model import Companion, Desired, Key
 from raysync.spec.walk import Walk
 
 _NAME = ("metadata", "name")
+_MADE_FOR_A_CLUSTER = {"Service": "the head Service", "Secret": "the generated token Secret"}
 
 
 class _Entry(NamedTuple):
@@ -58,7 +59,7 @@ def _allowed_fields(manifest: Json) -> list[str]:
 def _report_clashes(entries: list[_Entry]) -> None:
     """Invalid objects take part, or a typo in one copy would let the other win."""
     claims: dict[tuple[str, str, Key], list[_Entry]] = defaultdict(list)
-    services: list[tuple[Key, _Entry]] = []
+    made: list[tuple[str, Key, _Entry]] = []
     for entry in entries:
         content = entry.content
         if isinstance(content, Companion):
@@ -66,17 +67,24 @@ def _report_clashes(entries: list[_Entry]) -> None:
         elif content and content["metadata"]["name"]:
             key = Key(content["metadata"]["namespace"], content["metadata"]["name"])
             claims["ray.io", KIND, key].append(entry)
-            services.append((Key(key.namespace, service_name(content)), entry))
-    for key, entry in services:
-        claims["", "Service", key].append(entry)
+            made += ((kind, Key(key.namespace, name), entry) for kind, name in _made_for(content))
+    for kind, key, entry in made:
+        claims["", kind, key].append(entry)
     for (_, kind, key), rivals in claims.items():
         if len(rivals) > 1 and key.name:
             for entry in rivals:
                 other = rivals[entry is rivals[0]].document
                 line = other.line_of(_NAME)
                 place = f"{other.file}:{line}" if line else other.file
-                what = "the head Service" if kind == "Service" and isinstance(entry.content, dict) else kind
+                what = _MADE_FOR_A_CLUSTER.get(kind, kind) if isinstance(entry.content, dict) else kind
                 # Marking the name unusable keeps two copies of a cluster from also clashing over their Service.
                 entry.findings.unusable(
                     _NAME, f"{what} {quoted(str(key))} is also defined at {place}", "Rename or remove one of them."
                 )
+
+
+def _made_for(manifest: Json) -> Iterator[tuple[str, str]]:
+    yield "Service", service_name(manifest)
+    auth = manifest["spec"].get("authOptions", {})
+    if auth.get("mode") == "token" and "secretName" not in auth:
+        yield "Secret", token_secret_name(manifest["metadata"]["name"], auth)

@@ -19,7 +19,7 @@ def check_pod(manifest: Json, group: Json, group_path: FieldPath, findings: Find
     pod, path = pod_of(group), (*group_path, "template", "spec")
     _check_metadata(group.get("template", {}).get("metadata", {}), (*group_path, "template", "metadata"), findings)
     if not pod:
-        findings.error(path, "is required, but missing or empty", "Add spec, with the Ray container.")
+        findings.missing(path)
         return
     is_head = group_path == HEAD_PATH
     containers, volumes = (
@@ -97,7 +97,7 @@ def _check_ray_is_first(containers: list[Json], path: FieldPath, findings: Findi
 def _check_container(container: Json, path: FieldPath, findings: Findings) -> None:
     names.DNS_LABEL.check(container.get("name", ""), "container name", (*path, "name"), findings)
     if "image" not in container:
-        findings.error((*path, "image"), "is required, but missing or empty", "Add image.")
+        findings.missing((*path, "image"))
     check_resources(container.get("resources", {}), (*path, "resources"), findings)
     ports = _items(container, path, "ports")
     _check_unique(ports, "name", "port", findings)

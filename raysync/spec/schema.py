@@ -19,7 +19,7 @@ _RAY: dict[str, dict[str, str]] = {
     "RayCluster": {
         "apiVersion": "string",
         "kind": "string",
-        "metadata": "ObjectMeta!",
+        "metadata": "ObjectMeta",
         "spec": "RayClusterSpec!",
         "status": "any",
     },

@@ -88,7 +88,7 @@ class Walk:
         self._parents.pop()
         for name in required:
             if name not in result and self._findings:
-                self._findings.unusable((*path, name), "is required, but missing or empty", f"Add {name}.")
+                self._findings.missing((*path, name))
         return result
 
     def _list(self, items: list[Any], kind: str, path: FieldPath) -> list[Any]:

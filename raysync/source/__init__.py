@@ -2,6 +2,6 @@
 
 from raysync.source.location import Location
 from raysync.source.parsing import parse
-from raysync.source.reading import read_source
+from raysync.source.reading import Follower, read_source
 
-__all__ = ["Location", "parse", "read_source"]
+__all__ = ["Follower", "Location", "parse", "read_source"]

@@ -10,3 +10,13 @@ ALIAS_VALUES = 500_000
 ALIAS_TEXT_UNIT = 64
 SOURCE_BYTES = 256 * MIB
 SOURCE_ENTRIES = 200_000
+# Links followed on the way to one file of a commit.
+LINKS = 40
+
+GIT_SILENCE_SECONDS = 10
+GIT_COMMAND_SECONDS = 600
+CACHE_BYTES = 1024 * MIB
+CACHE_REPOSITORIES = 32
+# Fetches into one cached repository before it is started afresh.
+CACHE_FETCHES = 32
+CACHE_WAIT_SECONDS = 10

@@ -1,21 +1,75 @@
-"""Location -> Source."""
+"""Location -> Source, once or each time it changes."""
 
 import os
 import sys
+from functools import cached_property
 
 from raysync.document import Revision, Source
 from raysync.problems import Failure
 from raysync.source import limits
 from raysync.source.disk import DiskTree
+from raysync.source.git.local import is_bare, read_local
+from raysync.source.git.remote import Remote
+from raysync.source.git.worktree import missing_submodules, revision_of
 from raysync.source.location import Location
 from raysync.source.walking import Files, collect
 
 
 def read_source(location: Location) -> Source:
-    if location.is_stdin:
-        return Files([(location.display, sys.stdin.buffer.read(limits.FILE_BYTES + 1))]).parsed(Revision())
-    path = os.path.join(location.source, location.path) if location.path else location.source
-    files = collect(DiskTree(), path)
-    if files is None:
-        raise Failure(f"{location.display}: no such file or directory", "Check the source and --path.")
-    return files.parsed(Revision())
+    source = Follower(location).poll()
+    assert source is not None
+    return source
+
+
+class Follower:
+    """Follows one source, from one thread. It holds no process, descriptor or lock between polls."""
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self._commit = ""
+        self._files: Files | None = None
+
+    def poll(self) -> Source | None:
+        """None if nothing changed since the last successful poll. Raises Failure if the source cannot be reached."""
+        location = self._location
+        if location.is_stdin:
+            return self._poll_stdin()
+        if location.is_url:
+            found = self._remote.read(unless=self._commit)
+        # Read as it stands, a bare repository would be an empty source.
+        elif location.ref or is_bare(location.source):
+            found = read_local(location, unless=self._commit)
+        else:
+            return self._poll_disk()
+        if found is None:
+            return None
+        files, revision = found
+        source = files.parsed(revision)
+        self._commit = revision.commit
+        return source
+
+    @cached_property
+    def _remote(self) -> Remote:
+        return Remote(self._location)
+
+    def _poll_stdin(self) -> Source | None:
+        name = self._location.display
+        if self._location.ref or self._location.path:
+            raise Failure(f"{name}: --ref and --path do not apply to standard input", "Leave them out.")
+        if self._files is not None:
+            return None
+        self._files = Files([(name, sys.stdin.buffer.read(limits.FILE_BYTES + 1))])
+        return self._files.parsed(Revision())
+
+    def _poll_disk(self) -> Source | None:
+        location = self._location
+        path = os.path.join(location.source, location.path) if location.path else location.source
+        if (files := collect(DiskTree(), path)) is None:
+            place = Location(path).display if location.path else location.display
+            raise Failure(f"{place}: no such file or directory", "Check the source and --path.")
+        files.problems += missing_submodules(path)
+        if files == self._files:
+            return None
+        source = files.parsed(revision_of(path, files))
+        self._files = files
+        return source

@@ -1,0 +1,49 @@
+"""The manifests and the description of a commit that is on this machine."""
+
+import posixpath
+import re
+
+from raysync.document import Revision
+from raysync.masking import mask_text
+from raysync.problems import Failure
+from raysync.source.git.objects import open_objects
+from raysync.source.git.process import GitError, run
+from raysync.source.git.tree import CommitTree
+from raysync.source.location import Location
+from raysync.source.walking import Files, collect
+from raysync.text import one_line
+
+FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+_SUBJECT_LENGTH = 200
+
+
+def commit_named(git_dir: str, name: str) -> str:
+    """The full id, or "" unless the name means exactly one commit."""
+    try:
+        output = run(f"--git-dir={git_dir}", "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    except GitError:
+        return ""
+    commit = output.decode(errors="replace").strip()
+    return commit if FULL_ID.fullmatch(commit) else ""
+
+
+def describe(git_dir: str, commit: str) -> Revision:
+    output = run(f"--git-dir={git_dir}", "rev-list", "-1", "--encoding=UTF-8", "--format=%s", commit, "--")
+    header, _, subject = output.decode(errors="replace").partition("\n")
+    # Masked before it is shortened, as half of a URL would not be recognised.
+    return Revision(header.removeprefix("commit "), one_line(mask_text(one_line(subject)), _SUBJECT_LENGTH))
+
+
+def read_commit(git_dir: str, commit: str, location: Location, prefix: str = "") -> tuple[Files, Revision]:
+    """`prefix` is the folder of the repository that --path starts from."""
+    if posixpath.isabs(location.path):
+        cause = f"{location.display}: --path {one_line(location.path)} leads out of the repository"
+        raise Failure(cause, "Give it without the leading slash.")
+    path = posixpath.join(prefix, location.path)
+    with open_objects(git_dir) as objects:
+        files = collect(CommitTree(objects, commit), path)
+    if files is None:
+        cause = f'{location.display}: there is no "{one_line(posixpath.normpath(path))}" at {commit[:7]}'
+        raise Failure(cause, "Check --path and --ref.")
+    return files, describe(git_dir, commit)

@@ -1,0 +1,69 @@
+"""Finds what --ref means among the refs that a server lists. The user's text is compared, and never run."""
+
+import difflib
+import re
+from dataclasses import dataclass
+
+from raysync.problems import Failure
+from raysync.source.git.commit import FULL_ID
+from raysync.source.location import Location
+from raysync.text import one_line
+
+_COMMIT = re.compile(r"[0-9a-f]{4,64}")
+_FOLDERS = ("refs/heads/", "refs/tags/")
+# A shorter id that starts a branch's commit could too easily start an older commit as well.
+_DISTINCT_DIGITS = 7
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    # The full name of a ref, or "" where a commit was asked for.
+    name: str
+    # Abbreviated if only the history can complete it.
+    commit: str
+    object_format: str
+
+
+def listing_arguments(url: str, ref: str) -> list[str]:
+    if ref in ("", "HEAD"):
+        return ["ls-remote", "--", url, "HEAD"]
+    if ref.startswith("refs/") and not ref.startswith(_FOLDERS):
+        return ["ls-remote", "--", url, ref, f"{ref}^{{}}"]
+    # These options spare the server from listing every pull request.
+    return ["ls-remote", "--heads", "--tags", "--", url]
+
+
+def target_in(listing: bytes, location: Location) -> Target:
+    commits = {}
+    for line in listing.decode(errors="surrogateescape").split("\n"):
+        commit, _, name = line.partition("\t")
+        if FULL_ID.fullmatch(commit):
+            # The commit of an annotated tag comes after the tag itself, and replaces it.
+            commits[name.removesuffix("^{}")] = commit
+    object_format = "sha256" if len(next(iter(commits.values()), "")) == 64 else "sha1"
+    ref = location.ref or "HEAD"
+    digits = ref.lower()
+    # As in Git, a branch cannot pose as a full commit id.
+    if FULL_ID.fullmatch(digits):
+        return Target("", digits, object_format)
+    names = [name for name in (ref, *(folder + ref for folder in _FOLDERS)) if name in commits]
+    # Git would take the tag, and so let whoever may push a tag overrule a protected branch.
+    if len({commits[name] for name in names}) > 1:
+        cause = f'{location.display}: "{one_line(ref)}" is both a branch and a tag'
+        raise Failure(cause, one_line(f"Pass --ref {' or '.join(names)}."))
+    if names:
+        return Target(names[0], commits[names[0]], object_format)
+    if _COMMIT.fullmatch(digits):
+        tips = {commit for commit in commits.values() if commit.startswith(digits)}
+        return Target("", tips.pop() if len(tips) == 1 and len(digits) >= _DISTINCT_DIGITS else digits, object_format)
+    if ref == "HEAD":
+        raise Failure(f"{location.display}: the repository has no default branch", "Push a commit, or pass --ref.")
+    near = difflib.get_close_matches(ref, [name.split("/", 2)[-1] for name in commits], 1)
+    raise unknown_ref(location, *near)
+
+
+def unknown_ref(location: Location, near: str = "") -> Failure:
+    cause = f'{location.display}: there is no branch, tag or commit "{one_line(location.ref, 100)}"'
+    if _COMMIT.fullmatch(digits := location.ref.lower()) and not FULL_ID.fullmatch(digits):
+        return Failure(f"{cause}, or more than one", "Check --ref, or give the full commit id.")
+    return Failure(cause, f'Did you mean "{one_line(near)}"?' if near else "Check --ref.")

@@ -1,0 +1,62 @@
+"""What Git knows of files that are read as they stand. Without Git, or outside a repository, that is nothing."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from raysync.document import Revision
+from raysync.problems import Problem
+from raysync.source.git.commit import describe
+from raysync.source.git.process import GitError, NoGit, run
+from raysync.source.walking import Files
+from raysync.text import one_line
+
+
+def revision_of(path: str, files: Files) -> Revision:
+    real = Path(os.path.realpath(path))
+    if not (top := _top_of(real)):
+        return Revision()
+    try:
+        changes = _list(top, real, "status", "--porcelain", "--no-renames", "-unormal", "--ignored=matching")
+    except (GitError, NoGit):
+        return Revision()
+    try:
+        revision = describe(str(top / ".git"), "HEAD")
+    except GitError:
+        # Nothing has been committed yet.
+        revision = Revision()
+    if any(not change.startswith("!! ") for change in changes):
+        return replace(revision, uncommitted=True)
+    # An ignored file is in no commit, but matters only if it was read.
+    ignored = tuple(f"{top / change[3:]}/" for change in changes)
+    read = (f"{real / os.path.relpath(name, path)}/" for name, _ in files.contents)
+    return replace(revision, uncommitted=bool(ignored) and any(name.startswith(ignored) for name in read))
+
+
+def missing_submodules(path: str) -> list[Problem]:
+    """A submodule that is not checked out is an empty folder, which would make its clusters look deleted."""
+    real = Path(os.path.realpath(path))
+    if not (top := _top_of(real)) or not os.path.exists(top / ".gitmodules"):
+        return []
+    try:
+        items = _list(top, real, "ls-files", "--stage")
+    except (GitError, NoGit):
+        return []
+    folders = (top / item.partition("\t")[2] for item in items if item.startswith("160000 "))
+    names = (os.path.relpath(folder, real) for folder in folders if not os.path.exists(folder / ".git"))
+    cause, remedy = "the submodule is not checked out", "Run `git submodule update --init`."
+    return [
+        Problem(cause, remedy, one_line(os.path.normpath(os.path.join(path, name))))
+        for name in names
+        if not any(part.startswith(".") for part in Path(name).parts)
+    ]
+
+
+def _top_of(path: Path) -> Path | None:
+    # Looking for .git ourselves saves starting a process where there is no repository.
+    return next((folder for folder in (path, *path.parents) if os.path.exists(folder / ".git")), None)
+
+
+def _list(top: Path, path: Path, *command: str) -> list[str]:
+    options = ("-C", str(top), "-c", "core.fsmonitor=false", "--literal-pathspecs")
+    return os.fsdecode(run(*options, *command, "-z", "--", str(path.relative_to(top)))).split("\0")[:-1]

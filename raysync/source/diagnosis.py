@@ -37,6 +37,13 @@ def merge_conflict(text: str) -> Problem | None:
     return None
 
 
+def lfs_pointer(text: str) -> Problem | None:
+    # It is valid YAML, and would make the clusters in the real file look deleted.
+    if text.startswith("version https://git-lfs."):
+        return Problem("the file is a Git LFS pointer", "Commit manifests as ordinary files.", line=1)
+    return None
+
+
 def syntax_error(text: str, error: Exception) -> Problem:
     if isinstance(error, ReaderError):
         match = _CONTROL.search(text)

@@ -31,8 +31,8 @@ def _parse(data: bytes, file: str) -> tuple[list[Document], list[Problem]]:
     if len(data) > limits.FILE_BYTES:
         raise Refused(0, f"the file is larger than {limits.FILE_BYTES // limits.MIB} MiB", "Split it.")
     text = decode(data)
-    if conflict := diagnosis.merge_conflict(text):
-        return [], [conflict]
+    if problem := diagnosis.merge_conflict(text) or diagnosis.lfs_pointer(text):
+        return [], [problem]
     try:
         builder = Builder(text)
         bodies = builder.documents()

@@ -32,6 +32,8 @@ class Follower:
     def poll(self) -> Source | None:
         """None if nothing changed since the last successful poll. Raises Failure if the source cannot be reached."""
         location = self._location
+        if not location.source:
+            raise Failure("the name of the source is empty", "Give a directory, a file, a Git URL, or - for stdin.")
         if location.is_stdin:
             return self._poll_stdin()
         if location.is_url:
@@ -41,7 +43,7 @@ class Follower:
             found = read_local(location, unless=self._commit)
         else:
             return self._poll_disk()
-        if found is None:
+        if found is None or found[1].commit == self._commit:
             return None
         files, revision = found
         source = files.parsed(revision)

@@ -42,7 +42,7 @@ def is_disk_fault(error: Exception) -> bool:
 
 def is_server_fault(error: Exception) -> bool:
     """Whether starting again with an empty cache would be of no use."""
-    return isinstance(error, Stalled) or any(re.search(sign, str(error)) for sign, _, _ in _SERVER_FAULTS)
+    return isinstance(error, Stalled) or _server_fault(error) is not None
 
 
 def explain(error: GitError | OSError, place: str, address: Address) -> Failure:
@@ -50,16 +50,24 @@ def explain(error: GitError | OSError, place: str, address: Address) -> Failure:
         remedy = f"Check the URL and the network, or raise {TIMEOUT_VARIABLE}."
         return Failure(f"{place}: the server is not answering ({error})", remedy)
     said = gist(address.redact(str(error)))
-    for sign, cause, remedy in _SERVER_FAULTS:
-        if re.search(sign, str(error)):
-            return Failure(f"{place}: {cause.format(said)}", remedy)
+    if fault := _server_fault(error):
+        cause, remedy = fault
+        return Failure(f"{place}: {cause.format(said)}", remedy)
     if is_disk_fault(error):
         return Failure(f"{place}: cannot store the commit ({said})", "Free some space, or set RAYSYNC_CACHE_DIR.")
     return Failure(f"{place}: git failed ({said})", "Check that `git clone` works with this URL.")
 
 
+def _server_fault(error: Exception) -> tuple[str, str] | None:
+    # A repository's own name, such as "certificates", says nothing about the fault.
+    text = re.sub(r"\S+://\S+", "", str(error))
+    return next(((cause, remedy) for sign, cause, remedy in _SERVER_FAULTS if re.search(sign, text)), None)
+
+
 def gist(text: str) -> str:
     """The first complaint, as the later ones only follow from it."""
+    # Git ends every ssh failure with this advice. The reason comes before it.
+    text = text.partition("fatal: Could not read from remote repository")[0]
     lines = [line for line in text.splitlines() if line.strip()] or ["it gave no reason"]
     line = next((line for line in lines if _PREFIX.match(line)), lines[-1])
     return one_line(_PREFIX.sub("", line), 200).rstrip(".")

@@ -7,7 +7,7 @@ from raysync.problems import Failure
 from raysync.source.git.commit import commit_named, read_commit
 from raysync.source.git.errors import gist
 from raysync.source.git.process import GitError, run
-from raysync.source.git.refs import unknown_ref
+from raysync.source.git.refs import ambiguous_ref, unknown_ref
 from raysync.source.location import Location
 from raysync.source.walking import Files
 
@@ -23,6 +23,9 @@ def read_local(location: Location, unless: str = "") -> tuple[Files, Revision] |
         if location.ref:
             raise unknown_ref(location)
         raise Failure(f"{location.display}: the repository has no default branch", "Push a commit, or pass --ref.")
+    # Git prefers a tag to a branch of the same name.
+    if location.ref and commit_named(git_dir, f"refs/heads/{location.ref}") not in ("", commit):
+        raise ambiguous_ref(location)
     if commit == unless:
         return None
     try:

@@ -46,11 +46,9 @@ def target_in(listing: bytes, location: Location) -> Target:
     # As in Git, a branch cannot pose as a full commit id.
     if FULL_ID.fullmatch(digits):
         return Target("", digits, object_format)
-    names = [name for name in (ref, *(folder + ref for folder in _FOLDERS)) if name in commits]
-    # Git would take the tag, and so let whoever may push a tag overrule a protected branch.
+    names = [ref] if ref in commits else [folder + ref for folder in _FOLDERS if folder + ref in commits]
     if len({commits[name] for name in names}) > 1:
-        cause = f'{location.display}: "{one_line(ref)}" is both a branch and a tag'
-        raise Failure(cause, one_line(f"Pass --ref {' or '.join(names)}."))
+        raise ambiguous_ref(location)
     if names:
         return Target(names[0], commits[names[0]], object_format)
     if _COMMIT.fullmatch(digits):
@@ -60,6 +58,13 @@ def target_in(listing: bytes, location: Location) -> Target:
         raise Failure(f"{location.display}: the repository has no default branch", "Push a commit, or pass --ref.")
     near = difflib.get_close_matches(ref, [name.split("/", 2)[-1] for name in commits], 1)
     raise unknown_ref(location, *near)
+
+
+def ambiguous_ref(location: Location) -> Failure:
+    """Git would take the tag, and so let whoever may push a tag overrule a protected branch."""
+    ref = one_line(location.ref)
+    cause = f'{location.display}: "{ref}" is both a branch and a tag'
+    return Failure(cause, f"Pass --ref refs/heads/{ref} or refs/tags/{ref}.")
 
 
 def unknown_ref(location: Location, near: str = "") -> Failure:

@@ -25,6 +25,10 @@ def some(items: list[str], limit: int = 3) -> str:
     return ", ".join(items[:limit]) + rest
 
 
+def group_title(name: str) -> str:
+    return "the head" if name == "headgroup" else f"group {name}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"

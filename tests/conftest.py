@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.app import App
 from tests.support.cli import Raysync
 from tests.support.git import GitRepo
 from tests.support.kube import Kube, KubeError
 from tests.support.proxy import Proxy
+from tests.support.ray import FakeRay
 
 
 @pytest.fixture(scope="session")
@@ -51,6 +53,17 @@ def raysync(proxy, tmp_path_factory):
     runner = Raysync(proxy.kubeconfig, tmp_path_factory.mktemp("raysync"))
     yield runner
     runner.close()
+
+
+@pytest.fixture
+def app(raysync, kube, namespace, tmp_path):
+    return App(raysync, kube, namespace, tmp_path)
+
+
+@pytest.fixture
+def ray(proxy, kube, namespace):
+    proxy.intercept = fake = FakeRay(kube, namespace)
+    return fake
 
 
 @pytest.fixture

@@ -42,6 +42,10 @@ class ApiError(Failure):
         return self.status == 404 and self.details.get("kind") == "namespaces"
 
     @property
+    def missing_account(self) -> bool:
+        return self.status == 403 and "error looking up service account" in self.message
+
+    @property
     def transient(self) -> bool:
         return self.status in (409, 429) or self.status >= 500
 

@@ -59,7 +59,7 @@ class Lease:
         client: Client,
         owner: Owner,
         role: str,
-        timing: Timing = Timing(),  # noqa: B008 (frozen)
+        timing: Timing = Timing(),
         *,
         useful: Callable[[], bool] = lambda: True,
         clock: Callable[[], float] = steady_clock,

@@ -16,8 +16,8 @@ from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.problems import Failure
 from raysync.spec.model import Key
-from raysync.state.kinds import Kind
-from raysync.state.labels import Owner
+from raysync.state.kinds import POD, Kind
+from raysync.state.labels import RAY_CLUSTER, Owner
 from raysync.state.pod import Pod
 from raysync.state.record import Record, UnreadableRecord
 from raysync.state.snapshot import Item, Live, Object, Snapshot, cluster_of, item_from
@@ -88,6 +88,34 @@ class Store:
     def relist(self) -> None:
         for feed in list(self._feeds.values()):
             self._list(feed)
+
+    def refresh(self, cluster: Key) -> None:
+        """Lists one cluster's pods again, when a conflict has shown that the snapshot is behind."""
+        query = {"labelSelector": f"{RAY_CLUSTER}={cluster.name}"}
+        pairs, version = self._client.collect(POD, cluster.namespace, query, lambda raw: _convert(POD, raw))
+        listed = dict(pairs)
+        with self._lock:
+            feed = self._feed(POD, cluster.namespace)
+            if not feed or feed.version >= int(version):
+                return
+            for pod in self._snapshot.live(cluster).pods:
+                key = Key(cluster.namespace, pod.name)
+                if key not in listed and pod.version <= int(version):
+                    self._remove(POD, key, pod)
+            for key, item in pairs:
+                self._put(POD, key, item)
+
+    def reread(self, kind: Kind, key: Key) -> Json | None:
+        with self._lock:
+            known = self._snapshot.get(kind, key)
+        raw = self._client.get(kind, *key)
+        if raw:
+            self.saw(kind, raw)
+        elif known:
+            with self._lock:
+                if self._snapshot.get(kind, key) is known:
+                    self._remove(kind, key, known)
+        return raw
 
     def is_current(self, namespace: str) -> bool:
         """False while a watch that covers the namespace is down, and the snapshot may be old."""

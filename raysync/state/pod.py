@@ -6,6 +6,7 @@ from raysync.document import Json
 from raysync.spec.model import HEAD, Key, Template
 from raysync.state import labels
 from raysync.state.labels import Owner
+from raysync.text import one_line
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,8 @@ class Pod:
     crash_looping: bool = False
     # Why the pod will never run Ray again, such as "evicted"; "" if it may.
     finished: str = ""
+    # What Kubernetes says is wrong with it, such as "ImagePullBackOff".
+    trouble: str = ""
     # When its grace period ends; "" unless it is terminating.
     deleted_at: str = ""
     # (container, image) for images that somebody set after the pod was created.
@@ -85,6 +88,7 @@ def pod_from(raw: Json) -> Pod:
         crash_looping=(state.get("waiting") or {}).get("reason") == "CrashLoopBackOff"
         or ("terminated" in state and ray.get("restartCount", 0) > 1),
         finished=_why_finished(spec, status, state),
+        trouble="" if ready else _trouble(status),
         deleted_at=meta.get("deletionTimestamp", ""),
         edited_images=_edited_images(meta, spec),
     )
@@ -103,6 +107,15 @@ def _ray_status(raw: Json) -> Json:
         name = next(starters, name)
     statuses = (raw.get("status") or {}).get("containerStatuses") or ()
     return next((each for each in statuses if each["name"] == name), {})
+
+
+def _trouble(status: Json) -> str:
+    for container in (*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())):
+        reason = (container.get("state") or {}).get("waiting", {}).get("reason")
+        if reason and reason not in ("ContainerCreating", "PodInitializing"):
+            return one_line(reason, 60)
+    unscheduled = any(each.get("reason") == "Unschedulable" for each in status.get("conditions") or ())
+    return "Unschedulable" if unscheduled else ""
 
 
 def _why_finished(spec: Json, status: Json, ray_state: Json) -> str:

@@ -60,6 +60,8 @@ class Record:
     good: dict[str, str] = field(default_factory=dict)
     # By hash, the good templates that `manifest` no longer holds.
     retained: dict[str, Json] = field(default_factory=dict)
+    # For each group in the middle of a roll, the replicas that it had when the roll began.
+    rolling: dict[str, int] = field(default_factory=dict)
     replacing: Replacement | None = None
     blocked: Request | None = None
     # People write these two, as annotations, without the Lease.
@@ -109,6 +111,7 @@ def secret_from(record: Record) -> Json:
         "target": record.manifest,
         "good": record.good,
         "retained": record.retained,
+        "rolling": record.rolling,
         "replacing": replacing
         and {"head": replacing.head_hash, "pods": sorted(replacing.uids), "consented": replacing.consented},
         "blocked": blocked
@@ -165,6 +168,7 @@ def _decode(key: Key, owner: Owner, content: Json, meta: Json) -> Record:
         manifest=target,
         good=content["good"],
         retained=content["retained"],
+        rolling=content["rolling"],
         replacing=replacing and Replacement(replacing["head"], frozenset(replacing["pods"]), replacing["consented"]),
         blocked=blocked and Request(blocked["id"], blocked["code"], blocked["summary"], tuple(blocked["changes"])),
         approved=annotations.get(labels.APPROVED, ""),

@@ -38,6 +38,10 @@ class Object:
         return Owner.of(self.labels)
 
     @property
+    def is_companion(self) -> bool:
+        return labels.COMPANION in self.annotations
+
+    @property
     def terminating(self) -> bool:
         return "deletionTimestamp" in self.body["metadata"]
 
@@ -61,7 +65,7 @@ def cluster_of(key: Key, item: Item) -> Key | None:
     if isinstance(item, Pod):
         return item.cluster
     if isinstance(item, Object):
-        name = item.labels.get(labels.RAY_CLUSTER)
+        name = item.labels.get(labels.RAY_CLUSTER) or item.labels.get(labels.HEADLESS_OF)
         return Key(key.namespace, name) if name else None
     return item.key
 
@@ -72,9 +76,14 @@ class Live:
 
     record: Record | UnreadableRecord | None = None
     pods: tuple[Pod, ...] = ()
-    services: tuple[Object, ...] = ()
+    # Everything else that is labelled with its name.
+    objects: tuple[tuple[Kind, Object], ...] = ()
     # Any listed object in the cluster's namespace, by kind and name.
     find: Callable[[Kind, str], Object | None] = lambda _kind, _name: None
+
+    @property
+    def services(self) -> list[Object]:
+        return [each for kind, each in self.objects if kind == SERVICE]
 
 
 class Snapshot:
@@ -111,7 +120,7 @@ class Snapshot:
         return Live(
             record=next(records, None),
             pods=tuple(sorted((item for item in members.values() if isinstance(item, Pod)), key=lambda pod: pod.name)),
-            services=tuple(item for (kind, _), item in members.items() if kind == SERVICE and isinstance(item, Object)),
+            objects=tuple((kind, item) for (kind, _), item in members.items() if isinstance(item, Object)),
             find=lambda kind, name: self.find(kind, Key(cluster.namespace, name)),
         )
 
@@ -123,8 +132,12 @@ class Snapshot:
         return {
             cluster
             for cluster, members in self._members.items()
-            if any(
-                item.owner == owner and (not isinstance(item, Object) or labels.CLUSTER_ID in item.annotations)
-                for item in members.values()
-            )
+            if any(_keeps_alive(item, owner) for item in members.values())
         }
+
+
+def _keeps_alive(item: Item, owner: Owner) -> bool:
+    """A cluster of which only terminating objects are left has been deleted."""
+    if isinstance(item, Object):
+        return item.owner == owner and not item.is_companion and not item.terminating
+    return item.owner == owner and not (isinstance(item, Pod) and item.terminating)

@@ -1,0 +1,3 @@
+from raysync.cli import main
+
+main()

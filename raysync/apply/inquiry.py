@@ -1,0 +1,133 @@
+"""The planner's World, answered by the API server. Clusters that ask the same question share one request."""
+
+import secrets
+import threading
+import time
+import uuid
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from raysync.document import Json
+from raysync.kube.client import Client
+from raysync.kube.errors import ApiError
+from raysync.kube.ray import ask_ray
+from raysync.plan.world import Admission, DryRun, Forbidden
+from raysync.spec.model import Key
+from raysync.state.activity import Activity, Answer
+from raysync.state.kinds import NODE, POD, Kind
+from raysync.state.pod import Pod
+from raysync.state.snapshot import Object, object_from
+
+T = TypeVar("T")
+
+FRESH_SECONDS = 15.0
+
+
+class Inquiry:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._answers: dict[Hashable, tuple[float, Future[Any]]] = {}
+        self._silent: dict[str, tuple[float, Activity]] = {}
+        self._lock = threading.Lock()
+
+    def activity(self, head: Pod, port: int, token_secret: str) -> Activity:
+        """Only a failure is remembered, so that a Ray that hangs does not keep a thread from other clusters."""
+        started = time.monotonic()
+        with self._lock:
+            self._silent = {uid: entry for uid, entry in self._silent.items() if entry[0] > started}
+            if head.uid in self._silent:
+                return self._silent[head.uid][1]
+        activity = ask_ray(self._client, head, port, token_secret)
+        if activity.answer is Answer.FAILED:
+            with self._lock:
+                self._silent[head.uid] = (started + 3 * (time.monotonic() - started), activity)
+        return activity
+
+    def dry_run(self, pod: Json, likeness: str) -> DryRun:
+        return self._shared((pod["metadata"]["namespace"], likeness), lambda: self._dry_run(pod))
+
+    def get(self, kind: Kind, key: Key) -> Object | None:
+        def read() -> Object | None:
+            raw = self._client.get(kind, *key)
+            return object_from(raw) if raw else None
+
+        return self._shared((kind, key), read)
+
+    def listing(self, kind: Kind, namespace: str = "") -> list[Json]:
+        convert: Callable[[Json], Json] = _slim_node if kind == NODE else dict
+        return self._shared((kind, namespace), lambda: self._client.collect(kind, namespace, {}, convert)[0])
+
+    def serves(self, kind: Kind) -> bool:
+        return self._shared(kind, lambda: self._client.discover(kind.api_version, kind.name) is not None)
+
+    def new_id(self) -> str:
+        return str(uuid.uuid4())
+
+    def new_token(self) -> str:
+        return secrets.token_hex(32)
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def forget(self) -> None:
+        with self._lock:
+            self._answers = {}
+
+    def _shared(self, question: Hashable, ask: Callable[[], T]) -> T:
+        now = time.monotonic()
+        with self._lock:
+            # Entries are in the order of their age.
+            while self._answers and next(iter(self._answers.values()))[0] < now:
+                del self._answers[next(iter(self._answers))]
+            first = question not in self._answers
+            _, answer = self._answers.setdefault(question, (now + FRESH_SECONDS, Future()))
+        if first:
+            try:
+                answer.set_result(ask())
+            except BaseException as error:
+                denied = isinstance(error, ApiError) and error.denied
+                if not denied:
+                    with self._lock:
+                        self._answers.pop(question, None)
+                answer.set_exception(Forbidden() if denied else error)
+        result: T = answer.result()
+        return result
+
+    def _dry_run(self, pod: Json) -> DryRun:
+        metadata = pod["metadata"]
+        name = f"{metadata['name'][:50].rstrip('-')}-check-{secrets.token_hex(3)}"
+        query = {"dryRun": "All", "fieldValidation": "Strict"}
+        try:
+            body = {**pod, "metadata": {**metadata, "name": name}}
+            return DryRun(
+                Admission.ADMITTED, pod=self._client.json("POST", POD.path(metadata["namespace"]), body, query=query)
+            )
+        except ApiError as error:
+            if error.status in (401, 409, 429) or (error.status >= 500 and "webhook" not in error.message):
+                raise
+            return _refusal(error, name)
+
+
+def _refusal(error: ApiError, name: str) -> DryRun:
+    if error.denied:
+        return DryRun(Admission.UNCHECKED, "no permission to create pods")
+    if "does not support dry run" in error.message:
+        return DryRun(Admission.UNCHECKED, error.message)
+    if error.over_quota:
+        return DryRun(Admission.OVER_QUOTA)
+    if error.missing_namespace:
+        return DryRun(Admission.NO_NAMESPACE)
+    if error.missing_account:
+        return DryRun(Admission.NO_SERVICE_ACCOUNT)
+    # The made-up name would only confuse.
+    return DryRun(Admission.REJECTED, error.message.split(f'"{name}" is ', 1)[-1].replace(name, "<pod>"))
+
+
+def _slim_node(node: Json) -> Json:
+    return {
+        "metadata": {key: node["metadata"].get(key) for key in ("name", "labels")},
+        "spec": {"taints": node.get("spec", {}).get("taints")},
+        "status": {"allocatable": node.get("status", {}).get("allocatable", {})},
+    }

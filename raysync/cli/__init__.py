@@ -1,0 +1,48 @@
+"""The command line. Its modules import little but click until a command runs, so that help is quick."""
+
+import os
+import sys
+
+import click
+
+from raysync import __version__
+from raysync.cli import changing, offline, sandbox
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="raysync %(version)s")
+def raysync() -> None:
+    """Keep Ray clusters on Kubernetes as Git says.
+
+    SOURCE is a directory, a file, - for standard input, or a Git URL. Every option is also a variable:
+    --state-namespace is RAYSYNC_STATE_NAMESPACE.
+    """
+
+
+for _command in (offline.validate, offline.render, changing.plan, changing.apply, sandbox.demo, sandbox.sandbox):
+    raysync.add_command(_command)
+
+
+def main() -> None:
+    """Any failure exits with 1, a usage error too: 2 is kept for `plan --detailed-exitcode`."""
+    try:
+        code = raysync.main(prog_name="raysync", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        code = 1
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Interrupted.", err=True)
+        code = 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    except Exception as error:
+        from raysync.cli import console
+        from raysync.problems import Failure
+
+        if not isinstance(error, Failure):
+            raise
+        console.report(error.problems)
+        code = 1
+    sys.exit(code or 0)

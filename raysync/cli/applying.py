@@ -1,0 +1,140 @@
+"""The work of `plan` and `apply`."""
+
+import os
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from raysync.apply.locking import holding_lease
+from raysync.apply.planner import Planner
+from raysync.apply.run import Run
+from raysync.cli import console, inputs
+from raysync.cli.progress import Progress
+from raysync.document import Json, Revision
+from raysync.plan.model import Plan, Reason, Result
+from raysync.plan.saved import SavedPlan, dump_plan, load_plan
+from raysync.problems import Failure
+from raysync.report.lines import Line, fenced
+from raysync.report.plan_json import plan_json, result_json
+from raysync.report.plan_text import plan_lines, plan_markdown, result_line
+from raysync.spec.model import Desired
+
+_NOT_WITH_PLAN = ("source", "ref", "path", "include_kind", "cluster")
+
+
+def run_plan(given: Json) -> int:
+    planner, desired, revision = _from_source(given)
+    plan = _plan(planner, desired, revision)
+    if given["out"]:
+        _save(dump_plan(plan, desired), given["out"])
+    if given["output"] == "json":
+        console.show_json(plan_json(plan))
+    else:
+        _show(plan, given["output"])
+    return 2 if given["detailed_exitcode"] and plan.changed else 0
+
+
+def run_apply(given: Json) -> int:
+    saved = _saved(given) if given["plan"] else None
+    if not saved and not given["source"]:
+        raise click.UsageError("Give a SOURCE, or --plan FILE.")
+    asks = not given["yes"] and not saved
+    if saved:
+        planner, desired, revision = Planner(inputs.connect(given), saved.options), saved.desired, saved.revision
+    else:
+        planner, desired, revision = _from_source(given)
+    if asks and (given["source"] == "-" or not sys.stdin.isatty()):
+        raise Failure("there is no terminal on which to confirm", "Pass --yes.")
+
+    with holding_lease(planner, "apply", given["lock_timeout"], console.say) as (lease, executor):
+        plan = _plan(planner, desired, revision)
+        if saved and (objections := saved.objections(plan)):
+            raise Failure(objections)
+        asks = asks and (plan.changed or any(each.pending for each in plan.clusters))
+        if given["output"] != "json":
+            _show(plan, given["output"])
+        elif asks:
+            console.show(plan_lines(plan), sys.stderr)
+        with Progress() as progress:
+            run = Run(planner, executor, plan, progress.note, given["wait"])
+            if asks:
+                if not click.confirm("\nApply?", err=True):
+                    raise Failure("not confirmed, so nothing was changed")
+                planner.store.relist()
+            result = run.carry_out(given["timeout"], lease.seconds_left, replan=asks)
+    _conclude(plan, result, given["output"])
+    return 0 if result.succeeded else 1
+
+
+def _from_source(given: Json) -> tuple[Planner, Desired, Revision]:
+    inputs.options(given, "default")  # A usage error comes before any other.
+    try:
+        client = inputs.connect(given)
+    except Failure:
+        # The user can mend a manifest without a cluster.
+        inputs.valid(inputs.read(given, given["namespace"] or "default")[0])
+        raise
+    options = inputs.options(given, client.namespace)
+    desired, revision = inputs.read(given, options.namespace)
+    return Planner(client, options), inputs.valid(desired), revision
+
+
+def _plan(planner: Planner, desired: Desired, revision: Revision) -> Plan:
+    planner.load(desired, revision)
+    plan = planner.plan_all()
+    blocks = [block for each in plan.clusters for block in each.blocks]
+    blocks += [block for each in plan.companions for block in each.blocks]
+    if invalid := [block.problem for block in blocks if block.reason is Reason.INVALID]:
+        raise Failure(invalid)
+    return replace(plan, warnings=(*desired.problems, *plan.warnings))
+
+
+def _show(plan: Plan, output: str) -> None:
+    if output == "markdown":
+        console.write(plan_markdown(plan) + "\n")
+    else:
+        console.show(plan_lines(plan))
+
+
+def _conclude(plan: Plan, result: Result, output: str) -> None:
+    console.report(result.errors())
+    if output == "json":
+        console.show_json(plan_json(plan) | {"result": result_json(result)})
+    elif output == "markdown":
+        console.write(f"\n{fenced([*(Line(f'error: {each}') for each in result.errors()), result_line(result)])}\n")
+    elif plan.changed or not result.succeeded:
+        console.show([result_line(result)])
+
+
+def _saved(given: Json) -> SavedPlan:
+    try:
+        saved = load_plan(Path(given["plan"]).read_bytes(), given["plan"])
+    except OSError as error:
+        raise Failure(f"cannot read the plan {given['plan']}: {error.strerror}", "Check --plan.") from None
+    app, state_namespace = saved.options.owner
+    fixed = {"app": app, "state_namespace": state_namespace}
+    for name, value in given.items():
+        if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            planned = fixed.get(name) or getattr(saved.options, name, value)
+            if name in _NOT_WITH_PLAN or (value != planned and name != "allow_empty"):
+                what = "SOURCE" if name == "source" else "--" + name.replace("_", "-")
+                raise click.UsageError(f"{what} cannot change a saved plan. Give it to `raysync plan` instead.")
+    return saved
+
+
+def _save(data: bytes, file: str) -> None:
+    """Through a new file, which only its owner can read whatever the mode of the one that it replaces."""
+    try:
+        if os.path.exists(file) and not os.path.isfile(file):
+            raise Failure(f"cannot write the plan to {file}: it is not a regular file", "Check --out.")
+        with tempfile.TemporaryDirectory(dir=Path(file).parent, prefix=".raysync-") as folder:
+            draft = Path(folder) / "plan"
+            draft.touch(0o600)
+            draft.write_bytes(data)
+            draft.replace(file)
+    except OSError as error:
+        raise Failure(f"cannot write the plan to {file}: {error.strerror}", "Check --out.") from None

@@ -1,0 +1,80 @@
+"""The work of `validate` and `render`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+from raysync.cli import console, inputs
+from raysync.document import Json
+from raysync.plan.companions import used_by
+from raysync.problems import Failure, errors_in
+from raysync.render import Identity, cluster_objects
+from raysync.report.lines import Line, Tone
+from raysync.report.plan_json import FORMAT, problems_json
+from raysync.source.scalars import plain
+from raysync.spec import refusals
+from raysync.spec.model import Cluster, Desired
+from raysync.text import count
+
+
+def run_validate(given: Json) -> int:
+    desired, _ = inputs.read(given, given["namespace"] or "default")
+    clusters, problems = _selected(desired, given["cluster"]), list(desired.problems)
+    if given["driver"] != "auto":
+        problems += [problem for cluster in clusters for problem in refusals(cluster, given["driver"])]
+    errors = len(errors_in(problems))
+    if given["output"] == "json":
+        names = [{"namespace": each.key.namespace, "name": each.key.name, "file": each.file} for each in clusters]
+        report = {"valid": not errors, "clusters": names, "problems": problems_json(problems)}
+        console.show_json({"formatVersion": FORMAT, **report})
+    else:
+        console.report(problems)
+        found = f"{count(errors, 'error')}, {count(len(problems) - errors, 'warning')}"
+        valid = f"{count(len(clusters), 'valid cluster')}, {count(len(desired.companions), 'other object')}"
+        console.show([Line(f"{valid}; {found}.", Tone.BAD if errors else Tone.GOOD)])
+    return 1 if errors else 0
+
+
+def run_render(given: Json) -> None:
+    options = inputs.options(given, "default")
+    desired, _ = inputs.read(given, options.namespace)
+    driver = "kuberay" if given["driver"] == "kuberay" else "direct"
+    clusters = _selected(desired, options.clusters)
+    problems = [*desired.problems, *(problem for cluster in clusters for problem in refusals(cluster, driver))]
+    if errors_in(problems):
+        raise Failure(problems)
+    console.report(problems)
+    objects = [
+        each.body for each in (used_by(clusters, desired.companions) if options.clusters else desired.companions)
+    ]
+    for cluster in clusters:
+        # The real id is drawn when the cluster is first applied.
+        identity = Identity(cluster.key, options.owner, f"{cluster.key.namespace}-{cluster.key.name}")
+        objects += [cluster.manifest] if driver == "kuberay" else cluster_objects(identity, cluster)
+    console.write(as_yaml(objects))
+
+
+def _selected(desired: Desired, names: tuple[str, ...]) -> list[Cluster]:
+    known = {name: cluster.key for cluster in desired.clusters for name in (cluster.key.name, str(cluster.key))}
+    if (unknown := [name for name in names if name not in known]) and not errors_in(desired.problems):
+        raise Failure(f"the source has no cluster named {unknown[0]}", "Check --cluster.")
+    return [each for each in desired.clusters if not names or each.key.name in names or str(each.key) in names]
+
+
+class _Dumper(yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper):  # type: ignore[misc]
+    def ignore_aliases(self, _data: Any) -> bool:
+        return True
+
+
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    """Kubernetes reads `y`, `1e3` and `089` as no strings, where PyYAML would leave them unquoted."""
+    style = "|" if "\n" in text else None if plain(text) == text else '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _text)
+
+
+def as_yaml(objects: Iterable[Json]) -> str:
+    return yaml.dump_all(objects, Dumper=_Dumper, sort_keys=False, width=120, explicit_start=True)

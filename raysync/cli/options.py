@@ -1,0 +1,105 @@
+"""The options that several commands share."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class Duration(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        part = r"([0-9]{1,6}(?:\.[0-9]{1,6})?)(ms|s|m|h|d)"
+        text = str(value) + ("s" if re.fullmatch(r"[0-9.]+", str(value)) else "")
+        if not re.fullmatch(f"(?:{part})+", text):
+            self.fail(f"{value!r} is not a duration such as 15s, 30m or 1h30m.", param, ctx)
+        return float(sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text)))
+
+
+class Name(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    """A name that ends up in a label, a selector or a URL."""
+
+    name = "name"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not re.fullmatch(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?", value):
+            self.fail(
+                f'{value!r} is not a valid name. Use up to 63 lower-case letters, digits and inner "-".', param, ctx
+            )
+        return str(value)
+
+
+def option(*names: str, **settings: Any) -> Decorator:
+    long = next(name for name in names if name.startswith("--"))
+    variable = "RAYSYNC_" + long[2:].upper().replace("-", "_")
+    return click.option(*names, envvar=variable, show_default=bool(settings.get("default")), **settings)
+
+
+def flag(*names: str, help: str) -> Decorator:
+    return option(*names, is_flag=True, help=help)
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def output(*formats: str) -> Decorator:
+    return option("-o", "--output", type=click.Choice(formats), default=formats[0], help="The form of the result.")
+
+
+def source(required: bool = True) -> Decorator:
+    return combined(
+        click.argument("source", envvar="RAYSYNC_SOURCE", required=required, shell_complete=_paths),
+        option("--ref", default="", help="The branch, tag or commit to read."),
+        option("--path", default="", help="The folder or file within the source."),
+        option("--include-kind", multiple=True, metavar="KIND", help="Also apply objects of this namespaced kind."),
+        option("--cluster", multiple=True, metavar="NAME", help="Only this cluster, as NAME or NAMESPACE/NAME."),
+    )
+
+
+def _paths(ctx: click.Context, param: click.Parameter, incomplete: str) -> Any:
+    return click.Path().shell_complete(ctx, param, incomplete)
+
+
+namespace = option("-n", "--namespace", type=Name(), help="The working namespace, for manifests that name none.")
+app = combined(
+    namespace,
+    option("--app", type=Name(), help="The name under which a source owns its clusters.  [default: default]"),
+    option("--state-namespace", type=Name(), help="Where the Lease and records are.  [default: the working one]"),
+)
+connection = combined(
+    option("--kubeconfig", default="", type=click.Path(), help="As in kubectl."),
+    option("--context", default="", help="As in kubectl."),
+    option("--concurrency", type=click.IntRange(1, 256), default=16, help="The most requests in flight."),
+)
+driver = option(
+    "--driver",
+    type=click.Choice(["auto", "direct", "kuberay"]),
+    default="auto",
+    help="Who creates a new cluster's pods: raysync, or the KubeRay operator.",
+)
+scope = combined(
+    driver,
+    flag("--prune", help="Delete clusters that left the source. Needs --app."),
+    flag("--allow-empty", help="Prune even if the source holds no cluster."),
+    option("--max-prune", type=click.IntRange(0), default=3, help="Refuse to prune more clusters at once."),
+    flag("--adopt", help="Take over what belongs to another app or to none."),
+    flag("--create-namespace", help="Create namespaces that do not exist."),
+)
+consent = combined(
+    flag("--replace-head", help="Allow changes that need a new head, which ends running jobs."),
+    flag("--interrupt", help="Remove workers, and prune clusters, even if work runs on them."),
+)
+yes = flag("-y", "--yes", help="Do not ask.")
+lock_timeout = option("--lock-timeout", type=Duration(), default="30s", help="How long to wait for the Lease.")
+timeout = option("--timeout", type=Duration(), default="30m", help="How long to wait for rolls, idle workers and pods.")

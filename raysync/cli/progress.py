@@ -1,0 +1,60 @@
+"""Tells on stderr what an apply does, and what it is waiting for."""
+
+import sys
+import threading
+import time
+from typing import TYPE_CHECKING
+
+from raysync.cli import console
+from raysync.plan.model import ClusterPlan
+from raysync.plan.steps import Step
+from raysync.report.progress import describe_steps
+from raysync.spec.model import Key
+from raysync.text import one_line
+
+if TYPE_CHECKING:
+    from rich.status import Status
+
+_QUIET_SECONDS = 5.0
+
+
+class Progress:
+    """A terminal gets a line that is rewritten. A log gets one only now and then."""
+
+    def __init__(self) -> None:
+        self._said: dict[Key, tuple[str, float]] = {}
+        self._status: Status | None = None
+        self._open = True
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._open = False
+            if self._status:
+                self._status.stop()
+
+    def note(self, plan: ClusterPlan, done: list[Step]) -> None:
+        with self._lock:
+            if not self._open:
+                return
+            if phrases := describe_steps(done):
+                console.say(f"{plan.key}: {'; '.join(phrases)}")
+            elif plan.groups:
+                self._state(plan, "; ".join(each.cause for each in plan.pending.values()) or plan.readiness)
+
+    def _state(self, plan: ClusterPlan, text: str) -> None:
+        last, when = self._said.get(plan.key, ("", -_QUIET_SECONDS))
+        if text == last:
+            return
+        if not plan.ready and (rich := console.terminal(sys.stderr)):
+            from rich.text import Text
+
+            self._status = self._status or rich.status("")
+            self._status.update(Text(one_line(f"{plan.key}: {text}")))
+            self._status.start()
+        elif plan.ready or time.monotonic() - when >= _QUIET_SECONDS:
+            self._said[plan.key] = (text, time.monotonic())
+            console.say(f"{plan.key}: {text}")

@@ -1,0 +1,91 @@
+"""The source's other objects. They are applied server-side before any pod, and never pruned."""
+
+import base64
+from collections.abc import Iterable
+from dataclasses import replace
+
+from raysync.document import Json
+from raysync.plan.changes import field_changes
+from raysync.plan.matching import covers, covers_quantities, shaped_like
+from raysync.plan.model import Action, CompanionPlan, FieldChange, ObjectEffect
+from raysync.plan.options import Options
+from raysync.plan.ownership import not_ours
+from raysync.plan.references import references
+from raysync.plan.steps import Stage, Step, Verb
+from raysync.spec.model import Cluster, Companion, Key
+from raysync.state import labels
+from raysync.state.kinds import CLAIM, SECRET, SERVICE_ACCOUNT, Kind
+from raysync.state.record import digest
+from raysync.state.snapshot import Object
+
+_DATA = ("data", "binaryData")
+
+
+def used_by(clusters: Iterable[Cluster], companions: Iterable[Companion]) -> list[Companion]:
+    used = set()
+    for cluster in clusters:
+        used.add((SECRET.name, Key(cluster.key.namespace, cluster.token_secret)))
+        for group in cluster.groups:
+            found = references(group.template.pod_spec, optional_too=True)
+            used |= {(kind.name, Key(cluster.key.namespace, name)) for kind, name in found}
+    return [companion for companion in companions if (companion.kind, companion.key) in used]
+
+
+def plan_companion(companion: Companion, kind: Kind, live: Object | None, options: Options) -> CompanionPlan:
+    wanted = _as_stored(companion.body, kind)
+    effect = ObjectEffect(Action.NONE, companion.kind, companion.key, file=companion.file)
+    # Only the shape is digested: a digest of a Secret's values would let whoever sees it guess them.
+    mark = digest(_shape(wanted))
+    if live:
+        same = _holds(live.body, wanted, kind)
+        if live.owner != options.owner and not options.adopt:
+            # Two apps may well both ship one ConfigMap. Only a difference is a conflict.
+            blocks = () if same else (not_ours(f"the {companion.kind} {companion.key}", live.owner),)
+            return CompanionPlan(effect, blocks=blocks)
+        if same and live.owner == options.owner and live.annotations.get(labels.COMPANION) == mark:
+            return CompanionPlan(effect)
+    metadata = wanted["metadata"]
+    marked = {
+        **metadata,
+        "labels": {**metadata.get("labels", {}), **options.owner.labels},
+        "annotations": {**metadata.get("annotations", {}), labels.COMPANION: mark},
+    }
+    step = Step(
+        Verb.APPLY, kind, companion.key, Stage.RECORD, {**wanted, "metadata": marked}, f"{kind.name} {companion.key}"
+    )
+    if not live:
+        return CompanionPlan(replace(effect, action=Action.CREATE), (step,))
+    action = Action.UPDATE if live.owner == options.owner else Action.ADOPT
+    effect = replace(effect, action=action, changes=_changes(live.body, wanted, kind))
+    return CompanionPlan(effect, (step,), before=digest([shaped_like(live.body, wanted), live.body.get("data")]))
+
+
+def _as_stored(body: Json, kind: Kind) -> Json:
+    """Server-side apply loses track of `stringData`, and would never remove a key that was given that way."""
+    if kind != SECRET:
+        return body
+    data = {key: "".join(value.split()) for key, value in body.get("data", {}).items()}
+    data |= {key: base64.b64encode(value.encode()).decode() for key, value in body.get("stringData", {}).items()}
+    return {**{key: value for key, value in body.items() if key != "stringData"}, "data": data}
+
+
+def _holds(live: Json, wanted: Json, kind: Kind) -> bool:
+    rest = {key: value for key, value in wanted.items() if key not in ("apiVersion", "kind")}
+    if kind == SERVICE_ACCOUNT:
+        # Controllers append to these lists.
+        lists = [(live.get(key) or [], rest.pop(key, [])) for key in ("secrets", "imagePullSecrets")]
+        return covers(live, rest) and all(item in found for found, items in lists for item in items)
+    return covers_quantities(live, rest) if kind == CLAIM or kind.api_version != "v1" else covers(live, rest)
+
+
+def _shape(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _shape(item) for key, item in value.items()}
+    return list(map(_shape, value)) if isinstance(value, list) else None
+
+
+def _changes(live: Json, wanted: Json, kind: Kind) -> tuple[FieldChange, ...]:
+    ignored = ("apiVersion", "kind", *_DATA)
+    after = {key: value for key, value in wanted.items() if key not in ignored}
+    data = [{key: side[key] for key in _DATA if side.get(key)} for side in (live, wanted)]
+    return (*field_changes(shaped_like(live, after), after), *field_changes(data[0], data[1], secret=kind == SECRET))

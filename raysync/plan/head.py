@@ -1,0 +1,96 @@
+"""The head guard: whether the head stays, and if it has to go, whether it may and who goes with it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from raysync.plan.model import Block, Reason
+from raysync.plan.situation import Situation
+from raysync.problems import Problem
+from raysync.spec.model import Cluster
+from raysync.state.pod import Pod
+from raysync.state.record import Replacement
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    block: Block | None = None
+    replacing: Replacement | None = None
+    notes: tuple[str, ...] = ()
+    ends_jobs: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def doomed(self) -> frozenset[str]:
+        return self.replacing.uids if self.replacing else frozenset()
+
+
+def judge(situation: Situation, cluster: Cluster, everything_goes: str = "") -> Verdict:
+    """`everything_goes` is the driver's own reason, if it has one, why this change ends every pod."""
+    head, target, recorded = situation.head, cluster.head.template, situation.recorded
+    earlier = _under_way(situation)
+    if head and head.alive:
+        if head.follows(target) and not everything_goes:
+            # If this is still the old head, Git went back before it was deleted, and nobody has to go.
+            return Verdict(replacing=None if earlier and head.uid in earlier.uids else earlier)
+    elif not everything_goes:
+        last = recorded.head.template.hash if recorded else next((pod.hash for pod in situation.heads), target.hash)
+        if last == target.hash:
+            return Verdict(replacing=earlier)
+    if earlier and earlier.head_hash == target.hash and earlier.consented and (not head or head.uid in earlier.uids):
+        return Verdict(replacing=earlier)
+
+    why_workers_go = everything_goes or _why_workers_go(recorded, cluster)
+    workers = [pod for pod in situation.pods if not pod.is_head and not pod.terminating] if why_workers_go else []
+    consented = _needs_consent(situation, workers)
+    if consented and (block := _refusal(situation, cluster, why_workers_go if workers else "")):
+        return Verdict(block)
+    uids = frozenset(pod.uid for pod in (*situation.heads, *workers)) | (earlier.uids if earlier else frozenset())
+    notes = [f"all workers are replaced with the head, at once: {why_workers_go}"] if workers else []
+    if consented and (running := situation.work.summary()):
+        notes.append(f"replacing the head ends {running}")
+    replacing = Replacement(target.hash, uids, consented) if uids else None
+    return Verdict(None, replacing, tuple(notes), situation.work.jobs if consented else {})
+
+
+def _under_way(situation: Situation) -> Replacement | None:
+    replacing = situation.record.replacing if situation.record else None
+    if replacing and any(pod.uid in replacing.uids and (pod.is_head or not pod.terminating) for pod in situation.pods):
+        return replacing
+    return None
+
+
+def _why_workers_go(old: Cluster | None, new: Cluster) -> str:
+    if not (old and old.fault_tolerant and new.fault_tolerant):
+        return "without GCS fault tolerance they cannot join a new head"
+    if old.ray_version != new.ray_version:
+        return f"Ray changes from {old.ray_version or 'an unknown version'} to {new.ray_version or 'an unknown one'}"
+    before, after = (cluster.head.template.body["cluster"]["faultTolerance"] for cluster in (old, new))
+    if any(before.get(key) != after.get(key) for key in ("redisAddress", "externalStorageNamespace", "backend")):
+        return "the new head keeps its state in another place"
+    return ""
+
+
+def _needs_consent(situation: Situation, workers: list[Pod]) -> bool:
+    head, record, recorded = situation.head, situation.record, situation.recorded
+    if head and head.alive and not head.pending and not head.crash_looping:
+        return True
+    # With fault tolerance, work outlives the head. Losing the head must not let through what was already refused.
+    refused = bool(record and record.blocked and record.blocked.id == situation.request_id(Reason.HEAD))
+    survives = bool(recorded and recorded.fault_tolerant) and any(pod.ray_running for pod in workers)
+    return survives and (refused or not head or not head.alive)
+
+
+def _refusal(situation: Situation, cluster: Cluster, why_workers_go: str) -> Block | None:
+    policy, work = cluster.policy.replace_head, situation.work
+    if situation.options.replace_head or policy == "always" or situation.approved(Reason.HEAD):
+        return None
+    if policy == "when-idle" and work.confirmed and not work.jobs:
+        return None
+    cause = "this replaces the head" + (" and all workers" if why_workers_go else "")
+    if running := work.summary():
+        cause += f", which ends {running}"
+    elif work.confirmed:
+        cause += "; no job is running"
+    if policy == "when-idle":
+        cause += ". It waits until Ray confirms that no job runs"
+    waits = policy == "when-idle" and bool(work.jobs)
+    return Block(Reason.HEAD, Problem(cause, situation.consent("--replace-head")), waits)

@@ -1,0 +1,33 @@
+"""Compares what was asked for with what the server holds. What the server or admission added is not drift."""
+
+from typing import Any
+
+from raysync.spec import parse_quantity
+
+
+def covers(live: Any, wanted: Any) -> bool:
+    if isinstance(wanted, dict):
+        found = live if isinstance(live, dict) else {}
+        return all(covers(found.get(key), item) for key, item in wanted.items())
+    if isinstance(wanted, list):
+        items = live if isinstance(live, list) else []
+        return len(items) == len(wanted) and all(map(covers, items, wanted))
+    # The server leaves zero values out.
+    return bool(live == wanted) or (live is None and not wanted)
+
+
+def covers_quantities(live: Any, wanted: Any) -> bool:
+    """As `covers`, for a part in which the server respells quantities."""
+    if isinstance(wanted, dict) and isinstance(live, dict):
+        return all(covers_quantities(live.get(key), item) for key, item in wanted.items())
+    value = parse_quantity(str(wanted))
+    return covers(live, wanted) or (value is not None and value == parse_quantity(str(live)))
+
+
+def shaped_like(live: Any, wanted: Any) -> Any:
+    """`live` without the keys that `wanted` does not mention, so that a diff shows only what matters."""
+    if isinstance(live, dict) and isinstance(wanted, dict):
+        return {key: shaped_like(item, wanted[key]) for key, item in live.items() if key in wanted}
+    if isinstance(live, list) and isinstance(wanted, list) and len(live) == len(wanted):
+        return list(map(shaped_like, live, wanted))
+    return live

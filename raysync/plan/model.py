@@ -1,0 +1,202 @@
+"""A plan: the whole effect of a change, for people, and the steps that can be taken now, for the executor.
+
+Every text and value in here is already masked, except the bodies of steps, which no report shows.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from fractions import Fraction
+
+from raysync.document import Revision
+from raysync.plan.options import Options
+from raysync.plan.steps import Step
+from raysync.problems import Problem
+from raysync.spec.model import Key
+from raysync.state.record import Driver
+from raysync.text import count, group_title
+
+# How many pods may be deleted, by group and old hash.
+Bounds = Counter[tuple[str, str]]
+
+
+class Action(StrEnum):
+    CREATE = "create"
+    UPDATE = "update"
+    DELETE = "delete"
+    ADOPT = "adopt"
+    # It left the source, and stays.
+    ORPHAN = "orphan"
+    NONE = "none"
+
+
+class Reason(StrEnum):
+    """Why a change is blocked."""
+
+    HEAD = "head"
+    BUSY = "busy"
+    PRUNE = "prune"
+    PROTECTED = "protected"
+    OWNER = "owner"
+    CONFLICT = "conflict"
+    PREFLIGHT = "preflight"
+    INVALID = "invalid"
+
+
+APPROVABLE = (Reason.HEAD, Reason.BUSY, Reason.PRUNE)
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    reason: Reason
+    problem: Problem
+    # It lifts by itself when Ray's work ends, so apply waits for it.
+    waits: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class FieldChange:
+    # A group's name, or "" for the object as a whole.
+    group: str
+    path: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class GroupEffect:
+    """In pods, from now until the change is complete."""
+
+    name: str
+    wanted: int = 0
+    ready: int = 0
+    kept: int = 0
+    create: int = 0
+    replace: tuple[str, ...] = ()
+    delete: tuple[str, ...] = ()
+    # Replicas at a time; 0 for all at once.
+    batch: int = 0
+    # Why pods go, where no changed field says so.
+    notes: tuple[str, ...] = ()
+    # The work on each pod that has to go.
+    held: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    interrupted: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Ray confirmed that none of the pods that go has work.
+    idle: bool = False
+    # What Kubernetes says of a pod that stays and is not ready.
+    trouble: str = ""
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.create or self.replace or self.delete)
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectEffect:
+    """What happens to anything but a pod."""
+
+    action: Action
+    kind: str
+    key: Key
+    changes: tuple[FieldChange, ...] = ()
+    file: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterPlan:
+    key: Key
+    driver: Driver
+    action: Action
+    file: str = ""
+    changes: tuple[FieldChange, ...] = ()
+    groups: tuple[GroupEffect, ...] = ()
+    objects: tuple[ObjectEffect, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    steps: tuple[Step, ...] = ()
+    # By lane, what has to happen after these steps before the change can go on or is complete.
+    pending: Mapping[str, Problem] = field(default_factory=dict)
+    bounds: Bounds = field(default_factory=Counter)
+    # The running jobs that this plan ends, by id.
+    ends_jobs: Mapping[str, str] = field(default_factory=dict)
+    # How much more of each quota resource the finished cluster takes than the present one.
+    growth: Mapping[str, Fraction] = field(default_factory=dict)
+    # Digests of the recorded target before and after; "" for no record.
+    before: str = ""
+    after: str = ""
+    paused: bool = False
+    # Its only step notes which pods have become ready, which can wait for a run that has something else to do.
+    routine: bool = False
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.blocks) or self.action not in (Action.NONE, Action.ORPHAN)
+
+    @property
+    def ready(self) -> bool:
+        return not self.pending and all(group.ready >= group.wanted for group in self.groups)
+
+    @property
+    def readiness(self) -> str:
+        ready, wanted = sum(group.ready for group in self.groups), sum(group.wanted for group in self.groups)
+        troubles = (f"{group_title(group.name)}: {group.trouble}" for group in self.groups if group.trouble)
+        return "; ".join([f"{ready} of {count(wanted, 'pod')} ready", *troubles])
+
+
+@dataclass(frozen=True, slots=True)
+class CompanionPlan:
+    effect: ObjectEffect
+    steps: tuple[Step, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    # A digest of the live values, for a saved plan only.
+    before: str = ""
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.steps or self.blocks)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    options: Options
+    revision: Revision
+    clusters: tuple[ClusterPlan, ...]
+    companions: tuple[CompanionPlan, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+
+    @property
+    def changed(self) -> bool:
+        return any(each.changed for each in self.clusters) or any(each.changed for each in self.companions)
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterResult:
+    key: Key
+    created: int = 0
+    deleted: int = 0
+    blocks: tuple[Block, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What came of applying a plan."""
+
+    clusters: tuple[ClusterResult, ...]
+    # Of companions.
+    problems: tuple[Problem, ...] = ()
+
+    def errors(self) -> list[Problem]:
+        errors = list(self.problems)
+        for each in self.clusters:
+            errors += [
+                replace(block.problem, cause=f"{each.key} is blocked: {block.problem.cause}") for block in each.blocks
+            ]
+            errors += [replace(problem, cause=f"{each.key}: {problem.cause}") for problem in each.problems]
+        return errors
+
+    @property
+    def succeeded(self) -> bool:
+        return not self.errors()

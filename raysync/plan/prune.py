@@ -1,0 +1,60 @@
+"""A cluster that left the source: it is deleted only with consent, and its record goes last."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from raysync.plan.fleet import Intent
+from raysync.plan.model import Action, Block, ClusterPlan, GroupEffect, ObjectEffect, Reason
+from raysync.plan.situation import Situation
+from raysync.plan.steps import Stage, Step, Verb
+from raysync.problems import Problem
+from raysync.spec.annotations import PRUNE
+from raysync.spec.model import HEAD, Key
+from raysync.state.kinds import POD, RECORD
+from raysync.state.record import record_name
+
+
+def why_it_stays(situation: Situation, intent: Intent) -> Block | None:
+    options, recorded = situation.options, situation.recorded
+    if recorded and not recorded.policy.prune:
+        remedy = f"Put it back without that annotation first, or run: raysync release {situation.key}"
+        return Block(Reason.PROTECTED, Problem(f'it left the source, but its record says {PRUNE}: "false"', remedy))
+    if situation.approved(Reason.PRUNE):
+        return None
+    if not options.prune:
+        remedy = situation.consent("--prune and --app to delete it, or run `raysync release` to forget it")
+        return Block(Reason.PRUNE, Problem("it is no longer in the source, and keeps running", remedy))
+    if intent.refusal:
+        return Block(Reason.PRUNE, intent.refusal)
+    if not options.interrupt and (running := situation.work.summary()):
+        return Block(Reason.PRUNE, Problem(f"deleting it ends {running}", situation.consent("--interrupt")), waits=True)
+    return None
+
+
+def plan_removal(situation: Situation, steps: Sequence[Step], before: str) -> ClusterPlan:
+    """`steps` are the driver's."""
+    pods = [pod for pod in situation.pods if not pod.terminating]
+    names = sorted({pod.group for pod in pods}, key=lambda name: (name != HEAD, name))
+    running = situation.work.summary()
+    return ClusterPlan(
+        situation.key,
+        situation.driver,
+        Action.DELETE,
+        groups=tuple(GroupEffect(name, delete=tuple(pod.name for pod in pods if pod.group == name)) for name in names),
+        objects=tuple(ObjectEffect(Action.DELETE, step.kind.name, step.key) for step in steps if step.kind != POD),
+        notes=(f"deleting it ends {running}",) if running else (),
+        warnings=tuple(situation.work.warnings()),
+        steps=(*steps, *forget(situation)),
+        bounds=Counter((pod.group, pod.hash) for pod in pods if pod.alive),
+        ends_jobs=situation.work.jobs,
+        before=before,
+    )
+
+
+def forget(situation: Situation) -> list[Step]:
+    record, owner = situation.record, situation.options.owner
+    if not record or record.owner != owner:
+        return []
+    return [
+        Step(Verb.DELETE, RECORD, Key(owner.state_namespace, record_name(record.key)), Stage.FORGET, uid=record.uid)
+    ]

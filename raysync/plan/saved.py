@@ -1,0 +1,162 @@
+"""A plan in a file: the specs, the consent given, and the bounds that were shown. This is a stored format."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import orjson
+
+from raysync.document import Document, Json, Revision, Source
+from raysync.plan.model import ClusterPlan, Plan
+from raysync.plan.options import Options
+from raysync.problems import Failure, Problem, errors_in
+from raysync.spec import load, manifest_digest
+from raysync.spec.model import Desired, Key
+from raysync.state.labels import Owner
+from raysync.text import count, group_title
+
+FORMAT = 1
+_KIND = "raysync.dev/plan"
+_FLAGS = {
+    "replaceHead": "replace_head",
+    "interrupt": "interrupt",
+    "prune": "prune",
+    "allowEmpty": "allow_empty",
+    "adopt": "adopt",
+    "createNamespace": "create_namespace",
+}
+_AGAIN = "Make a new plan."
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    driver: str
+    # The digests that the record may have: before, after, and on the way.
+    records: frozenset[str]
+    bounds: Counter[tuple[str, str]]
+    interrupted: Counter[str]
+    jobs: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class SavedPlan:
+    options: Options
+    revision: Revision
+    desired: Desired
+    clusters: dict[Key, Shown]
+    companions: dict[tuple[str, Key], str]
+
+    def objections(self, now: Plan) -> list[Problem]:
+        """Why this plan is stale, given what the same specs would do now."""
+        causes = [
+            f"{each.key}: {cause}" for each in now.clusters if (cause := _departure(self.clusters[each.key], each))
+        ]
+        for each in now.companions:
+            if each.steps and each.before != self.companions[each.effect.kind, each.effect.key]:
+                causes.append(f"the {each.effect.kind} {each.effect.key} has changed")
+        return [Problem(f"the plan is stale: {cause}", _AGAIN) for cause in causes]
+
+
+def _departure(shown: Shown, now: ClusterPlan) -> str:
+    if now.before not in shown.records:
+        return "it was changed after the plan was made"
+    if now.driver != shown.driver:
+        return f"its driver would now be {now.driver}"
+    for (group, _), more in (now.bounds - shown.bounds).items():
+        return f"it would now delete {count(more, 'pod')} of {group_title(group)} that the plan did not show"
+    for group in _interrupted(now) - shown.interrupted:
+        return f"it would now end work in {group_title(group)} that the plan did not show"
+    for job in now.ends_jobs.keys() - shown.jobs:
+        return f"it would now end a job that the plan did not show ({now.ends_jobs[job]})"
+    return ""
+
+
+def _interrupted(plan: ClusterPlan) -> Counter[str]:
+    return +Counter({group.name: len(group.interrupted) for group in plan.groups})
+
+
+def dump_plan(plan: Plan, desired: Desired) -> bytes:
+    options, revision = plan.options, plan.revision
+    specs = {cluster.key: cluster for cluster in desired.clusters}
+    bodies = {(each.kind, each.key): each for each in desired.companions}
+    clusters = [
+        {
+            "namespace": each.key.namespace,
+            "name": each.key.name,
+            "file": each.file,
+            "manifest": specs[each.key].manifest if each.key in specs else None,
+            "driver": each.driver,
+            "before": each.before,
+            "after": each.after,
+            "deletes": [
+                {"group": group, "hash": old, "pods": pods} for (group, old), pods in sorted(each.bounds.items())
+            ],
+            "interrupts": _interrupted(each),
+            "endsJobs": sorted(each.ends_jobs),
+        }
+        for each in plan.clusters
+    ]
+    companions = [
+        {"file": each.effect.file, "manifest": bodies[each.effect.kind, each.effect.key].body, "before": each.before}
+        for each in plan.companions
+    ]
+    content = {
+        "kind": _KIND,
+        "formatVersion": FORMAT,
+        "app": options.owner.app,
+        "stateNamespace": options.owner.state_namespace,
+        "namespace": options.namespace,
+        "driver": options.driver,
+        "maxPrune": options.max_prune,
+        **{key: getattr(options, name) for key, name in _FLAGS.items()},
+        # Narrowing may have left out every cluster of a source that is not empty.
+        "allowEmpty": options.allow_empty or bool(desired.clusters),
+        "revision": {"commit": revision.commit, "subject": revision.subject, "uncommitted": revision.uncommitted},
+        "clusters": clusters,
+        "companions": companions,
+    }
+    return orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def load_plan(data: bytes, file: str) -> SavedPlan:
+    try:
+        content = orjson.loads(data)
+        if content["kind"] != _KIND:
+            raise KeyError("kind")
+        if content["formatVersion"] > FORMAT:
+            cause = f"{file} has format {content['formatVersion']}, and this raysync reads up to {FORMAT}"
+            raise Failure(cause, "Upgrade raysync, or make the plan again with this one.")
+        return _decode(content)
+    except (KeyError, TypeError, ValueError):
+        raise Failure(
+            f"{file} is not a saved plan, or is damaged", "Write one with `raysync plan --out FILE`."
+        ) from None
+
+
+def _decode(content: Json) -> SavedPlan:
+    entries = [each for each in (*content["clusters"], *content["companions"]) if each["manifest"]]
+    source = Source(tuple(Document(each["manifest"], each["file"]) for each in entries))
+    desired = load(source, content["namespace"], {each["manifest"]["kind"] for each in content["companions"]})
+    if errors := errors_in(desired.problems):
+        raise Failure(errors)
+    wanted = {cluster.key: manifest_digest(cluster.manifest) for cluster in desired.clusters}
+    clusters = {}
+    for each in content["clusters"]:
+        key = Key(each["namespace"], each["name"])
+        clusters[key] = Shown(
+            each["driver"],
+            frozenset({each["before"], each["after"], wanted.get(key, "")}),
+            Counter({(entry["group"], entry["hash"]): int(entry["pods"]) for entry in each["deletes"]}),
+            Counter({group: int(pods) for group, pods in dict(each["interrupts"]).items()}),
+            frozenset(each["endsJobs"]),
+        )
+    options = Options(Owner(content["app"], content["stateNamespace"]), content["namespace"], content["driver"])
+    flags: Json = {name: content[key] is True for key, name in _FLAGS.items()}
+    before = (each["before"] for each in content["companions"])
+    revision = content["revision"]
+    return SavedPlan(
+        replace(options, max_prune=int(content["maxPrune"]), only=frozenset(clusters), **flags),
+        Revision(revision["commit"], revision["subject"], revision["uncommitted"]),
+        replace(desired, problems=()),
+        clusters,
+        dict(zip(((each.kind, each.key) for each in desired.companions), before, strict=True)),
+    )

@@ -1,0 +1,82 @@
+"""One cluster as planning finds it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from raysync.plan.model import Reason
+from raysync.plan.options import Options
+from raysync.plan.work import Work
+from raysync.plan.world import World
+from raysync.render import Identity
+from raysync.spec import manifest_digest
+from raysync.spec.model import Cluster, Key, Template
+from raysync.state import labels
+from raysync.state.pod import Pod
+from raysync.state.record import Driver, Record, digest
+from raysync.state.snapshot import Live
+
+
+@dataclass(frozen=True)
+class Situation:
+    key: Key
+    options: Options
+    world: World
+    live: Live
+    driver: Driver
+    record: Record | None
+    # What Git says; None if the cluster left the source.
+    wanted: Cluster | None
+    # The spec in force: the record's, or else the best that the driver can tell.
+    recorded: Cluster | None
+    # The cluster's pods, with those that are being adopted.
+    pods: tuple[Pod, ...]
+
+    @cached_property
+    def heads(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.is_head]
+
+    @cached_property
+    def head(self) -> Pod | None:
+        return next((pod for pod in self.heads if not pod.terminating), None)
+
+    @cached_property
+    def workers(self) -> dict[str, list[Pod]]:
+        groups: dict[str, list[Pod]] = {}
+        for pod in self.pods:
+            if not pod.is_head:
+                groups.setdefault(pod.group, []).append(pod)
+        return groups
+
+    @cached_property
+    def work(self) -> Work:
+        return Work(self.world, self.recorded or self.wanted, self.head, self.pods)
+
+    @cached_property
+    def identity(self) -> Identity:
+        """The id outlives a lost record, or a new head would not find its data in Redis."""
+        known = [
+            self.record.cluster_id if self.record else "",
+            *(pod.cluster_id for pod in self.heads),
+            *(service.annotations.get(labels.CLUSTER_ID, "") for service in self.live.services),
+        ]
+        return Identity(self.key, self.options.owner, next(filter(None, known), "") or self.world.new_id())
+
+    def template_of(self, pod: Pod) -> Template | None:
+        """The template that a pod was made from, if it is still known."""
+        known = [group.template for cluster in (self.wanted, self.recorded) if cluster for group in cluster.groups]
+        retained = self.record.retained_template(pod.group) if self.record else None
+        return next((each for each in (*known, retained) if each and each.hash == pod.hash), None)
+
+    def request_id(self, reason: Reason) -> str:
+        """Names one change to one cluster, so that an approval cannot pass for a later change."""
+        return digest([reason, self.identity.cluster_id, self.wanted and manifest_digest(self.wanted.manifest)])
+
+    def approved(self, reason: Reason) -> bool:
+        return bool(self.record and self.record.approved and self.record.approved == self.request_id(reason))
+
+    def consent(self, flag: str) -> str:
+        """How the user of this run can let a change through."""
+        if self.options.continuous:
+            app, state = self.options.owner
+            return f"Run: raysync approve {self.key} --app {app} --state-namespace {state}"
+        return f"Pass {flag}."

@@ -1,0 +1,69 @@
+"""The requests that a plan makes. Their order is data: a stage starts once the one before it has been accepted."""
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum, auto
+
+from raysync.document import Json
+from raysync.spec.model import Key
+from raysync.state.kinds import POD, Kind
+from raysync.state.pod import Pod
+from raysync.state.snapshot import Object
+
+# The lane of steps that all later ones depend on. A failure in any other lane, which is a group, stops only that lane.
+MAIN = ""
+
+
+class Stage(IntEnum):
+    RECORD = auto()
+    PREPARE = auto()
+    SERVICE = auto()
+    HEAD = auto()
+    REMOVE = auto()
+    WORKERS = auto()
+    TEARDOWN = auto()
+    TIDY = auto()
+    FORGET = auto()
+
+
+class Verb(StrEnum):
+    CREATE = "create"
+    PATCH = "patch"
+    APPLY = "apply"
+    DELETE = "delete"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    verb: Verb
+    kind: Kind
+    key: Key
+    stage: Stage
+    body: Json | None = None
+    lane: str = MAIN
+    # Preconditions of a delete.
+    uid: str = ""
+    version: int = 0
+    # The pods that end because of this step.
+    ends: tuple[Pod, ...] = ()
+
+
+def key_of(body: Json) -> Key:
+    return Key(body["metadata"]["namespace"], body["metadata"]["name"])
+
+
+def create(kind: Kind, body: Json, stage: Stage, lane: str = MAIN) -> Step:
+    return Step(Verb.CREATE, kind, key_of(body), stage, body, lane)
+
+
+def delete(kind: Kind, live: Object, stage: Stage) -> Step:
+    return Step(Verb.DELETE, kind, key_of(live.body), stage, uid=live.uid)
+
+
+def delete_pod(pod: Pod, stage: Stage, lane: str = MAIN) -> Step:
+    # Nobody asked Ray about a pod that was not running, so the delete must fail if it has started since.
+    version = pod.version if pod.alive and not pod.ray_running else 0
+    return Step(Verb.DELETE, POD, Key(pod.cluster.namespace, pod.name), stage, None, lane, pod.uid, version, (pod,))
+
+
+def relabel(kind: Kind, key: Key, uid: str, labels: dict[str, str] | dict[str, None], stage: Stage) -> Step:
+    return Step(Verb.PATCH, kind, key, stage, {"metadata": {"uid": uid, "labels": labels}})

@@ -1,0 +1,105 @@
+"""A plan for programs. Keys may be added within a format version, and none is removed or changes its meaning."""
+
+from collections.abc import Iterable
+
+from raysync.document import Json, Revision
+from raysync.plan.model import Block, ClusterPlan, FieldChange, GroupEffect, ObjectEffect, Plan, Result
+from raysync.problems import Problem
+from raysync.report.plan_text import pod_totals
+
+FORMAT = 1
+
+
+def plan_json(plan: Plan) -> Json:
+    return {
+        "formatVersion": FORMAT,
+        "app": plan.options.owner.app,
+        "stateNamespace": plan.options.owner.state_namespace,
+        "revision": revision_json(plan.revision),
+        "changed": plan.changed,
+        "pods": pod_totals(plan),
+        "clusters": list(map(_cluster, plan.clusters)),
+        "companions": [_object(each.effect) | {"blocked": _blocks(each.blocks)} for each in plan.companions],
+        "warnings": problems_json(plan.warnings),
+    }
+
+
+def result_json(result: Result) -> Json:
+    clusters = [
+        {
+            "namespace": each.key.namespace,
+            "name": each.key.name,
+            "created": each.created,
+            "deleted": each.deleted,
+            "blocked": _blocks(each.blocks),
+            "errors": problems_json(each.problems),
+        }
+        for each in result.clusters
+    ]
+    return {"succeeded": result.succeeded, "clusters": clusters, "errors": problems_json(result.problems)}
+
+
+def revision_json(revision: Revision) -> Json:
+    return {"commit": revision.commit, "subject": revision.subject, "uncommitted": revision.uncommitted}
+
+
+def problems_json(problems: Iterable[Problem]) -> list[Json]:
+    return [
+        {
+            "severity": each.severity,
+            "file": each.file,
+            "line": each.line,
+            "field": each.field,
+            "cause": each.cause,
+            "remedy": each.remedy,
+        }
+        for each in problems
+    ]
+
+
+def _cluster(plan: ClusterPlan) -> Json:
+    return {
+        "namespace": plan.key.namespace,
+        "name": plan.key.name,
+        "driver": plan.driver,
+        "action": plan.action,
+        "file": plan.file,
+        "changes": _changes(plan.changes),
+        "groups": list(map(_group, plan.groups)),
+        "objects": list(map(_object, plan.objects)),
+        "blocked": _blocks(plan.blocks),
+        "endsJobs": list(plan.ends_jobs.values()),
+        "notes": list(plan.notes),
+        "warnings": problems_json(plan.warnings),
+    }
+
+
+def _group(group: GroupEffect) -> Json:
+    return {
+        "name": group.name,
+        "wanted": group.wanted,
+        "keep": group.kept,
+        "create": group.create,
+        "replace": list(group.replace),
+        "delete": list(group.delete),
+        "batch": group.batch,
+        "held": dict(group.held),
+        "interrupted": dict(group.interrupted),
+        "notes": list(group.notes),
+    }
+
+
+def _object(effect: ObjectEffect) -> Json:
+    place = {"kind": effect.kind, "namespace": effect.key.namespace, "name": effect.key.name}
+    return place | {"action": effect.action, "changes": _changes(effect.changes)}
+
+
+def _changes(changes: Iterable[FieldChange]) -> list[Json]:
+    return [{"group": each.group, "path": each.path, "before": each.before, "after": each.after} for each in changes]
+
+
+def _blocks(blocks: Iterable[Block]) -> list[Json]:
+    return [
+        {"reason": each.reason, "cause": each.problem.cause, "remedy": each.problem.remedy, "waits": each.waits}
+        for each in blocks
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from raysync.document import Json
-from raysync.masking import MASK, mask_value
+from raysync.masking import MASK, mask_all, mask_value
 from raysync.plan.model import FieldChange
 from raysync.spec.model import HEAD, Cluster
 from raysync.text import printable
@@ -32,7 +32,7 @@ def field_changes(old: Json, new: Json, group: str = "", secret: bool = False) -
     from deepdiff import DeepDiff
 
     before, after = _keyed(old), _keyed(new)
-    shown = _keyed(mask_value(old, secret)), _keyed(mask_value(new, secret))
+    shown = [_keyed(mask_all(side) if secret else mask_value(side)) for side in (old, new)]
     found = DeepDiff(before, after, view="tree", threshold_to_diff_deeper=0, ignore_private_variables=False)
     changes = []
     for level in (level for levels in found.values() for level in levels):

@@ -56,7 +56,7 @@ def test_released_hashes_never_change(file):
         (annotation("ray.io/overwrite-container-cmd", "true"), ALL),
         (annotation("raysync.dev/cluster-domain", "corp.example"), ALL),
     ],
-    ids=str,
+    ids=lambda value: str(sorted(value, key=str)),
 )
 def test_an_edit_changes_the_hashes_of_just_the_pods_that_it_reaches(edits, changed):
     before, after = hashes(cluster()), hashes(cluster(edits))

@@ -10,6 +10,7 @@ from tests.support.git import GitRepo
 from tests.support.kube import Kube, KubeError
 from tests.support.proxy import Proxy
 from tests.support.ray import FakeRay
+from tests.support.sync import Syncing
 
 
 @pytest.fixture(scope="session")
@@ -58,6 +59,11 @@ def raysync(proxy, tmp_path_factory):
 @pytest.fixture
 def app(raysync, kube, namespace, tmp_path):
     return App(raysync, kube, namespace, tmp_path)
+
+
+@pytest.fixture
+def sync(app, git_repo):
+    return Syncing(app, git_repo)
 
 
 @pytest.fixture

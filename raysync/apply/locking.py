@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from raysync.apply.executor import Executor, create_namespace
 from raysync.apply.planner import Planner
 from raysync.kube.errors import ApiError
-from raysync.kube.lease import Lease
+from raysync.kube.lease import Lease, Timing
 from raysync.problems import Failure
 
 _BESIDE_SYNC = (
@@ -17,35 +17,17 @@ _BESIDE_SYNC = (
 )
 
 
+class HeldBySync(Failure):
+    pass
+
+
 @contextmanager
 def holding_lease(
-    planner: Planner, role: str, timeout: float, say: Callable[[str], None]
+    planner: Planner, role: str, timeout: float, say: Callable[[str], None], timing: Timing | None = None
 ) -> Iterator[tuple[Lease, Executor]]:
     client, options = planner.client, planner.options
-    lease = Lease(client, options.owner, role)
+    lease = Lease(client, options.owner, role, timing or Timing())
     executor = Executor(client, planner.store, lease.seconds_left, options.create_namespace)
-    # A cancelled CI job should hand the Lease back, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        try:
-            _acquire(lease, timeout, say)
-        except ApiError as error:
-            namespace = options.owner.state_namespace
-            if not error.missing_namespace:
-                raise
-            if not options.create_namespace:
-                raise Failure(f"the namespace {namespace} does not exist", "Pass --create-namespace.") from None
-            create_namespace(client, namespace)
-            say(f"Created the namespace {namespace}.")
-            _acquire(lease, timeout, say)
-        yield lease, executor
-    finally:
-        lease.abandon()
-        executor.drain()
-        lease.release()
-
-
-def _acquire(lease: Lease, timeout: float, say: Callable[[str], None]) -> None:
     deadline, told = time.monotonic() + timeout, set()
 
     def on_wait(holder: str) -> None:
@@ -53,6 +35,31 @@ def _acquire(lease: Lease, timeout: float, say: Callable[[str], None]) -> None:
             told.add(holder)
             say(f"Waiting for the Lease {lease.name}, held by {holder}.")
 
-    if not lease.acquire(lambda: time.monotonic() >= deadline, on_wait):
-        remedy = _BESIDE_SYNC if lease.holder.startswith("sync@") else "Try again, or raise --lock-timeout."
-        raise Failure(f"the Lease {lease.name} is held by {lease.holder}", remedy)
+    # A cancelled CI job should hand the Lease back, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if not acquiring(planner, lambda: lease.acquire(lambda: time.monotonic() >= deadline, on_wait), say):
+            cause = f"the Lease {lease.name} is held by {lease.holder}"
+            if lease.holder.startswith("sync@"):
+                raise HeldBySync(cause, _BESIDE_SYNC)
+            raise Failure(cause, "Try again, or raise --lock-timeout.")
+        yield lease, executor
+    finally:
+        lease.abandon()
+        executor.drain()
+        lease.release()
+
+
+def acquiring(planner: Planner, acquire: Callable[[], bool], say: Callable[[str], None]) -> bool:
+    """Creates the Lease's namespace on the way, if that is allowed."""
+    try:
+        return acquire()
+    except ApiError as error:
+        if not error.missing_namespace:
+            raise
+    namespace = planner.options.owner.state_namespace
+    if not planner.options.create_namespace:
+        raise Failure(f"the namespace {namespace} does not exist", "Pass --create-namespace.")
+    create_namespace(planner.client, namespace)
+    say(f"Created the namespace {namespace}.")
+    return acquire()

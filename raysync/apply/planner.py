@@ -47,7 +47,14 @@ class Planner:
         self._applied: dict[tuple[str, Key], bool] = {}
 
     def load(self, desired: Desired | None, revision: Revision) -> None:
-        """Raises if any list fails, so that nothing is planned, least of all pruned, on a partial view."""
+        self.stage(desired, revision)
+        self.survey()
+
+    def stage(self, desired: Desired | None, revision: Revision) -> None:
+        """Clusters are planned by the source before until `survey`, so that companions can go first.
+
+        Raises if any list fails, so that nothing is planned, least of all pruned, on a partial view.
+        """
         options = self.options
         clusters = [cluster for cluster in desired.clusters if options.selects(cluster.key)] if desired else []
         companions = list(desired.companions) if desired else []
@@ -59,7 +66,6 @@ class Planner:
         self._list([record.cluster for key, record in self._records().items() if key not in present], found)
         self._desired, self._revision, self._companions = desired, revision, found
         self._applied = {(each.kind, each.key): True for each, _ in found}
-        self.survey()
 
     def survey(self) -> None:
         """Works out again which clusters are this app's."""
@@ -78,6 +84,12 @@ class Planner:
     def mark(self, companion: ObjectEffect, *, applied: bool) -> None:
         """No new template that uses a companion is rolled out until that has been applied."""
         self._applied[companion.kind, companion.key] = applied
+
+    def is_companion(self, kind: Kind, key: Key) -> bool:
+        return (kind.name, key) in self._applied
+
+    def companion_marks(self) -> dict[tuple[str, Key], bool]:
+        return dict(self._applied)
 
     def plan_all(self) -> Plan:
         names = {name for key in self.intents for name in (key.name, str(key))}

@@ -6,7 +6,7 @@ import sys
 import click
 
 from raysync import __version__
-from raysync.cli import changing, offline, sandbox
+from raysync.cli import changing, offline, sandbox, steering
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -19,8 +19,10 @@ def raysync() -> None:
     """
 
 
-for _command in (offline.validate, offline.render, changing.plan, changing.apply, sandbox.demo, sandbox.sandbox):
-    raysync.add_command(_command)
+for _module in (offline, changing, steering, sandbox):
+    for _command in vars(_module).values():
+        if isinstance(_command, click.Command):
+            raysync.add_command(_command)
 
 
 def main() -> None:

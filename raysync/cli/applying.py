@@ -31,10 +31,7 @@ def run_plan(given: Json) -> int:
     plan = _plan(planner, desired, revision)
     if given["out"]:
         _save(dump_plan(plan, desired), given["out"])
-    if given["output"] == "json":
-        console.show_json(plan_json(plan))
-    else:
-        _show(plan, given["output"])
+    show_plan(plan, given["output"])
     return 2 if given["detailed_exitcode"] and plan.changed else 0
 
 
@@ -56,7 +53,7 @@ def run_apply(given: Json) -> int:
             raise Failure(objections)
         asks = asks and (plan.changed or any(each.pending for each in plan.clusters))
         if given["output"] != "json":
-            _show(plan, given["output"])
+            show_plan(plan, given["output"])
         elif asks:
             console.show(plan_lines(plan), sys.stderr)
         with Progress() as progress:
@@ -66,7 +63,7 @@ def run_apply(given: Json) -> int:
                     raise Failure("not confirmed, so nothing was changed")
                 planner.store.relist()
             result = run.carry_out(given["timeout"], lease.seconds_left, replan=asks)
-    _conclude(plan, result, given["output"])
+    conclude(plan, result, given["output"])
     return 0 if result.succeeded else 1
 
 
@@ -93,14 +90,16 @@ def _plan(planner: Planner, desired: Desired, revision: Revision) -> Plan:
     return replace(plan, warnings=(*desired.problems, *plan.warnings))
 
 
-def _show(plan: Plan, output: str) -> None:
-    if output == "markdown":
+def show_plan(plan: Plan, output: str) -> None:
+    if output == "json":
+        console.show_json(plan_json(plan))
+    elif output == "markdown":
         console.write(plan_markdown(plan) + "\n")
     else:
         console.show(plan_lines(plan))
 
 
-def _conclude(plan: Plan, result: Result, output: str) -> None:
+def conclude(plan: Plan, result: Result, output: str) -> None:
     console.report(result.errors())
     if output == "json":
         console.show_json(plan_json(plan) | {"result": result_json(result)})

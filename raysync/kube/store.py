@@ -6,6 +6,7 @@ A watch lags behind writes. Without the write-through, a replan would not see th
 import logging
 import random
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -44,7 +45,7 @@ class _Feed:
     # Everything up to this resourceVersion is in the snapshot.
     version: int = 0
     watched: bool = False
-    healthy: bool = True
+    down_since: float | None = None
 
     @property
     def query(self) -> dict[str, str]:
@@ -86,8 +87,8 @@ class Store:
         self._closed.set()
 
     def relist(self) -> None:
-        for feed in list(self._feeds.values()):
-            self._list(feed)
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(self._list, list(self._feeds.values())))
 
     def refresh(self, cluster: Key) -> None:
         """Lists one cluster's pods again, when a conflict has shown that the snapshot is behind."""
@@ -119,7 +120,12 @@ class Store:
 
     def is_current(self, namespace: str) -> bool:
         """False while a watch that covers the namespace is down, and the snapshot may be old."""
-        return all(feed.healthy for feed in list(self._feeds.values()) if feed.namespace in ("", namespace))
+        return not any(feed.down_since for feed in list(self._feeds.values()) if feed.namespace in ("", namespace))
+
+    def seconds_behind(self) -> float:
+        """For how long the watch that failed first has been down."""
+        now = time.monotonic()
+        return max((now - (feed.down_since or now) for feed in list(self._feeds.values())), default=0.0)
 
     def live(self, cluster: Key) -> Live:
         with self._lock:
@@ -136,6 +142,10 @@ class Store:
     def clusters_of(self, owner: Owner) -> set[Key]:
         with self._lock:
             return self._snapshot.clusters_of(owner)
+
+    def is_owned(self, cluster: Key, owner: Owner) -> bool:
+        with self._lock:
+            return self._snapshot.is_owned(cluster, owner)
 
     def saw(self, kind: Kind, raw: Json) -> None:
         """Takes in the reply to a write or a read."""
@@ -182,6 +192,8 @@ class Store:
         pairs, version = self._client.collect(kind, feed.namespace, feed.query, lambda raw: _convert(kind, raw))
         listed = dict(pairs)
         with self._lock:
+            if int(version) < feed.version and not feed.down_since:  # The watch has overtaken it.
+                return
             for key, item in self._snapshot.items(kind):
                 if feed.namespace in ("", key.namespace) and key not in listed and item.version <= int(version):
                     self._remove(kind, key, item)
@@ -195,7 +207,7 @@ class Store:
             try:
                 if expired:
                     self._list(feed)
-                    feed.healthy, expired = True, False
+                    feed.down_since, expired = None, False
                 for change, raw in self._client.watch(feed.kind, feed.namespace, feed.query, str(feed.version)):
                     if self._closed.is_set():
                         return
@@ -203,9 +215,10 @@ class Store:
                     failures = 0
                 self._closed.wait(0.05)
             except Failure as error:
-                log.debug("watch of %s ended: %s", feed.kind.plural, error)
+                denied = isinstance(error, ApiError) and error.denied and not failures
+                log.log(logging.WARNING if denied else logging.DEBUG, "%s", error)
                 # A list is the cure for an expired version, and the proof that the server is back.
-                feed.healthy, expired = False, True
+                feed.down_since, expired = feed.down_since or time.monotonic(), True
                 self._closed.wait(random.uniform(0.5, 1.0) * min(0.1 * 2**failures, 5.0))
                 failures = min(failures + 1, 10)
 

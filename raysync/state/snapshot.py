@@ -129,11 +129,10 @@ class Snapshot:
 
     def clusters_of(self, owner: Owner) -> set[Key]:
         """Every cluster that has a record, a pod or a Service of this owner."""
-        return {
-            cluster
-            for cluster, members in self._members.items()
-            if any(_keeps_alive(item, owner) for item in members.values())
-        }
+        return {cluster for cluster in self._members if self.is_owned(cluster, owner)}
+
+    def is_owned(self, cluster: Key, owner: Owner) -> bool:
+        return any(_keeps_alive(item, owner) for item in self._members.get(cluster, {}).values())
 
 
 def _keeps_alive(item: Item, owner: Owner) -> bool:

@@ -1,0 +1,53 @@
+"""`approve`, `pause`, `resume` and `release`, which name a cluster and need no source."""
+
+from typing import Any
+
+import click
+
+from raysync.cli import options
+
+_named = options.combined(click.argument("name"), options.app, options.connection)
+
+
+@click.command()
+@options.yes
+@_named
+def approve(**given: Any) -> None:
+    """Show a cluster's blocked change, and let it through once.
+
+    The approval holds for that change only, and the Lease holder acts on it.
+    """
+    from raysync.cli.requesting import run_approve
+
+    run_approve(given)
+
+
+@click.command()
+@_named
+def pause(**given: Any) -> None:
+    """Keep sync off a cluster: it is neither changed nor healed."""
+    from raysync.cli.requesting import run_pause
+
+    run_pause(given, True)
+
+
+@click.command()
+@_named
+def resume(**given: Any) -> None:
+    """Let sync tend a paused cluster again."""
+    from raysync.cli.requesting import run_pause
+
+    run_pause(given, False)
+
+
+@click.command()
+@options.lock_timeout
+@_named
+def release(**given: Any) -> None:
+    """Forget a cluster and leave it running.
+
+    Takes the app's Lease. `apply --adopt` takes the cluster back, and restarts no pod.
+    """
+    from raysync.cli.requesting import run_release
+
+    run_release(given)

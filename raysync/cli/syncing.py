@@ -1,0 +1,114 @@
+"""The work of `sync`."""
+
+import logging
+import signal
+from dataclasses import replace
+
+import click
+from click.core import ParameterSource
+
+from raysync.apply.locking import HeldBySync, holding_lease
+from raysync.apply.planner import Planner
+from raysync.apply.run import Run
+from raysync.cli import inputs
+from raysync.cli.applying import conclude, show_plan
+from raysync.document import Json
+from raysync.kube.events import Events
+from raysync.kube.lease import Timing
+from raysync.problems import Failure, errors_in
+from raysync.source import Follower, read_source
+from raysync.sync import logs
+from raysync.sync.journal import Journal
+from raysync.sync.probes import serve
+from raysync.sync.reading import NOTHING, confined
+from raysync.sync.replica import Replica, Settings
+
+log = logging.getLogger(__name__)
+
+_EVENT_SECONDS = 5.0
+
+
+def run_sync(given: Json) -> int:
+    timing = _timing(given)
+    inputs.options(given, "default")
+    if given["source"] == "-" and not given["once"]:
+        raise click.UsageError("Standard input cannot be followed. Pass --once, or give a directory or a Git URL.")
+    logs.configure(given["log_format"])
+    client = inputs.connect(given)
+    options = inputs.options(given, client.namespace)
+    options = replace(options, continuous=True, namespaces=frozenset({options.namespace, *given["allow_namespace"]}))
+    planner = Planner(client, options)
+    if given["once"]:
+        return _once(planner, given, timing)
+
+    settings = Settings(given["interval"], timing, given["stall_timeout"], given["include_kind"], given["dry_run"])
+    replica = Replica(planner, Follower(inputs.location(given)), settings)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: replica.stop())
+    log.info("serving /healthz, /readyz and /metrics on %s", _listen(replica, given["listen"]))
+    log.info("following %s as %s", inputs.location(given).display, options.owner)
+    replica.run()
+    log.info("stopped")
+    return 0
+
+
+def _timing(given: Json) -> Timing:
+    timing = Timing(given["lease_duration"], given["renew_deadline"], given["retry_period"])
+    if not timing.duration > timing.renew_deadline > 1.2 * timing.retry_period > 0:
+        raise click.UsageError("--lease-duration must exceed --renew-deadline, and that 1.2 times --retry-period.")
+    if min(given["interval"], given["stall_timeout"]) <= 0:
+        raise click.UsageError("--interval and --stall-timeout must be above zero.")
+    return timing
+
+
+def _listen(replica: Replica, address: str) -> str:
+    checks, registry = {"/healthz": replica.stuck, "/readyz": replica.not_ready}, replica.journal.metrics.registry
+    try:
+        return serve(address, checks, registry)
+    except Failure:
+        if click.get_current_context().get_parameter_source("listen") is not ParameterSource.DEFAULT:
+            raise
+        # Another replica on this machine has the default port.
+        return serve("127.0.0.1:0", checks, registry)
+
+
+def _once(planner: Planner, given: Json, timing: Timing) -> int:
+    if given["dry_run"]:
+        return _report(planner, given)
+    try:
+        with holding_lease(planner, "once", given["lock_timeout"], log.info, timing) as (lease, executor):
+            journal = Journal(dry_run=False)
+            journal.events = Events(planner.client, lease.identity, lease.seconds_left)
+            # Read under the Lease: a commit read before the wait could be older than what the last holder applied.
+            valid = _load(planner, given, journal)
+            plan = planner.plan_all()
+            if given["output"] != "json":
+                show_plan(plan, given["output"])
+            run = Run(planner, executor, plan, lambda each, done: journal.round(each, done, {}, False), wait=False)
+            result = run.carry_out(given["timeout"], lease.seconds_left, replan=False)
+            journal.events.flush(_EVENT_SECONDS)
+    except HeldBySync as held:
+        if not given["or_report"]:
+            raise
+        log.info("%s, so drift is only reported", held.problems[0].cause)
+        return _report(planner, given)
+    conclude(plan, result, given["output"])
+    return 0 if valid and result.succeeded else 1
+
+
+def _report(planner: Planner, given: Json) -> int:
+    valid = _load(planner, given, Journal(dry_run=True))
+    show_plan(planner.plan_all(), given["output"])
+    return 0 if valid else 1
+
+
+def _load(planner: Planner, given: Json, journal: Journal) -> bool:
+    """Whether the source is valid. If it is not, what is recorded is still healed."""
+    reading, failure = NOTHING, None
+    try:
+        reading = confined(read_source(inputs.location(given)), planner.options, given["include_kind"])
+    except Failure as error:
+        failure = error
+    journal.polled(reading, failure, 0.0)
+    planner.load(reading.desired, reading.revision)
+    return reading.desired is not None and not errors_in(reading.desired.problems)

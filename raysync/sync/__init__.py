@@ -1,0 +1,1 @@
+"""`apply` in a loop: triggers, leadership, probes, logs and metrics."""

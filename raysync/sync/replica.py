@@ -1,0 +1,211 @@
+"""One sync process: it keeps its lists and its source warm, and acts for as long as it holds the Lease."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+
+from raysync.apply.locking import acquiring
+from raysync.apply.pacing import backoff
+from raysync.apply.planner import Planner
+from raysync.kube.errors import LeaseLost
+from raysync.kube.events import Events
+from raysync.kube.lease import Lease, Timing
+from raysync.problems import Failure, Problem
+from raysync.source import Follower
+from raysync.spec.model import Key
+from raysync.state.kinds import Kind
+from raysync.sync.journal import Journal
+from raysync.sync.reading import NOTHING, Reading, Tracker, confined
+from raysync.sync.term import Term
+from raysync.text import duration
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    interval: float
+    timing: Timing
+    stall_timeout: float
+    include_kinds: Collection[str]
+    dry_run: bool
+
+
+class Replica:
+    def __init__(self, planner: Planner, follower: Follower, settings: Settings) -> None:
+        self._planner, self._settings = planner, settings
+        self.journal = Journal(settings.dry_run)
+        interpret = partial(confined, options=planner.options, include_kinds=settings.include_kinds)
+        self._tracker = Tracker(follower, interpret, settings.interval, self._polled)
+        self._lease = Lease(
+            planner.client, planner.options.owner, "sync", settings.timing, useful=lambda: not self.stuck()
+        )
+        self._term: Term | None = None
+        self._ended: list[Term] = []
+        self._loaded: Reading | None = None
+        self._refresh_due = threading.Event()
+        self._refreshing_since: float | None = None
+        self._threads: list[threading.Thread] = []
+        self._stopping = False
+        self.journal.metrics.leader.set_function(lambda: self._lease.held)
+
+    def run(self) -> None:
+        """Until `stop`. Raises if the first lists fail: credentials that never worked are not retried."""
+        self._planner.load(None, NOTHING.revision)
+        self._planner.store.watch(self._changed)
+        self._threads = [_started(self._tracker.run, "source"), _started(self._refresh_for_ever, "refresh")]
+        if self._settings.dry_run:
+            self._serve(lambda: True)
+            return
+        self.journal.events = Events(self._planner.client, self._lease.identity, self._lease.seconds_left)
+        try:
+            while self._campaign():
+                log.info("holding the Lease %s as %s", self._lease.name, self._lease.identity)
+                self._serve(lambda: self._lease.held)
+                if not self._stopping:
+                    self.journal.metrics.errors.labels("lease").inc()
+                    log.warning("lost the Lease, and stopped writing%s", f": {why}" if (why := self.stuck()) else "")
+        finally:
+            self._lease.release()
+
+    def stop(self) -> None:
+        """Safe to call from a signal handler."""
+        self._stopping = True
+
+    def stuck(self) -> str:
+        now, limit, term = time.monotonic(), self._settings.stall_timeout, self._term
+        if dead := [thread.name for thread in self._threads if not thread.is_alive()]:
+            return f"the {dead[0]} thread has ended"
+        terms = [*self._ended, *([term] if term else [])]
+        ages = {
+            "a round for one cluster": max((each.queue.longest_running() for each in terms), default=0.0),
+            "a look at the source": now - (self._tracker.busy_since or now),
+            "taking in the source": now - (self._refreshing_since or now),
+            "restoring a watch": self._planner.store.seconds_behind(),
+        }
+        return next((f"{what} has taken {duration(age)}" for what, age in ages.items() if age > limit), "")
+
+    def not_ready(self) -> str:
+        if not self._threads:
+            return "still listing"
+        return "cut off from Kubernetes" if self._planner.store.seconds_behind() > 0 else ""
+
+    def _campaign(self) -> bool:
+        announced = ""
+
+        def standing_by(holder: str) -> None:
+            nonlocal announced
+            self.journal.trouble("lease", ())
+            if holder != announced:
+                announced = holder
+                log.info("standing by: %s holds the Lease", holder)
+
+        while not self._stopping:
+            try:
+                give_up = lambda: self._stopping or bool(self.stuck())  # noqa: E731
+                if not self.stuck() and acquiring(
+                    self._planner, partial(self._lease.acquire, give_up, standing_by), log.info
+                ):
+                    self.journal.trouble("lease", ())
+                    return True
+            except Failure as failure:
+                self.journal.trouble("lease", failure.problems)
+            pause = time.monotonic() + min(1.0, self._settings.timing.retry_period)
+            while not self._stopping and time.monotonic() < pause:
+                time.sleep(_TICK_SECONDS)
+        return False
+
+    def _serve(self, holding: Callable[[], bool]) -> None:
+        guard = None if self._settings.dry_run else self._lease.seconds_left
+        self._term = term = Term(self._planner, self.journal, guard, self._refresh_due.set)
+        self._tracker.poke()
+        self._refresh_due.set()
+        try:
+            while not self._stopping and holding():
+                time.sleep(_TICK_SECONDS)
+        finally:
+            self._lease.abandon()
+            self._ended = [each for each in self._ended if each.queue.longest_running() > _TICK_SECONDS] + [term]
+            self._term = None
+            term.end()
+            self.journal.keep_only(())
+
+    def _polled(self, reading: Reading | None, failure: Failure | None, seconds: float) -> None:
+        self.journal.polled(reading, failure, seconds)
+        if self._reading(self._term) is not self._loaded:
+            self._refresh_due.set()
+
+    def _reading(self, term: Term | None) -> Reading:
+        return self._tracker.since(term.began if term else 0.0)
+
+    def _changed(self, kind: Kind, key: Key, cluster: Key | None) -> None:
+        term = self._term
+        if not term or not term.open:
+            return
+        if cluster and cluster in self._planner.intents:
+            term.queue.add(cluster)
+        elif cluster and self._planner.store.is_owned(cluster, self._planner.options.owner):
+            self._refresh_due.set()
+        if self._planner.is_companion(kind, key):
+            self._refresh_due.set()
+
+    def _refresh_for_ever(self) -> None:
+        failures = 0
+        while True:
+            self._refresh_due.wait(backoff(failures, first=1.0) if failures else None)
+            self._refresh_due.clear()
+            self._refreshing_since = time.monotonic()
+            try:
+                problems = self._refresh(self._term)
+            except LeaseLost:
+                problems = []
+            except Failure as failure:
+                problems = list(failure.problems)
+            self._refreshing_since = None
+            self.journal.trouble("kubernetes", problems)
+            failures = failures + 1 if problems else 0
+            # Two writers that disagree about a companion must not make a hot loop of it.
+            time.sleep(_TICK_SECONDS)
+
+    def _refresh(self, term: Term | None) -> list[Problem]:
+        """Lists, then companions, and only then the clusters' new specs."""
+        planner, problems = self._planner, []
+        if term and not term.open:
+            # The watches may be behind the last holder's writes.
+            planner.store.relist()
+        reading, known, marks = self._reading(term), set(planner.intents), planner.companion_marks()
+        changed = reading is not self._loaded
+        try:
+            if changed or not reading.desired:
+                planner.world.forget()
+                self._loaded = None
+                planner.stage(reading.desired, reading.revision)
+                self._loaded = reading
+            problems = term.apply_companions() if term else []
+        except LeaseLost:
+            raise
+        except Failure as failure:
+            problems, changed, self._loaded = list(failure.problems), True, None
+            planner.stage(None, NOTHING.revision)
+        planner.survey()
+        if term:
+            everything = changed or not term.open or marks != planner.companion_marks()
+            term.open = True
+            for key, intent in planner.intents.items():
+                if everything or key not in known or (not intent.cluster and known != planner.intents.keys()):
+                    term.queue.add(key)
+            for key in known - planner.intents.keys():
+                term.forget(key)
+            self.journal.keep_only(planner.intents)
+        return problems
+
+
+def _started(target: Callable[[], None], name: str) -> threading.Thread:
+    thread = threading.Thread(target=target, daemon=True, name=name)
+    thread.start()
+    return thread

@@ -1,0 +1,49 @@
+"""Sync replicas that follow one Git repository."""
+
+import re
+import urllib.error
+import urllib.request
+
+from tests.support.manifests import as_yaml
+from tests.support.waiting import eventually
+
+QUICK = ["--interval", "0.2s", "--lease-duration", "4s", "--renew-deadline", "3s", "--retry-period", "0.5s"]
+
+
+class Syncing:
+    def __init__(self, app, git_repo):
+        self.app, self.repo = app, git_repo
+
+    def push(self, *documents, **files):
+        return self.repo.commit({"clusters.yaml": as_yaml(*documents), **files})
+
+    def start(self, *flags, kubeconfig=None):
+        words = ["sync", self.repo.url, "--driver", self.app.driver, "--listen", "127.0.0.1:0", *QUICK, *flags]
+        return self.app.raysync.start(words, env={"KUBECONFIG": kubeconfig} if kubeconfig else None)
+
+    def holder(self):
+        lease = self.app.kube.get("leases", "raysync-default", self.app.namespace)
+        return lease and lease["spec"].get("holderIdentity")
+
+    def leader(self, replicas):
+        """The replica that holds the Lease, once one of these does."""
+        return eventually(lambda: next((each for each in replicas if f" as {self.holder()}" in each.err), None))
+
+
+def logged(replica, text, times=1):
+    eventually(lambda: replica.err.count(text) >= times or not replica.running)
+    assert replica.err.count(text) >= times, replica.err
+
+
+def fetch(replica, path):
+    address = eventually(lambda: re.search(r"/metrics on ([\d.:]+)", replica.err))[1]
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}{path}") as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+
+
+def metric(replica, name):
+    found = re.search(rf"(?m)^raysync_{re.escape(name)} (\S+)", fetch(replica, "/metrics")[1])
+    return found and float(found[1])

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from raysync.plan.model import Bounds
-from raysync.plan.steps import Step
+from raysync.plan.steps import Step, Verb
 from raysync.problems import Problem
+from raysync.state.kinds import POD
 from raysync.state.pod import Pod
 from raysync.text import group_title
 
@@ -15,6 +16,7 @@ class Allowance:
         """`known` are the UIDs of the pods that existed when the plan was made."""
         self._bounds, self._known = bounds, known
         self._spent: dict[str, tuple[str, str]] = {}
+        self._made: set[str] = set()
 
     def objection(self, steps: Iterable[Step]) -> Problem | None:
         counted = self._spent | self._charged(steps)
@@ -26,12 +28,14 @@ class Allowance:
                 return Problem(cause, "Plan and apply again.")
         return None
 
-    def spend(self, steps: Iterable[Step]) -> None:
+    def spend(self, steps: Collection[Step]) -> None:
         self._spent |= self._charged(steps)
+        self._made |= {step.key.name for step in steps if step.kind == POD and step.verb is Verb.CREATE}
 
     def _charged(self, steps: Iterable[Step]) -> dict[str, tuple[str, str]]:
         return {pod.uid: (pod.group, pod.hash) for step in steps for pod in step.ends if not self._is_free(pod)}
 
     def _is_free(self, pod: Pod) -> bool:
-        """A pod that was healed during the run stands in for one that the plan counted."""
-        return not pod.alive or (pod.uid not in self._known and self._bounds[pod.group, pod.hash] > 0)
+        """A pod that was healed during the run stands in for one that the plan counted, or that was already lost."""
+        healed = pod.uid not in self._known and (pod.name in self._made or self._bounds[pod.group, pod.hash] > 0)
+        return healed or not pod.alive

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from raysync.plan import direct, ownership, prune
 from raysync.plan.changes import cluster_changes
-from raysync.plan.decision import Decision, decide
+from raysync.plan.decision import Decision, Moves, decide
 from raysync.plan.fleet import Intent
 from raysync.plan.head import Verdict, judge
-from raysync.plan.model import Action, Block, ClusterPlan, FieldChange, Reason
+from raysync.plan.model import Action, Block, ClusterPlan, Reason
 from raysync.plan.options import Options
 from raysync.plan.preflight import Preflight, preflight
-from raysync.plan.recording import request_for, write_record
+from raysync.plan.recording import next_record, only_notes_readiness, with_request_of, write_record
 from raysync.plan.situation import Situation
 from raysync.plan.steps import MAIN
 from raysync.plan.world import World
@@ -86,65 +86,39 @@ def _tend(
     foreign = ownership.foreign_part(situation.live, wanted, options)
     if obstacle := (not options.adopt and foreign) or ownership.conflict(situation.live, wanted, situation.pods):
         return _stopped(intent, situation.driver, [obstacle])
-
-    changes = cluster_changes(recorded, wanted) if recorded and recorded is not wanted else []
     checked = preflight(situation, wanted, intent.companions or {})
     if checked.blocks and not recorded and not situation.pods:
         return _stopped(intent, situation.driver, checked.blocks, checked.warnings)
+
+    changes = cluster_changes(recorded, wanted) if recorded and recorded is not wanted else []
     decision, blocks = _decide(situation, wanted, checked)
+    shown = _outlook(situation, wanted, checked, decision)
     moves = direct.moves_for(situation, decision)
-    # A change that only waits for Ray's jobs goes through by itself, so the plan shows what it will then do.
-    shown = decision
-    if decision.verdict.block and decision.verdict.block.waits:
-        shown, _ = _decide(replace(situation, options=replace(options, replace_head=True)), wanted, checked)
+    old, record = situation.record, next_record(situation, intent.revision, decision, blocks, changes)
+    if asked_about:
+        old, record = asked_about[0].record, with_request_of(record, *asked_about)
 
-    old = asked_about[0].record if asked_about else situation.record
-    record = _next_record(situation, intent, decision, blocks, changes)
-    if old and asked_about:
-        original, asked = asked_about
-        request = old.blocked if asked is None else request_for(original, asked, ())
-        keep = asked is None or bool(request and request.id == old.approved)
-        record = replace(record, blocked=request, approved=old.approved if keep else "")
-    steps = [*([] if decision.frozen else write_record(old, record)), *moves.steps]
-
-    pending = {roll.goal.name: Problem(roll.pending) for roll in decision.rolls if roll.pending} | moves.pending
-    if waiting := next(
-        (block for block in blocks if block.waits and (block.reason is Reason.HEAD or not pending)), None
-    ):
-        pending.setdefault(MAIN, waiting.problem)
-    if decision.cluster is not wanted and not blocks:
-        pending.setdefault(MAIN, Problem("the new templates are recorded once the head is gone"))
-    notes = list(decision.verdict.notes)
-    exists = any(not pod.terminating for pod in situation.pods)
-    if not situation.record and exists and not foreign and not decision.frozen:
-        notes.append("its record was lost, and is rebuilt")
-    warnings = [*checked.warnings, *moves.warnings, *situation.work.warnings()]
-    if old and old.paused:
-        warnings.append(warning("it is paused, which holds for sync but not for apply"))
-    differs = not old or old.manifest != record.manifest or any(each.changed for each in decision.effects)
-    action = Action.UPDATE if differs or moves.steps or moves.objects else Action.NONE
+    action = Action.ADOPT if foreign else _action(situation, record, decision, moves)
     after = _digest(decision.cluster)
     return ClusterPlan(
         key=intent.key,
         driver=situation.driver,
-        action=Action.ADOPT if foreign else action if old or exists else Action.CREATE,
+        action=action,
         file=wanted.file,
         changes=tuple(changes),
         groups=shown.effects,
         objects=(*checked.objects, *moves.objects),
         blocks=tuple(blocks),
-        notes=tuple(notes),
-        warnings=tuple(warnings),
-        steps=tuple(steps),
-        pending=pending,
+        notes=_notes(situation, decision, action),
+        warnings=(*checked.warnings, *moves.warnings, *_warnings(situation)),
+        steps=(*([] if decision.frozen else write_record(old, record)), *moves.steps),
+        pending=_pending(wanted, decision, moves, blocks),
         bounds=shown.bounds(situation.head) | decision.bounds(situation.head),
         ends_jobs=decision.ends_jobs,
         growth=checked.growth,
         before="" if not old else after if recorded is decision.cluster else _digest(recorded),
         after=after,
-        routine=action is Action.NONE
-        and bool(old)
-        and replace(record, good={}, retained={}) == (old and replace(old, good={}, retained={})),
+        routine=action is Action.NONE and only_notes_readiness(old, record),
     )
 
 
@@ -166,29 +140,46 @@ def _decide(situation: Situation, wanted: Cluster, checked: Preflight) -> tuple[
     return decision, blocks + ([decision.hold] if decision.hold else [])
 
 
-def _next_record(
-    situation: Situation, intent: Intent, decision: Decision, blocks: Sequence[Block], changes: Sequence[FieldChange]
-) -> Record:
-    old, cluster = situation.record, decision.cluster
-    same = old and (old.manifest == cluster.manifest or _digest(cluster) == manifest_digest(old.manifest))
-    request = request_for(situation, blocks, changes)
-    # An approval for busy workers lasts through the batches of its roll. Any other is spent by the first write.
-    lasting = situation.approved(Reason.BUSY) and any(roll.pending or roll.remove for roll in decision.rolls)
-    targets = {group.template.hash for group in cluster.groups}
-    return Record(
-        key=situation.key,
-        owner=situation.options.owner,
-        driver=situation.driver,
-        cluster_id=situation.identity.cluster_id,
-        revision=old.revision if old and same else intent.revision,
-        manifest=old.manifest if old and same else cluster.manifest,
-        good={name: template.hash for name, template in decision.good.items()},
-        retained={each.hash: each.body for each in decision.good.values() if each.hash not in targets},
-        rolling={roll.goal.name: roll.began_with for roll in decision.rolls if roll.began_with is not None},
-        replacing=decision.verdict.replacing,
-        blocked=request,
-        approved=old.approved if old and (lasting or (decision.remove_head and cluster.suspended)) else "",
-    )
+def _outlook(situation: Situation, wanted: Cluster, checked: Preflight, decision: Decision) -> Decision:
+    """A change that only waits for Ray's jobs goes through by itself, so the plan shows what it will then do."""
+    if later := decision.verdict.when_idle:
+        return decide(situation, wanted, later, may_roll=checked.may_roll, frozen=False)
+    return decision
+
+
+def _action(situation: Situation, record: Record, decision: Decision, moves: Moves) -> Action:
+    old = situation.record
+    if not old:
+        return Action.UPDATE if any(not pod.terminating for pod in situation.pods) else Action.CREATE
+    differs = old.manifest != record.manifest or any(each.changed for each in decision.effects)
+    return Action.UPDATE if differs or moves.steps or moves.objects else Action.NONE
+
+
+def _pending(wanted: Cluster, decision: Decision, moves: Moves, blocks: Sequence[Block]) -> dict[str, Problem]:
+    pending = {roll.goal.name: Problem(roll.pending) for roll in decision.rolls if roll.pending} | moves.pending
+    for block in blocks:
+        # Busy workers are already among what their groups wait for.
+        if block.waits and (block.reason is Reason.HEAD or not pending):
+            pending.setdefault(MAIN, block.problem)
+    if decision.cluster is not wanted and not blocks:
+        pending.setdefault(MAIN, Problem("the new templates are recorded once the head is gone"))
+    return pending
+
+
+def _notes(situation: Situation, decision: Decision, action: Action) -> tuple[str, ...]:
+    notes = list(decision.verdict.notes)
+    if not situation.record and action is Action.UPDATE and not decision.frozen:
+        notes.append("its record was lost, and is rebuilt")
+    if decision.verdict.block and not decision.frozen and any(each.changed for each in decision.effects):
+        notes.append("until the head may go, pods are made from the recorded templates")
+    if decision.cluster.suspended and decision.remove_head and (running := situation.work.summary()):
+        notes.append(f"suspending ends {running}")
+    return tuple(notes)
+
+
+def _warnings(situation: Situation) -> list[Problem]:
+    paused = situation.record and situation.record.paused
+    return situation.work.warnings() + [warning("it is paused, which holds for sync but not for apply")] * bool(paused)
 
 
 def _stopped(intent: Intent, driver: Driver, blocks: Sequence[Block], warnings: Sequence[Problem] = ()) -> ClusterPlan:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from raysync.plan.good import good_templates
 from raysync.plan.head import Verdict
 from raysync.plan.model import Block, Bounds, GroupEffect, ObjectEffect, Reason
-from raysync.plan.recording import good_templates
 from raysync.plan.rolling import Goal, Roll, roll_group
 from raysync.plan.situation import Situation
 from raysync.plan.steps import Step
@@ -90,10 +90,11 @@ def decide(situation: Situation, cluster: Cluster, verdict: Verdict, *, may_roll
     stopping = bool(cluster.suspended and head and head.alive)
     jobs = situation.work.jobs if stopping else {}
     cause = ""
-    if jobs and not interrupt:
+    if head and stopping and not interrupt and (jobs or situation.work.on(head)):
         cause = f"suspending ends {situation.work.summary()}"
     elif held:
-        cause = f"{count(held, 'busy worker')} held until idle"
+        busy = f"{count(held, 'busy worker')} held until idle"
+        cause = busy if situation.work.confirmed else f"{count(held, 'worker')} held until Ray answers"
     goes = bool(head and (head.finished or head.uid in verdict.doomed or (stopping and not cause)))
     return Decision(
         cluster=cluster,

@@ -96,7 +96,8 @@ def _workers(situation: Situation, roll: Roll, moves: Moves) -> None:
                 yield ordinal
 
     pods = []
-    for template, number in ((goal.target, roll.add), (goal.good, roll.heal)):
+    # A refusal stops the lane, and it is the target's pods that may be refused.
+    for template, number in ((goal.good, roll.heal), (goal.target, roll.add)):
         if template and number:
             pods += render.worker_pods(identity, template, islice(free_ordinals(template), number))
     for replica in roll.incomplete:

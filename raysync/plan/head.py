@@ -1,7 +1,7 @@
 """The head guard: whether the head stays, and if it has to go, whether it may and who goes with it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from raysync.plan.model import Block, Reason
 from raysync.plan.situation import Situation
@@ -17,6 +17,8 @@ class Verdict:
     replacing: Replacement | None = None
     notes: tuple[str, ...] = ()
     ends_jobs: Mapping[str, str] = field(default_factory=dict)
+    # The verdict once Ray's jobs have ended, if that is all that the block waits for.
+    when_idle: "Verdict | None" = None
 
     @property
     def doomed(self) -> frozenset[str]:
@@ -36,19 +38,29 @@ def judge(situation: Situation, cluster: Cluster, everything_goes: str = "") -> 
         if last == target.hash:
             return Verdict(replacing=earlier)
     if earlier and earlier.head_hash == target.hash and earlier.consented and (not head or head.uid in earlier.uids):
-        return Verdict(replacing=earlier)
+        notes = ("an earlier run had consent to replace the head, and this one finishes that", *_endings(situation))
+        return Verdict(None, earlier, notes, situation.work.jobs)
 
     why_workers_go = everything_goes or _why_workers_go(recorded, cluster)
     workers = [pod for pod in situation.pods if not pod.is_head and not pod.terminating] if why_workers_go else []
-    consented = _needs_consent(situation, workers)
-    if consented and (block := _refusal(situation, cluster, why_workers_go if workers else "")):
-        return Verdict(block)
     uids = frozenset(pod.uid for pod in (*situation.heads, *workers)) | (earlier.uids if earlier else frozenset())
-    notes = [f"all workers are replaced with the head, at once: {why_workers_go}"] if workers else []
-    if consented and (running := situation.work.summary()):
-        notes.append(f"replacing the head ends {running}")
-    replacing = Replacement(target.hash, uids, consented) if uids else None
-    return Verdict(None, replacing, tuple(notes), situation.work.jobs if consented else {})
+    with_workers = (f"all workers are replaced with the head, at once: {why_workers_go}",) * bool(workers)
+    # Without lasting consent, a run that finds the old head still there judges it afresh: a job may have started.
+    unasked = Verdict(None, Replacement(target.hash, uids, False) if uids else None, with_workers)
+    if not _needs_consent(situation, workers):
+        return unasked
+    policy, work = cluster.policy.replace_head, situation.work
+    if situation.options.replace_head or policy == "always" or situation.approved(Reason.HEAD):
+        return Verdict(None, Replacement(target.hash, uids, True), (*with_workers, *_endings(situation)), work.jobs)
+    if policy == "when-idle" and work.confirmed and not work.jobs:
+        return replace(unasked, notes=(*with_workers, *(_endings(situation) or ["no job is running"])))
+    block = _refusal(situation, cluster, bool(workers))
+    return Verdict(block, when_idle=unasked if block.waits else None)
+
+
+def _endings(situation: Situation) -> list[str]:
+    running = situation.work.summary()
+    return [f"replacing the head ends {running}"] if running else []
 
 
 def _under_way(situation: Situation) -> Replacement | None:
@@ -59,8 +71,10 @@ def _under_way(situation: Situation) -> Replacement | None:
 
 
 def _why_workers_go(old: Cluster | None, new: Cluster) -> str:
-    if not (old and old.fault_tolerant and new.fault_tolerant):
+    if not new.fault_tolerant or (old and not old.fault_tolerant):
         return "without GCS fault tolerance they cannot join a new head"
+    if not old:
+        return "with no record of the old head, it is not known that they can join the new one"
     if old.ray_version != new.ray_version:
         return f"Ray changes from {old.ray_version or 'an unknown version'} to {new.ray_version or 'an unknown one'}"
     before, after = (cluster.head.template.body["cluster"]["faultTolerance"] for cluster in (old, new))
@@ -79,13 +93,9 @@ def _needs_consent(situation: Situation, workers: list[Pod]) -> bool:
     return survives and (refused or not head or not head.alive)
 
 
-def _refusal(situation: Situation, cluster: Cluster, why_workers_go: str) -> Block | None:
+def _refusal(situation: Situation, cluster: Cluster, with_workers: bool) -> Block:
     policy, work = cluster.policy.replace_head, situation.work
-    if situation.options.replace_head or policy == "always" or situation.approved(Reason.HEAD):
-        return None
-    if policy == "when-idle" and work.confirmed and not work.jobs:
-        return None
-    cause = "this replaces the head" + (" and all workers" if why_workers_go else "")
+    cause = "this replaces the head" + (" and all workers" if with_workers else "")
     if running := work.summary():
         cause += f", which ends {running}"
     elif work.confirmed:

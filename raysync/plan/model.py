@@ -75,7 +75,7 @@ class GroupEffect:
     create: int = 0
     replace: tuple[str, ...] = ()
     delete: tuple[str, ...] = ()
-    # Replicas at a time; 0 for all at once.
+    # Pods at a time; 0 for all at once.
     batch: int = 0
     # Why pods go, where no changed field says so.
     notes: tuple[str, ...] = ()

@@ -1,12 +1,15 @@
 """What a cluster's record should hold next, and the step that writes it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
+from raysync.document import Revision
 from raysync.plan.changes import describe
+from raysync.plan.decision import Decision
 from raysync.plan.model import Block, FieldChange, Reason
 from raysync.plan.situation import Situation
 from raysync.plan.steps import Stage, Step, Verb, create, key_of
-from raysync.spec.model import HEAD, Cluster, Template
+from raysync.spec import manifest_digest
 from raysync.state import labels
 from raysync.state.kinds import RECORD
 from raysync.state.record import Record, Request, secret_from
@@ -20,36 +23,51 @@ _SUMMARIES = {
 _MOST_CHANGES = 50
 
 
-def good_templates(situation: Situation, cluster: Cluster, doomed: Collection[str]) -> dict[str, Template]:
-    """For each group, the last template whose pods became ready, while it is of any use."""
-    record, recorded = situation.record, situation.recorded
-    previous = {group.name: group.template for group in recorded.groups} if recorded else {}
-    found = {}
-    for group in cluster.groups:
-        name, target = group.name, group.template
-        members = situation.heads if name == HEAD else situation.workers.get(name, ())
-        pods = [pod for pod in members if pod.alive and pod.uid not in doomed]
-        good = None
-        if record and (known := record.good.get(name)):
-            recent = (each for each in (target, previous.get(name)) if each and each.hash == known)
-            good = next(recent, None) or record.retained_template(name)
-        # The recorded target may have come up since it was written, just as Git's may have.
-        for candidate in filter(None, (previous.get(name), target)):
-            up = [pod.ready for pod in pods if pod.hash == candidate.hash]
-            if any(up) and (not good or (all(up) and len(up) == len(pods) and _is_whole(situation, cluster, name))):
-                good = candidate
-        rolling = bool(record and name in record.rolling and pods)
-        if good and (good.hash == target.hash or name == HEAD or rolling or any(p.hash == good.hash for p in pods)):
-            found[name] = good
-    return found
+def next_record(
+    situation: Situation,
+    revision: Revision,
+    decision: Decision,
+    blocks: Sequence[Block],
+    changes: Sequence[FieldChange],
+) -> Record:
+    old, cluster = situation.record, decision.cluster
+    same = old and (
+        old.manifest == cluster.manifest or manifest_digest(cluster.manifest) == manifest_digest(old.manifest)
+    )
+    request = request_for(situation, blocks, changes)
+    # An approval for busy workers lasts through the batches of its roll. Any other is spent by the first write.
+    lasting = situation.approved(Reason.BUSY) and any(roll.pending or roll.remove for roll in decision.rolls)
+    targets = {group.template.hash for group in cluster.groups}
+    return Record(
+        key=situation.key,
+        owner=situation.options.owner,
+        driver=situation.driver,
+        cluster_id=situation.identity.cluster_id,
+        revision=old.revision if old and same else revision,
+        manifest=old.manifest if old and same else cluster.manifest,
+        good={name: template.hash for name, template in decision.good.items()},
+        retained={each.hash: each.body for each in decision.good.values() if each.hash not in targets},
+        rolling={roll.goal.name: roll.began_with for roll in decision.rolls if roll.began_with is not None},
+        replacing=decision.verdict.replacing,
+        blocked=request,
+        approved=old.approved if old and (lasting or (decision.remove_head and cluster.suspended)) else "",
+    )
 
 
-def _is_whole(situation: Situation, cluster: Cluster, name: str) -> bool:
-    """A roll whose last old pod was just deleted has not shown yet that its new pods all start."""
-    if not situation.record or name not in situation.record.rolling:
-        return True
-    wanted = next(group.replicas * group.template.hosts for group in cluster.groups if group.name == name)
-    return sum(pod.alive for pod in situation.workers.get(name, ())) >= wanted
+def with_request_of(record: Record, situation: Situation, blocks: Sequence[Block] | None) -> Record:
+    """Healing leaves standing what people were asked about Git's change. With no `blocks`, Git's word is unknown."""
+    old = situation.record
+    assert old
+    request = old.blocked if blocks is None else request_for(situation, blocks, ())
+    keep = blocks is None or bool(request and request.id == old.approved)
+    return replace(record, blocked=request, approved=old.approved if keep else "")
+
+
+def only_notes_readiness(old: Record | None, new: Record) -> bool:
+    """A replacement whose pods are all gone means nothing any more, so dropping it is no news either."""
+    if not old:
+        return False
+    return replace(new, good=old.good, retained=old.retained, replacing=new.replacing or old.replacing) == old
 
 
 def request_for(situation: Situation, blocks: Sequence[Block], changes: Sequence[FieldChange]) -> Request | None:

@@ -98,7 +98,7 @@ class _Round:
         starting = sum(not replica.ready for replica in self.current)
         missing = max(0, goal.replicas - len(self.old) - len(self.current))
         swapped = self._next_batch(outdated, starting, missing)
-        heal = min(missing, self._lost_old(began_with)) if goal.good and starting >= goal.batch else 0
+        heal = self._to_heal(began_with, starting, missing)
         staying = self.current + [replica for replica in self.old if replica not in swapped]
 
         left = len(outdated) - len(swapped)
@@ -143,14 +143,19 @@ class _Round:
         running = self._idle_first([each for each in outdated if not each.down])
         free = [replica for replica in running if self._may_go(replica)]
         # One that serves nobody costs no availability, but it may be a slow starter, so not all go at once.
-        batch += [replica for replica in free if not replica.ready][: max(0, self.goal.batch - len(batch))]
+        batch += [replica for replica in free if not replica.ready][: max(0, self.goal.batch - missing - len(batch))]
         room = self.goal.batch - missing - sum(not replica.ready or replica.down for replica in outdated)
         return batch + [replica for replica in free if replica.ready][: max(0, room)]
 
-    def _lost_old(self, began_with: int) -> int:
-        """How many old replicas vanished without the roll's doing. A scale-up's places never had one."""
-        rolled = max(0, len(self.current) - max(0, self.goal.replicas - began_with))
-        return max(0, began_with - len(self.old) - rolled)
+    def _to_heal(self, began_with: int, starting: int, missing: int) -> int:
+        """The target gets one batch of places to prove itself in, whether its pods fail to start or to be created."""
+        goal = self.goal
+        if not goal.good or (goal.began_with is None and starting < goal.batch):
+            return 0
+        # A scale-up's places never had an old replica.
+        rolled = max(0, len(self.current) - max(0, goal.replicas - began_with))
+        lost = began_with - len(self.old) - rolled
+        return max(0, min(lost, missing) - max(0, goal.batch - starting))
 
     def _busy(self, replica: Replica) -> bool:
         return any(self.work.on(pod) for pod in replica.pods)
@@ -163,7 +168,8 @@ class _Round:
 
     def _effect(self, surplus: list[Replica], outdated: list[Replica]) -> GroupEffect:
         goal = self.goal
-        wanted = goal.replicas * goal.target.hosts if goal.target else 0
+        hosts = goal.target.hosts if goal.target else 0
+        wanted = goal.replicas * hosts
         kept = pods_of(self.current if goal.may_roll else self.current + self.old)
         going = [pod.name for pod in (*pods_of(outdated), *pods_of(self.dismissed), *self.finished)]
         room = max(0, wanted - len(kept)) if goal.may_shrink else max(wanted - len(kept), len(pods_of(outdated)))
@@ -179,7 +185,7 @@ class _Round:
             create=max(0, room - len(going)),
             replace=tuple(sorted(going[:room])),
             delete=tuple(sorted([*going[room:], *(pod.name for pod in pods_of(surplus))])),
-            batch=goal.batch if sum(not replica.down for replica in outdated) > goal.batch else 0,
+            batch=goal.batch * hosts if sum(not replica.down for replica in outdated) > goal.batch else 0,
             notes=tuple(self._notes(pods_of(outdated), named)),
             held={} if goal.may_interrupt else busy,
             interrupted=(busy if goal.may_interrupt else {}) | overruled,

@@ -64,4 +64,4 @@ class Work:
 
     @property
     def _unknown(self) -> str:
-        return f"any work it has, since Ray did not answer ({self.activity.reason})"
+        return f"whatever may be running (Ray did not answer: {self.activity.reason})"

@@ -4,7 +4,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -32,8 +32,10 @@ DEFAULT_CONCURRENCY = 16
 PAGE_SIZE = 500
 REQUEST_SECONDS = 30.0
 CONNECT_SECONDS = 3.0
-WATCH_SECONDS = 240
+WATCH_SECONDS = (65, 80)
+_WATCH_GRACE_SECONDS = 10
 _THROTTLED_ATTEMPTS = 10
+_GUARD_POLL_SECONDS = 0.1
 _VERBS = {"GET": "read", "POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
 
 
@@ -45,6 +47,7 @@ class Client:
         self._slots = threading.BoundedSemaphore(concurrency)
         self._quiet_until = 0.0
         self._has_answered = False
+        self._unanswered_at = float("-inf")
         self._served: dict[str, list[Json]] = {}
 
     @classmethod
@@ -71,31 +74,42 @@ class Client:
         """
         payload = None if body is None else orjson.dumps(body)
         failures = throttles = 0
-        while True:
-            if not urgent and (quiet := self._quiet_until - time.monotonic()) > 0:
-                time.sleep(quiet)
-            try:
-                with nullcontext() if urgent else self._slots:
-                    seconds = min(timeout, guard()) if guard else timeout
-                    # The server gives up at the same moment, so a stalled write cannot land under the next holder.
-                    full = {**(query or {}), "timeout": f"{seconds * 1000:.0f}ms"} if guard else query
-                    response = self._send(method, path, payload, full, headers, seconds)
-            except Unreachable:
-                failures += 1
-                if failures >= attempts or not self._has_answered:
-                    raise
-            else:
-                if response.status < 300:
-                    return response.data
-                error = ApiError(response.status, response.data, f"{_VERBS[method]} {_describe(path, body)}")
-                if response.status == 429 and attempts > 1 and throttles < _THROTTLED_ATTEMPTS:
-                    throttles += 1
-                    self._slow_down(response.headers.get("Retry-After", ""))
-                    continue
-                failures += 1
-                if response.status < 500 or failures >= attempts:
-                    raise error
-            time.sleep(random.uniform(0.1, 0.2) * 2**failures)
+        in_doubt = False
+        try:
+            while True:
+                try:
+                    with nullcontext() if urgent else self._turn(guard):
+                        # A credential plugin can take any time, so the Lease is checked after it.
+                        sent = self._headers(headers)
+                        seconds = min(timeout, guard()) if guard else timeout
+                        # The server gives up at the same moment, so a stalled write cannot land under the next holder.
+                        full = {**(query or {}), "timeout": f"{seconds * 1000:.0f}ms"} if guard else query
+                        in_doubt = True
+                        response = self._send(method, path, payload, full, sent, seconds)
+                except Unreachable:
+                    failures += 1
+                    if failures >= attempts or not self._has_answered:
+                        raise
+                else:
+                    in_doubt = response.status == 504
+                    if response.status < 300:
+                        return response.data
+                    error = ApiError(response.status, response.data, f"{_VERBS[method]} {_describe(path, body)}")
+                    if response.status == 429 and attempts > 1 and throttles < _THROTTLED_ATTEMPTS:
+                        throttles += 1
+                        self._slow_down(response.headers.get("Retry-After", ""))
+                        continue
+                    failures += 1
+                    if response.status < 500 or failures >= attempts:
+                        raise error
+                time.sleep(random.uniform(0.1, 0.2) * 2**failures)
+        finally:
+            if guard and in_doubt:
+                self._unanswered_at = time.monotonic()
+
+    def left_unanswered(self, seconds: float) -> bool:
+        """Whether a guarded write was given up within that time. It may yet take effect."""
+        return time.monotonic() - self._unanswered_at < seconds
 
     def json(self, method: str, path: str, body: Any = None, **options: Any) -> Json:
         return self._parse(self.request(method, path, body, **options))
@@ -131,10 +145,11 @@ class Client:
 
     def watch(self, kind: Kind, namespace: str, query: Query, version: str) -> Iterator[tuple[str, Json]]:
         """Events after `version`, until the server ends the watch."""
-        seconds = random.randint(WATCH_SECONDS, WATCH_SECONDS * 2)
+        seconds = random.randint(*WATCH_SECONDS)
         options = {"watch": "1", "allowWatchBookmarks": "1", "resourceVersion": version, "timeoutSeconds": str(seconds)}
-        # Bookmarks come about once a minute, so a longer silence means a dead connection.
-        response = self._send("GET", kind.path(namespace), None, {**query, **options}, None, 90, stream=True)
+        # A server need not send bookmarks. Only silence beyond the watch's own end shows a dead connection.
+        silence = seconds + _WATCH_GRACE_SECONDS
+        response = self._send("GET", kind.path(namespace), None, {**query, **options}, self._headers(), silence, True)
         try:
             if response.status >= 300:
                 raise ApiError(response.status, response.read(), f"watch {kind.plural}")
@@ -166,19 +181,37 @@ class Client:
                     return Kind(api_version, name, resource["name"]), resource["namespaced"]
         return None
 
+    @contextmanager
+    def _turn(self, guard: Guard | None) -> Iterator[None]:
+        """A write stops waiting when the Lease ends, so that it does not delay the handover."""
+        while True:
+            if (quiet := self._quiet_until - time.monotonic()) > 0:
+                time.sleep(min(quiet, _GUARD_POLL_SECONDS))
+            elif self._slots.acquire(timeout=_GUARD_POLL_SECONDS if guard else None):
+                break
+            if guard:
+                guard()
+        try:
+            yield
+        finally:
+            self._slots.release()
+
+    def _headers(self, extra: Query | None = None) -> Query:
+        headers = {"User-Agent": f"raysync/{__version__}", "Content-Type": "application/json", **(extra or {})}
+        if authorization := self._connection.authorization():
+            headers["Authorization"] = authorization
+        return headers
+
     def _send(
         self,
         method: str,
         path: str,
         payload: bytes | None,
         query: Query | None,
-        headers: Query | None,
+        headers: Query,
         seconds: float,
         stream: bool = False,
     ) -> urllib3.BaseHTTPResponse:
-        sent = {"User-Agent": f"raysync/{__version__}", "Content-Type": "application/json", **(headers or {})}
-        if authorization := self._connection.authorization():
-            sent["Authorization"] = authorization
         parameters = urlencode({name: value for name, value in (query or {}).items() if value})
         if not self._has_answered:
             seconds = min(seconds, 10.0) if not stream else seconds
@@ -187,7 +220,7 @@ class Client:
                 method,
                 f"{self._connection.url}{path}?{parameters}".rstrip("?"),
                 body=payload,
-                headers=sent,
+                headers=headers,
                 timeout=urllib3.Timeout(connect=min(seconds, CONNECT_SECONDS), total=seconds),
                 retries=False,
                 redirect=False,

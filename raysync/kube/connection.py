@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,9 +33,9 @@ def connect(kubeconfig: str, context: str, size: int) -> Connection:
     from kubernetes.client import rest
 
     paths = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
-    settings = client.Configuration()
+    settings, token_file = client.Configuration(), None
     if any(os.path.exists(os.path.expanduser(path)) for path in paths.split(os.pathsep)):
-        namespace = _load_kubeconfig(paths, context, settings)
+        namespace, token_file = _load_kubeconfig(paths, context, settings)
     elif not kubeconfig and not context and "KUBERNETES_SERVICE_HOST" in os.environ and _POD_NAMESPACE.exists():
         config.load_incluster_config(client_configuration=settings)
         namespace = _POD_NAMESPACE.read_text().strip()
@@ -43,11 +44,17 @@ def connect(kubeconfig: str, context: str, size: int) -> Connection:
     settings.connection_pool_maxsize = size
     if not settings.verify_ssl:
         urllib3.disable_warnings()  # The kubeconfig asked for this, and kubectl is silent too.
-    refreshing = threading.Lock()
+    refreshing, last = threading.Lock(), ""
 
     def authorization() -> str:
-        with refreshing:
-            return str(next((each["value"] for each in settings.auth_settings().values() if each["value"]), ""))
+        nonlocal last
+        # A token file may be missing or empty while it is rewritten, and the last token is then the best there is.
+        with refreshing, suppress(OSError, ValueError, config.ConfigException):
+            if not token_file:
+                last = str(next((each["value"] for each in settings.auth_settings().values() if each["value"]), ""))
+            elif token := token_file.read_text().strip():
+                last = f"Bearer {token}"
+        return last
 
     try:
         pool = rest.RESTClientObject(settings).pool_manager
@@ -67,7 +74,8 @@ class _LoginErrors(logging.Handler):
         self.messages.append(record.getMessage())
 
 
-def _load_kubeconfig(paths: str, context: str, settings: Any) -> str:
+def _load_kubeconfig(paths: str, context: str, settings: Any) -> tuple[str, Path | None]:
+    """The namespace, and the token file if there is one: the library would read that only once."""
     import yaml
     from kubernetes.config import kube_config
 
@@ -78,6 +86,8 @@ def _load_kubeconfig(paths: str, context: str, settings: Any) -> str:
         loader = kube_config.KubeConfigLoader(merged, active_context=context or None, config_base_path=None)
         loader.load_and_set(settings)
         namespace = str(loader.current_context["context"].get("namespace") or "default")
+        user = loader._user
+        token_file = Path(user.path).absolute().parent / user["tokenFile"] if user and "tokenFile" in user else None
     except yaml.YAMLError:  # Its message quotes the file, which holds credentials.
         raise Failure(f"the kubeconfig {paths} is not valid YAML", _REMEDY) from None
     except Exception as error:  # The library raises whatever a malformed file happens to cause.
@@ -87,4 +97,4 @@ def _load_kubeconfig(paths: str, context: str, settings: Any) -> str:
     if login.messages:
         cause = one_line(mask_text(login.messages[0]), 300)
         raise Failure(f"the kubeconfig's credential plugin failed: {cause}", "Log in to the cluster again.")
-    return namespace
+    return namespace, token_file

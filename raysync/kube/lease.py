@@ -118,6 +118,9 @@ class Lease:
         for _ in range(2):
             if not self._seen or holder_of(self._seen) != self.identity:
                 return
+            if self._client.left_unanswered(self._timing.duration):
+                log.warning("a write got no answer and may yet land, so the Lease is left to run out")
+                return
             try:
                 self._write(self._seen, {"holderIdentity": "", "leaseDurationSeconds": 1}, 2.0)
             except Failure as error:
@@ -126,8 +129,9 @@ class Lease:
 
     def abandon(self) -> None:
         """Stops this process's writes at once. The Lease is still to be released."""
-        self._term_over.set()
-        self._good_until = 0.0
+        with self._lock:
+            self._term_over.set()
+            self._good_until = 0.0
 
     def _end_term(self) -> None:
         self.abandon()
@@ -146,7 +150,8 @@ class Lease:
         started, seen = self._clock(), self._seen
         if self._seconds_to_expiry() > 0:  # Renewed since the caller looked.
             return False
-        transitions = (seen.get("spec") or {}).get("leaseTransitions", 0) + 1 if seen else 0
+        changes_hands = seen is not None and holder_of(seen) != self.identity
+        transitions = ((seen or {}).get("spec") or {}).get("leaseTransitions", 0) + changes_hands
         spec = {
             "holderIdentity": self.identity,
             "leaseDurationSeconds": math.ceil(self._timing.duration),
@@ -168,8 +173,9 @@ class Lease:
             except Failure as error:
                 log.warning("could not renew the Lease: %s", error)
                 renewed = False
-            if renewed and self.held and not over.is_set():
-                self._good_until = started + self._timing.renew_deadline
+            with self._lock:
+                if renewed and self.held and not over.is_set():
+                    self._good_until = started + self._timing.renew_deadline
             pause = self._timing.retry_period / (1 if renewed else 4)
         self._good_until = 0.0
 
@@ -181,7 +187,7 @@ class Lease:
         body = {**base, "apiVersion": LEASE.api_version, "kind": "Lease", "spec": spec}
         method, path = ("PUT", LEASE.path(namespace, self.name)) if seen else ("POST", LEASE.path(namespace))
         try:
-            self._observe(self._client.json(method, path, body, timeout=timeout, attempts=1, urgent=True))
+            self._observe(self._client.json(method, path, body, timeout=timeout, attempts=1, urgent=True), seen)
         except ApiError as error:
             if error.status not in (404, 409) or error.missing_namespace:
                 raise
@@ -191,12 +197,20 @@ class Lease:
 
     def _read(self, timeout: float = 5.0) -> None:
         options = {"urgent": True, "timeout": timeout, "attempts": 1}
-        self._observe(self._client.get(LEASE, self._owner.state_namespace, self.name, **options))
+        before = self._seen
+        self._observe(self._client.get(LEASE, self._owner.state_namespace, self.name, **options), before)
 
-    def _observe(self, lease: Json | None) -> None:
+    def _observe(self, lease: Json | None, before: Json | None = None) -> None:
+        """A reply is newer than what was seen `before` its request, even if a restored etcd numbers it lower."""
         with self._lock:
             seen = self._seen
-            if lease and seen and _version(lease) <= _version(seen) and _uid(lease) == _uid(seen):
+            if (
+                lease
+                and seen
+                and seen is not before
+                and _uid(lease) == _uid(seen)
+                and _version(lease) <= _version(seen)
+            ):
                 return
             if not lease and seen and holder_of(seen) not in ("", self.identity):
                 # A deleted Lease's holder may not have noticed yet, so it keeps its time.
@@ -206,8 +220,8 @@ class Lease:
             if not (lease and seen and lease.get("spec") == seen.get("spec")):
                 self._seen_at = self._clock()
             self._seen = lease
-        if holder_of(lease) != self.identity:
-            self._good_until = 0.0
+            if holder_of(lease) != self.identity:
+                self._good_until = 0.0
         self._changed.set()
 
     def _watch(self) -> None:

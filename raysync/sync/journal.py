@@ -48,7 +48,10 @@ class Journal:
             self._read(reading, reading.desired.problems)
         self.trouble("source", failure.problems if failure else ())
         self.metrics.source_errors.set(self._invalid + bool(failure))
-        if not failure and not self._invalid and not self._number("failing") and not self._said.get("kubernetes"):
+
+    def note_success(self) -> None:
+        """Unless something is wrong with the source, a list or a cluster."""
+        if not (self._invalid or self._number("failing") or self._said.get("source") or self._said.get("kubernetes")):
             self.metrics.last_success.set_to_current_time()
 
     def trouble(self, kind: str, problems: Collection[Problem]) -> None:

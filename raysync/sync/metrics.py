@@ -19,7 +19,7 @@ class Metrics:
         self.leader = gauge("leader", "1 while this replica holds the Lease.")
         self.revision = Info("raysync_revision", "The commit that was read last.", registry=registry)
         self.last_success = gauge(
-            "last_success_timestamp_seconds", "When the source was last found valid while no cluster was failing."
+            "last_success_timestamp_seconds", "When the leader last found the source valid and no cluster failing."
         )
         self.clusters = gauge("clusters", "Clusters that this replica tends.")
         self.drifted = gauge("drifted_clusters", "Clusters that differ from the source.")

@@ -1,5 +1,6 @@
 """What the source says, as far as sync may act on it."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -11,6 +12,8 @@ from raysync.problems import Failure, Problem
 from raysync.source import Follower
 from raysync.spec import load
 from raysync.spec.model import Desired
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -78,8 +81,8 @@ class Tracker:
         self.busy_since = started = time.monotonic()
         fresh, failure = None, None
         try:
-            if source := self._follower.poll():
-                self._good = fresh = self._interpret(source)
+            if fresh := self._read():
+                self._good = fresh
             self._current, self._confirmed_at = self._good, started
         except Failure as error:
             failure, desired = error, self._good.desired
@@ -87,3 +90,19 @@ class Tracker:
                 self._current = replace(self._good, desired=replace(desired, problems=error.problems))
         self.busy_since = None
         self._polled(fresh, failure, time.monotonic() - started)
+
+    def _read(self) -> Reading | None:
+        """A commit that trips a fault in raysync would trip every replica and restart, so it counts as invalid."""
+        source = None
+        try:
+            source = self._follower.poll()
+            return self._interpret(source) if source else None
+        except Failure:
+            raise
+        except Exception as error:
+            log.exception("unexpected error")
+            failure = Failure(f"cannot read the source: {error!r}")
+            if not source:
+                raise failure from None
+            # The follower hands each commit over once, so the next poll would confirm the reading before it.
+            return Reading(Desired(problems=failure.problems), source.revision)

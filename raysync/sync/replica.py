@@ -50,15 +50,20 @@ class Replica:
         self._loaded: Reading | None = None
         self._refresh_due = threading.Event()
         self._refreshing_since: float | None = None
-        self._threads: list[threading.Thread] = []
+        self._listed = False
+        self._ticked_at: float | None = None
+        self._dead_thread = ""
         self._stopping = False
         self.journal.metrics.leader.set_function(lambda: self._lease.held)
 
     def run(self) -> None:
         """Until `stop`. Raises if the first lists fail: credentials that never worked are not retried."""
+        threading.excepthook = self._thread_died
         self._planner.load(None, NOTHING.revision)
         self._planner.store.watch(self._changed)
-        self._threads = [_started(self._tracker.run, "source"), _started(self._refresh_for_ever, "refresh")]
+        self._listed = True
+        threading.Thread(target=self._tracker.run, daemon=True, name="source").start()
+        threading.Thread(target=self._refresh_for_ever, daemon=True, name="refresh").start()
         if self._settings.dry_run:
             self._serve(lambda: True)
             return
@@ -79,21 +84,32 @@ class Replica:
 
     def stuck(self) -> str:
         now, limit, term = time.monotonic(), self._settings.stall_timeout, self._term
-        if dead := [thread.name for thread in self._threads if not thread.is_alive()]:
-            return f"the {dead[0]} thread has ended"
+        if self._dead_thread:
+            return f"the {self._dead_thread} thread has ended"
         terms = [*self._ended, *([term] if term else [])]
         ages = {
             "a round for one cluster": max((each.queue.longest_running() for each in terms), default=0.0),
             "a look at the source": now - (self._tracker.busy_since or now),
             "taking in the source": now - (self._refreshing_since or now),
             "restoring a watch": self._planner.store.seconds_behind(),
+            "a request for the Lease": now - (self._ticked_at or now),
         }
         return next((f"{what} has taken {duration(age)}" for what, age in ages.items() if age > limit), "")
 
     def not_ready(self) -> str:
-        if not self._threads:
+        if not self._listed:
             return "still listing"
         return "cut off from Kubernetes" if self._planner.store.seconds_behind() > 0 else ""
+
+    def _thread_died(self, death: threading.ExceptHookArgs) -> None:
+        """A watch that died would leave a leader that looks healthy and heals nothing."""
+        self._dead_thread = death.thread.name if death.thread else "unnamed"
+        log.error("the %s thread has ended", self._dead_thread, exc_info=death.exc_value)
+
+    def _goes_on(self) -> bool:
+        """Every wait of the main thread asks this, which shows that the thread is alive."""
+        self._ticked_at = time.monotonic()
+        return not self._stopping
 
     def _campaign(self) -> bool:
         announced = ""
@@ -105,18 +121,19 @@ class Replica:
                 announced = holder
                 log.info("standing by: %s holds the Lease", holder)
 
-        while not self._stopping:
+        def unfit() -> bool:
+            return not self._goes_on() or bool(self.stuck())
+
+        acquire = partial(self._lease.acquire, unfit, standing_by)
+        while self._goes_on():
             try:
-                give_up = lambda: self._stopping or bool(self.stuck())  # noqa: E731
-                if not self.stuck() and acquiring(
-                    self._planner, partial(self._lease.acquire, give_up, standing_by), log.info
-                ):
+                if not unfit() and acquiring(self._planner, acquire, log.info):
                     self.journal.trouble("lease", ())
                     return True
             except Failure as failure:
                 self.journal.trouble("lease", failure.problems)
             pause = time.monotonic() + min(1.0, self._settings.timing.retry_period)
-            while not self._stopping and time.monotonic() < pause:
+            while self._goes_on() and time.monotonic() < pause:
                 time.sleep(_TICK_SECONDS)
         return False
 
@@ -126,7 +143,7 @@ class Replica:
         self._tracker.poke()
         self._refresh_due.set()
         try:
-            while not self._stopping and holding():
+            while self._goes_on() and holding():
                 time.sleep(_TICK_SECONDS)
         finally:
             self._lease.abandon()
@@ -137,7 +154,11 @@ class Replica:
 
     def _polled(self, reading: Reading | None, failure: Failure | None, seconds: float) -> None:
         self.journal.polled(reading, failure, seconds)
-        if self._reading(self._term) is not self._loaded:
+        term = self._term
+        # With its watches down no round runs, so none fails either.
+        if term and term.open and not self.not_ready():
+            self.journal.note_success()
+        if self._reading(term) is not self._loaded:
             self._refresh_due.set()
 
     def _reading(self, term: Term | None) -> Reading:
@@ -189,8 +210,12 @@ class Replica:
             problems = term.apply_companions() if term else []
         except LeaseLost:
             raise
-        except Failure as failure:
-            problems, changed, self._loaded = list(failure.problems), True, None
+        except Exception as error:
+            # A restart would meet the same commit, so even after a fault of raysync's own the records are healed.
+            if not isinstance(error, Failure):
+                log.exception("unexpected error")
+            problems = list(error.problems) if isinstance(error, Failure) else [Problem(repr(error))]
+            changed, self._loaded = True, None
             planner.stage(None, NOTHING.revision)
         planner.survey()
         if term:
@@ -203,9 +228,3 @@ class Replica:
                 term.forget(key)
             self.journal.keep_only(planner.intents)
         return problems
-
-
-def _started(target: Callable[[], None], name: str) -> threading.Thread:
-    thread = threading.Thread(target=target, daemon=True, name=name)
-    thread.start()
-    return thread

@@ -13,6 +13,7 @@ from raysync.apply.reconciler import Reconciler
 from raysync.kube.client import Guard
 from raysync.kube.errors import LeaseLost
 from raysync.plan.model import Reason
+from raysync.plan.steps import Step
 from raysync.problems import Failure, Problem
 from raysync.spec.model import Key
 from raysync.sync.journal import Journal
@@ -34,6 +35,8 @@ class Term:
         self._executor = Executor(planner.client, planner.store, self.guard, planner.options.create_namespace)
         self._reconciler = Reconciler(planner, self._executor)
         self._failures: Counter[Key] = Counter()
+        # The steps of each cluster's last round, and how many rounds before it took the same ones.
+        self._repeats: dict[Key, tuple[list[Step], int]] = {}
         self.queue = WorkQueue(self._round, planner.client.concurrency, self._crashed)
 
     def guard(self) -> float:
@@ -49,6 +52,7 @@ class Term:
     def forget(self, key: Key) -> None:
         self._reconciler.forget(key)
         self._failures.pop(key, None)
+        self._repeats.pop(key, None)
 
     def apply_companions(self) -> list[Problem]:
         plans = self._planner.plan_companions()
@@ -97,9 +101,18 @@ class Term:
         failures = {lane: each for lane, each in result.outcome.failures.items() if not isinstance(each, Stale)}
         self._journal.round(plan, result.outcome.done, failures, result.owes)
         if result.outcome.done:
-            self.queue.add(key)
-        elif result.again is not None:
+            self.queue.add(key, self._pause_after(key, result.outcome.done))
+        else:
+            self._repeats.pop(key, None)
+        if result.again is not None:
             self.queue.add(key, result.again)
+
+    def _pause_after(self, key: Key, done: list[Step]) -> float:
+        """A write that admission accepts and undoes is due again at once, for ever."""
+        before, repeats = self._repeats.get(key, ([], 0))
+        repeats = repeats + 1 if done == before else 0
+        self._repeats[key] = (done, repeats)
+        return backoff(repeats) if repeats else 0.0
 
     def _crashed(self, error: BaseException) -> None:
         log.error("unexpected error", exc_info=error)

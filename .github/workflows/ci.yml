@@ -43,6 +43,25 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: make test
 
+  image:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - run: docker build --tag raysync .
+      - name: Read a Git source under the Deployment's restrictions
+        run: |
+          docker run --rm --read-only --tmpfs /tmp --cap-drop ALL --network none \
+            --volume "$PWD/examples/clusters:/examples:ro" --entrypoint sh raysync -ec '
+              id -u | grep -x 10001
+              ssh -V
+              cp -r /examples source
+              git -C source init --quiet
+              git -C source add .
+              git -C source -c user.name=CI -c user.email=ci@example.com commit --quiet --message Examples
+              raysync validate file:///tmp/source'
+          docker run --rm raysync --version
+
   e2e:
     runs-on: ubuntu-24.04
     timeout-minutes: 45

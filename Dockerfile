@@ -1,0 +1,18 @@
+FROM python:3.13-slim AS build
+COPY . /source
+RUN python -m venv /opt/raysync && /opt/raysync/bin/pip install --no-cache-dir /source
+
+FROM python:3.13-slim
+# ssh refuses to run as a user who has no entry in /etc/passwd.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates git openssh-client tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp raysync
+COPY --from=build /opt/raysync /opt/raysync
+ENV PATH=/opt/raysync/bin:$PATH
+# A number, so that the kubelet can verify runAsNonRoot.
+USER 10001:10001
+WORKDIR /tmp
+# tini reaps the children of a git that timed out, which would otherwise pile up as zombies.
+ENTRYPOINT ["tini", "--", "raysync"]
+CMD ["--help"]

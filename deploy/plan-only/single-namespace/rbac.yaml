@@ -1,0 +1,37 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: raysync-plan
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: raysync-plan
+rules:
+  - apiGroups: [""]
+    resources: [pods, services, secrets, configmaps, serviceaccounts, persistentvolumeclaims]
+    verbs: [get, list]
+  # To ask Ray which workers are busy.
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [resourcequotas, events]
+    verbs: [list]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  - apiGroups: [ray.io]
+    resources: [rayclusters]
+    verbs: [get, list]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: raysync-plan
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: raysync-plan}
+subjects:
+  - {kind: ServiceAccount, name: raysync-plan}

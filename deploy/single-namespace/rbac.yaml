@@ -1,0 +1,47 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: raysync
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: raysync
+rules:
+  - apiGroups: [""]
+    resources: [pods, services, secrets]
+    verbs: [get, list, watch, create, patch, delete]
+  # Companions, which are never deleted.
+  - apiGroups: [""]
+    resources: [configmaps, serviceaccounts, persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch]
+  # The proxy leads to Ray. Without it, every worker counts as idle.
+  - apiGroups: [""]
+    resources: [pods/proxy, pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create]
+  - apiGroups: [""]
+    resources: [resourcequotas, limitranges]
+    verbs: [list]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  - apiGroups: [ray.io]
+    resources: [rayclusters]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: raysync
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: raysync}
+subjects:
+  - {kind: ServiceAccount, name: raysync}

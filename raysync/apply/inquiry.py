@@ -122,7 +122,8 @@ def _refusal(error: ApiError, name: str) -> DryRun:
     if error.missing_account:
         return DryRun(Admission.NO_SERVICE_ACCOUNT)
     # The made-up name would only confuse.
-    return DryRun(Admission.REJECTED, error.message.split(f'"{name}" is ', 1)[-1].replace(name, "<pod>"))
+    reason = error.message.split(f'"{name}" is ', 1)[-1].removeprefix("invalid: ").removeprefix("forbidden: ")
+    return DryRun(Admission.REJECTED, reason.replace(name, "<pod>"))
 
 
 def _slim_node(node: Json) -> Json:

@@ -170,8 +170,9 @@ def _notes(situation: Situation, decision: Decision, action: Action) -> tuple[st
     notes = list(decision.verdict.notes)
     if not situation.record and action is Action.UPDATE and not decision.frozen:
         notes.append("its record was lost, and is rebuilt")
-    if decision.verdict.block and not decision.frozen and any(each.changed for each in decision.effects):
-        notes.append("until the head may go, pods are made from the recorded templates")
+    held_back = decision.cluster is not situation.wanted and not decision.cluster.suspended
+    if held_back and any(each.create or each.replace for each in decision.effects):
+        notes.append("while the change is blocked, pods are made from the recorded templates")
     if decision.cluster.suspended and decision.remove_head and (running := situation.work.summary()):
         notes.append(f"suspending ends {running}")
     return tuple(notes)

@@ -48,19 +48,22 @@ def judge(situation: Situation, cluster: Cluster, everything_goes: str = "") -> 
     # Without lasting consent, a run that finds the old head still there judges it afresh: a job may have started.
     unasked = Verdict(None, Replacement(target.hash, uids, False) if uids else None, with_workers)
     if not _needs_consent(situation, workers):
-        return unasked
+        state = "Pending" if head and head.pending else "crash-looping"
+        why = (f"no consent is needed to replace a head that is {state}",) * bool(head and head.alive)
+        return replace(unasked, notes=(*why, *with_workers))
     policy, work = cluster.policy.replace_head, situation.work
     if situation.options.replace_head or policy == "always" or situation.approved(Reason.HEAD):
         return Verdict(None, Replacement(target.hash, uids, True), (*with_workers, *_endings(situation)), work.jobs)
     if policy == "when-idle" and work.confirmed and not work.jobs:
-        return replace(unasked, notes=(*with_workers, *(_endings(situation) or ["no job is running"])))
+        return replace(unasked, notes=(*with_workers, *_endings(situation)))
     block = _refusal(situation, cluster, bool(workers))
     return Verdict(block, when_idle=unasked if block.waits else None)
 
 
 def _endings(situation: Situation) -> list[str]:
-    running = situation.work.summary()
-    return [f"replacing the head ends {running}"] if running else []
+    if running := situation.work.summary():
+        return [f"replacing the head ends {running}"]
+    return ["no job is running"] if situation.work.confirmed else []
 
 
 def _under_way(situation: Situation) -> Replacement | None:
@@ -103,4 +106,5 @@ def _refusal(situation: Situation, cluster: Cluster, with_workers: bool) -> Bloc
     if policy == "when-idle":
         cause += ". It waits until Ray confirms that no job runs"
     waits = policy == "when-idle" and bool(work.jobs)
-    return Block(Reason.HEAD, Problem(cause, situation.consent("--replace-head")), waits)
+    remedy = situation.consent("--replace-head to go ahead now" if waits else "--replace-head")
+    return Block(Reason.HEAD, Problem(cause, remedy), waits)

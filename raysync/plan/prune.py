@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from raysync.plan.fleet import Intent
 from raysync.plan.model import Action, Block, ClusterPlan, GroupEffect, ObjectEffect, Reason
@@ -25,9 +26,10 @@ def why_it_stays(situation: Situation, intent: Intent) -> Block | None:
         remedy = situation.consent("--prune and --app to delete it, or run `raysync release` to forget it")
         return Block(Reason.PRUNE, Problem("it is no longer in the source, and keeps running", remedy))
     if intent.refusal:
-        return Block(Reason.PRUNE, intent.refusal)
+        return Block(Reason.PRUNE, replace(intent.refusal, cause=f"it left the source, but {intent.refusal.cause}"))
     if not options.interrupt and (running := situation.work.summary()):
-        return Block(Reason.PRUNE, Problem(f"deleting it ends {running}", situation.consent("--interrupt")), waits=True)
+        cause = f"deleting it ends {running}. It waits until Ray is idle"
+        return Block(Reason.PRUNE, Problem(cause, situation.consent("--interrupt to go ahead now")), waits=True)
     return None
 
 
@@ -35,14 +37,16 @@ def plan_removal(situation: Situation, steps: Sequence[Step], before: str) -> Cl
     """`steps` are the driver's."""
     pods = [pod for pod in situation.pods if not pod.terminating]
     names = sorted({pod.group for pod in pods}, key=lambda name: (name != HEAD, name))
-    running = situation.work.summary()
+    notes = [f"deleting it ends {running}"] if (running := situation.work.summary()) else []
+    if not pods and not steps:
+        notes.append("only its record is left to delete: this app owns none of its pods")
     return ClusterPlan(
         situation.key,
         situation.driver,
         Action.DELETE,
         groups=tuple(GroupEffect(name, delete=tuple(pod.name for pod in pods if pod.group == name)) for name in names),
         objects=tuple(ObjectEffect(Action.DELETE, step.kind.name, step.key) for step in steps if step.kind != POD),
-        notes=(f"deleting it ends {running}",) if running else (),
+        notes=tuple(notes),
         warnings=tuple(situation.work.warnings()),
         steps=(*steps, *forget(situation)),
         bounds=Counter((pod.group, pod.hash) for pod in pods if pod.alive),

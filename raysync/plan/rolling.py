@@ -104,7 +104,7 @@ class _Round:
         left = len(outdated) - len(swapped)
         coming = missing + len(swapped)
         rolling = bool(outdated) or (goal.began_with is not None and bool(starting or coming or self.old))
-        effect = self._effect(surplus, outdated)
+        effect = self._effect(surplus, outdated, heal)
         return Roll(
             goal,
             effect,
@@ -166,7 +166,7 @@ class _Round:
     def _idle_first(self, replicas: list[Replica]) -> list[Replica]:
         return sorted(replicas, key=lambda replica: (self._busy(replica), replica.ready))
 
-    def _effect(self, surplus: list[Replica], outdated: list[Replica]) -> GroupEffect:
+    def _effect(self, surplus: list[Replica], outdated: list[Replica], heal: int) -> GroupEffect:
         goal = self.goal
         hosts = goal.target.hosts if goal.target else 0
         wanted = goal.replicas * hosts
@@ -186,15 +186,19 @@ class _Round:
             replace=tuple(sorted(going[:room])),
             delete=tuple(sorted([*going[room:], *(pod.name for pod in pods_of(surplus))])),
             batch=goal.batch * hosts if sum(not replica.down for replica in outdated) > goal.batch else 0,
-            notes=tuple(self._notes(pods_of(outdated), named)),
+            notes=tuple(self._notes(pods_of(outdated), named, heal)),
             held={} if goal.may_interrupt else busy,
             interrupted=(busy if goal.may_interrupt else {}) | overruled,
             idle=any(pod.ray_running for pod in asked) and not busy and not overruled and self.work.confirmed,
             trouble=_trouble(kept),
         )
 
-    def _notes(self, outdated: list[Pod], named: list[Pod]) -> list[str]:
+    def _notes(self, outdated: list[Pod], named: list[Pod], heal: int) -> list[str]:
         notes = [f"{number} {why}" for why, number in Counter(pod.finished for pod in self.finished).items()]
+        if outdated and self.goal.began_with is not None:
+            notes.append("a roll is under way")
+        if heal:
+            notes.append(f"{count(heal, 'replica')} first healed from the last good spec")
         if named:
             notes.append(f"{len(named)} named in workersToDelete")
         if target := self.goal.target:
@@ -210,7 +214,7 @@ def _pending(effect: GroupEffect, left: int, starting: int) -> str:
             f"{count(starting, 'new replica')} to become ready" + f" ({effect.trouble})" * bool(effect.trouble)
         )
     if effect.held:
-        reasons.append(f"{count(len(effect.held), 'busy pod')} to become idle")
+        reasons.append(f"{count(len(effect.held), 'held pod')} to become idle")
     if left and not reasons:
         reasons.append("the group's other pods to become ready")
     rest = f"; {left} more to replace" if left else ""

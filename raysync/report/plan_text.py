@@ -70,13 +70,14 @@ def summary(plan: Plan) -> str:
     others = sum(each.changed for each in plan.companions)
     rest = f" {count(others, 'other object')} to apply." if others else ""
     kept = f"{pods['keep']} kept"
-    return f"Pods: {', '.join([*moves, kept])}. {clusters}.{rest}"
+    totals = f"Pods: {', '.join([*moves, kept])}. " if any(pods.values()) else ""
+    return f"{totals}{clusters}.{rest}"
 
 
 def result_line(result: Result) -> Line:
     created, deleted = (sum(getattr(each, verb) for each in result.clusters) for verb in ("created", "deleted"))
     blocked = sum(bool(each.blocks) for each in result.clusters)
-    failed = sum(bool(each.problems) for each in result.clusters)
+    failed = sum(bool(each.problems) and not each.blocks for each in result.clusters)
     rest = [
         f" {count(number, 'cluster')} {state}."
         for number, state in ((blocked, "blocked"), (failed, "failed"))
@@ -156,6 +157,8 @@ def _group(group: GroupEffect, width: int) -> Iterator[Line]:
     for verb, names in (("replace", group.replace), ("delete", group.delete)):
         if names and group.name != HEAD:
             yield Line(f"{margin}{verb}: {some(list(names), _NAMES_SHOWN)}", Tone.QUIET)
+    if group.changed and group.trouble:
+        yield Line(f"{margin}not ready: {group.trouble}", Tone.CHANGE)
     for verb, busy in (("held", group.held), ("interrupted", group.interrupted)):
         by_work: dict[tuple[str, ...], list[str]] = {}
         for pod, work in busy.items():

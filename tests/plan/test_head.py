@@ -75,7 +75,7 @@ def test_with_fault_tolerance_workers_stay_if_they_can_join_the_new_head(sim, ed
     plan = sim.commit(edit).round(replace_head=True)
 
     assert len(sim.deleted) == (3 if why else 1)
-    assert why in plan.notes[0] if why else not plan.notes
+    assert (why or "no job is running") in plan.notes[0]
     assert not sim.apply().changed
 
 

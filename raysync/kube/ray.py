@@ -27,11 +27,11 @@ _HOUSEKEEPING = frozenset(
         "_AutoscalingCoordinatorActor",
         "AutoscalingCoordinator",
         "ActorLocationTracker",
-        "ProxyActor",
-        "HTTPProxyActor",
         "TrainStateActor",
     }
 )
+# Serve puts one on every node. Outside its namespace, a class of such a name is the user's.
+_SERVE_PROXIES = frozenset({"ProxyActor", "HTTPProxyActor"})
 
 
 class _Incomplete(Exception):
@@ -51,7 +51,7 @@ def ask_ray(client: Client, head: Pod, port: int, token_secret: str) -> Activity
             return Activity(Answer.UNREACHABLE, f"the API server does not proxy to the head's address {head.ip}")
         return Activity(Answer.FAILED, one_line(f"{error.status} {error.message}", 200))
     except Unreachable:
-        return Activity(Answer.FAILED, f"no reply within {SECONDS:.0f} s")
+        return Activity(Answer.FAILED, f"the connection failed, or was silent for {SECONDS:.0f} s")
     except _Incomplete as error:
         return Activity(Answer.FAILED, one_line(str(error), 200))
     except (KeyError, TypeError, ValueError, AttributeError):
@@ -61,8 +61,7 @@ def ask_ray(client: Client, head: Pod, port: int, token_secret: str) -> Activity
 def activity_from(nodes: list[Json], actors: list[Json], tasks: list[Json], jobs: list[Json]) -> Activity:
     work: dict[str, Counter[tuple[str, str]]] = {node["node_id"]: Counter() for node in nodes}
     for actor in actors:
-        internal = (actor.get("ray_namespace") or "").startswith("_ray_internal")
-        if actor.get("node_id") in work and not internal and actor["class_name"] not in _HOUSEKEEPING:
+        if actor.get("node_id") in work and not _is_housekeeping(actor):
             work[actor["node_id"]]["actor", _label(actor["class_name"])] += 1
     for task in tasks:
         # An actor's tasks are covered by the actor.
@@ -84,6 +83,12 @@ def activity_from(nodes: list[Json], actors: list[Json], tasks: list[Json], jobs
         found.append(RayNode(names, (*described, *(f"the driver of job {_label(key)}" for key in drivers))))
     titles = {key: f"{_label(key)}: {_label(job.get('entrypoint') or 'interactive')}" for key, job in running.items()}
     return Activity(nodes=tuple(found), jobs=titles)
+
+
+def _is_housekeeping(actor: Json) -> bool:
+    name, namespace = actor["class_name"], actor.get("ray_namespace") or ""
+    serves = namespace == "serve" and name in _SERVE_PROXIES
+    return serves or namespace.startswith("_ray_internal") or name in _HOUSEKEEPING
 
 
 def _label(text: str) -> str:

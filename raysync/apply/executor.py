@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from raysync.document import Json
-from raysync.kube.client import APPLY_PATCH, FIELD_MANAGER, MERGE_PATCH, Client, Guard
+from raysync.kube.client import APPLY_PATCH, MERGE_PATCH, Client, Guard
 from raysync.kube.errors import ApiError, LeaseLost
 from raysync.kube.store import Store
 from raysync.plan.steps import MAIN, Step, Verb
@@ -35,6 +35,21 @@ def create_namespace(client: Client, name: str, guard: Guard | None = None) -> N
     except ApiError as error:
         if error.status != 409:
             raise
+
+
+def send(client: Client, step: Step, guard: Guard | None = None, *, dry_run: bool = False) -> Json:
+    kind, key = step.kind, step.key
+    if step.verb is Verb.DELETE:
+        expected = {"uid": step.uid} | ({"resourceVersion": str(step.version)} if step.version else {})
+        client.request("DELETE", kind.path(*key), {"preconditions": expected}, guard=guard)
+        return {}
+    query = {"fieldManager": labels.FIELD_MANAGER, "fieldValidation": "Strict", "dryRun": "All" * dry_run}
+    if step.verb is Verb.CREATE:
+        return client.json("POST", kind.path(key.namespace), step.body, query=query, guard=guard)
+    applies = step.verb is Verb.APPLY
+    headers = {"Content-Type": APPLY_PATCH if applies else MERGE_PATCH}
+    query["force"] = "true" * applies
+    return client.json("PATCH", kind.path(*key), step.body, query=query, headers=headers, guard=guard)
 
 
 class Executor:
@@ -105,27 +120,12 @@ class Executor:
         return same and "deletionTimestamp" not in live["metadata"]
 
     def _send(self, step: Step) -> None:
-        kind, key = step.kind, step.key
-        query = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
         with self._in_flight():
-            if step.verb is Verb.DELETE:
-                expected = {"uid": step.uid} | ({"resourceVersion": str(step.version)} if step.version else {})
-                self._client.request("DELETE", kind.path(*key), {"preconditions": expected}, guard=self._guard)
-                self._store.deleted(kind, key, step.uid)
-                return
-            if step.verb is Verb.CREATE:
-                raw = self._client.json("POST", kind.path(key.namespace), step.body, query=query, guard=self._guard)
-            else:
-                applies = step.verb is Verb.APPLY
-                raw = self._client.json(
-                    "PATCH",
-                    kind.path(*key),
-                    step.body,
-                    query=query | ({"force": "true"} if applies else {}),
-                    headers={"Content-Type": APPLY_PATCH if applies else MERGE_PATCH},
-                    guard=self._guard,
-                )
-        self._store.saw(kind, raw)
+            raw = send(self._client, step, self._guard)
+        if step.verb is Verb.DELETE:
+            self._store.deleted(step.kind, step.key, step.uid)
+        else:
+            self._store.saw(step.kind, raw)
 
     @contextmanager
     def _in_flight(self) -> Iterator[None]:

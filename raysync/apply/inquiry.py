@@ -9,10 +9,12 @@ from concurrent.futures import Future
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+from raysync.apply.executor import send
 from raysync.document import Json
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.kube.ray import ask_ray
+from raysync.plan.steps import Step
 from raysync.plan.world import Admission, DryRun, Forbidden
 from raysync.spec.model import Key
 from raysync.state.activity import Activity, Answer
@@ -28,6 +30,8 @@ FRESH_SECONDS = 15.0
 class Inquiry:
     def __init__(self, client: Client) -> None:
         self._client = client
+        # A custom kind counts only once it is listed, or a plan could create what it then does not see.
+        self.served: set[Kind] = set()
         self._answers: dict[Hashable, tuple[float, Future[Any]]] = {}
         self._silent: dict[str, tuple[float, Activity]] = {}
         self._lock = threading.Lock()
@@ -48,6 +52,21 @@ class Inquiry:
     def dry_run(self, pod: Json, likeness: str) -> DryRun:
         return self._shared((pod["metadata"]["namespace"], likeness), lambda: self._dry_run(pod))
 
+    def dry_write(self, step: Step) -> str:
+        try:
+            send(self._client, step, dry_run=True)
+        except ApiError as error:
+            # A field that the CRD lacks fails a server-side apply with a 500.
+            if (
+                error.status in (400, 422)
+                or "field not declared" in error.message
+                or "denied the request" in error.message
+            ):
+                return error.message
+            if error.status not in (403, 404, 409):
+                raise
+        return ""
+
     def get(self, kind: Kind, key: Key) -> Object | None:
         def read() -> Object | None:
             raw = self._client.get(kind, *key)
@@ -60,7 +79,7 @@ class Inquiry:
         return self._shared((kind, namespace), lambda: self._client.collect(kind, namespace, {}, convert)[0])
 
     def serves(self, kind: Kind) -> bool:
-        return self._shared(kind, lambda: self._client.discover(kind.api_version, kind.name) is not None)
+        return kind in self.served
 
     def new_id(self) -> str:
         return str(uuid.uuid4())

@@ -8,6 +8,7 @@ from dataclasses import replace
 from raysync.apply.inquiry import Inquiry
 from raysync.document import Revision
 from raysync.kube.client import Client
+from raysync.kube.errors import ApiError
 from raysync.kube.store import Store, Want
 from raysync.plan.cluster import plan_cluster
 from raysync.plan.companions import plan_companion, used_by
@@ -19,14 +20,15 @@ from raysync.plan.world import Forbidden
 from raysync.problems import Failure, Problem
 from raysync.spec.model import Cluster, Companion, Desired, Key
 from raysync.state import labels
-from raysync.state.kinds import COMPANION_KINDS, POD, QUOTA, RECORD, SECRET, SERVICE, Kind
-from raysync.state.record import Record
+from raysync.state.kinds import COMPANION_KINDS, POD, QUOTA, RAYCLUSTER, RECORD, SECRET, SERVICE, Kind
+from raysync.state.record import Driver, Record
 
 _SELECTORS = {
     RECORD: labels.RECORD,
     POD: labels.RAY_CLUSTER,
     # Any Service may hold a name that a cluster needs.
     SERVICE: "",
+    RAYCLUSTER: "",
     SECRET: f"{labels.APP},!{labels.RECORD}",
 }
 
@@ -61,7 +63,10 @@ class Planner:
         found = [
             (each, self._kind_of(each)) for each in (used_by(clusters, companions) if options.clusters else companions)
         ]
-        self._list(clusters, found)
+        # An idle sync asks nothing, so the CRD is looked for only when a cluster might need it.
+        self._list(
+            clusters, found, discover=not self.store.watching or any(each.key not in self.intents for each in clusters)
+        )
         present = {cluster.key for cluster in clusters}
         self._list([record.cluster for key, record in self._records().items() if key not in present], found)
         self._desired, self._revision, self._companions = desired, revision, found
@@ -104,7 +109,12 @@ class Planner:
         ours = (each for each in self.store.records() if isinstance(each, Record) and each.owner == self.options.owner)
         return {record.key: record for record in ours if self.options.selects(record.key)}
 
-    def _list(self, clusters: Collection[Cluster], companions: Collection[tuple[Companion, Kind | None]]) -> None:
+    def _list(
+        self,
+        clusters: Collection[Cluster],
+        companions: Collection[tuple[Companion, Kind | None]],
+        discover: bool = False,
+    ) -> None:
         options = self.options
         namespaces = {options.namespace, *(options.namespaces or ()), *(cluster.key.namespace for cluster in clusters)}
         wanted = {RECORD: {options.owner.state_namespace}, POD: namespaces, SERVICE: set(namespaces)}
@@ -112,7 +122,23 @@ class Planner:
         for companion, kind in companions:
             if kind:
                 wanted.setdefault(kind, set()).add(companion.key.namespace)
-        self.store.ensure(want(kind, namespaces) for kind, namespaces in wanted.items())
+        with ThreadPoolExecutor(1) as pool:
+            listing = pool.submit(self._list_rayclusters, namespaces, discover)
+            self.store.ensure(want(kind, each) for kind, each in wanted.items())
+        try:
+            listing.result()
+        except ApiError as error:
+            # Someone who may not even list RayClusters can still run direct clusters.
+            operated = any(record.driver is Driver.KUBERAY for record in self._records().values())
+            if not error.denied or options.driver != Driver.DIRECT or operated:
+                raise
+
+    def _list_rayclusters(self, namespaces: Collection[str], discover: bool) -> None:
+        if self.world.serves(RAYCLUSTER) or (
+            discover and self.client.discover(RAYCLUSTER.api_version, RAYCLUSTER.name)
+        ):
+            self.store.ensure([want(RAYCLUSTER, namespaces)])
+            self.world.served.add(RAYCLUSTER)
 
     def _kind_of(self, companion: Companion) -> Kind | None:
         if companion.api_version == "v1" and companion.kind in COMPANION_KINDS:

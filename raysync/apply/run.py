@@ -15,7 +15,8 @@ from raysync.plan.model import ClusterPlan, ClusterResult, Plan, Result
 from raysync.plan.steps import MAIN, Step, Verb
 from raysync.problems import Failure, Problem
 from raysync.spec.model import Key
-from raysync.state.kinds import POD, Kind
+from raysync.state.kinds import POD, RAYCLUSTER, Kind
+from raysync.state.record import Driver
 
 _ATTEMPTS = 6
 # Pod events come in bursts, and one round can answer for all of them.
@@ -171,9 +172,13 @@ class Run:
             blocked = {block.problem for block in plan.blocks}
             waiting = list(plan.pending.values()) or [Problem(plan.readiness)]
             problems += [Problem(f"timed out: {each.cause}", each.remedy) for each in waiting if each not in blocked]
+        created = sum(step.kind == POD and step.verb is Verb.CREATE for step in cluster.done)
+        if plan.driver is Driver.KUBERAY:
+            created = sum(not cluster.allowance.knew(pod) for pod in self._planner.store.live(shown.key).pods)
         return ClusterResult(
             shown.key,
-            created=sum(step.kind == POD and step.verb is Verb.CREATE for step in cluster.done),
+            created=created,
+            handed_over=any(step.kind == RAYCLUSTER and step.verb is not Verb.DELETE for step in cluster.done),
             deleted=len({pod.uid for step in cluster.done for pod in step.ends}),
             blocks=plan.blocks,
             problems=tuple(problems),

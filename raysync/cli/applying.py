@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from raysync.apply.locking import holding_lease
+from raysync.apply.operator_check import check_operator
 from raysync.apply.planner import Planner
 from raysync.apply.run import Run
 from raysync.cli import console, inputs
@@ -63,6 +64,8 @@ def run_apply(given: Json) -> int:
                     raise Failure("not confirmed, so nothing was changed")
                 planner.store.relist()
             result = run.carry_out(given["timeout"], lease.seconds_left, replan=asks)
+    if result.succeeded:
+        console.report(check_operator(planner.store, plan))
     conclude(plan, result, given["output"])
     return 0 if result.succeeded else 1
 

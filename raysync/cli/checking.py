@@ -1,18 +1,16 @@
 """The work of `validate` and `render`."""
 
-from collections.abc import Iterable
-from typing import Any
 
-import yaml
 
 from raysync.cli import console, inputs
+from raysync.cli.yaml_output import as_yaml
 from raysync.document import Json
 from raysync.plan.companions import used_by
 from raysync.problems import Failure, errors_in
 from raysync.render import Identity, cluster_objects
+from raysync.render.raycluster import for_operator
 from raysync.report.lines import Line, Tone
 from raysync.report.plan_json import FORMAT, problems_json
-from raysync.source.scalars import plain
 from raysync.spec import refusals
 from raysync.spec.model import Cluster, Desired
 from raysync.text import count
@@ -51,7 +49,7 @@ def run_render(given: Json) -> None:
     for cluster in clusters:
         # The real id is drawn when the cluster is first applied.
         identity = Identity(cluster.key, options.owner, f"{cluster.key.namespace}-{cluster.key.name}")
-        objects += [cluster.manifest] if driver == "kuberay" else cluster_objects(identity, cluster)
+        objects += [for_operator(cluster.manifest)] if driver == "kuberay" else cluster_objects(identity, cluster)
     console.write(as_yaml(objects))
 
 
@@ -60,21 +58,3 @@ def _selected(desired: Desired, names: tuple[str, ...]) -> list[Cluster]:
     if (unknown := [name for name in names if name not in known]) and not errors_in(desired.problems):
         raise Failure(f"the source has no cluster named {unknown[0]}", "Check --cluster.")
     return [each for each in desired.clusters if not names or each.key.name in names or str(each.key) in names]
-
-
-class _Dumper(yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper):  # type: ignore[misc]
-    def ignore_aliases(self, _data: Any) -> bool:
-        return True
-
-
-def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
-    """Kubernetes reads `y`, `1e3` and `089` as no strings, where PyYAML would leave them unquoted."""
-    style = "|" if "\n" in text else None if plain(text) == text else '"'
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _text)
-
-
-def as_yaml(objects: Iterable[Json]) -> str:
-    return yaml.dump_all(objects, Dumper=_Dumper, sort_keys=False, width=120, explicit_start=True)

@@ -72,6 +72,7 @@ def _paths(ctx: click.Context, param: click.Parameter, incomplete: str) -> Any:
 
 
 namespace = option("-n", "--namespace", type=Name(), help="The working namespace, for manifests that name none.")
+all_namespaces = flag("-A", "--all-namespaces", help="Look in every namespace.")
 app = combined(
     namespace,
     option("--app", type=Name(), help="The name under which a source owns its clusters.  [default: default]"),

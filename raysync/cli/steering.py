@@ -1,4 +1,4 @@
-"""`approve`, `pause`, `resume` and `release`, which name a cluster and need no source."""
+"""`approve`, `pause`, `resume`, `release` and `export`, which name a cluster and need no source."""
 
 from typing import Any
 
@@ -51,3 +51,18 @@ def release(**given: Any) -> None:
     from raysync.cli.requesting import run_release
 
     run_release(given)
+
+
+@click.command()
+@click.argument("name", required=False)
+@options.namespace
+@options.all_namespaces
+@options.connection
+def export(**given: Any) -> None:
+    """Print live RayClusters as clean manifests.
+
+    Commit them and run `apply --adopt`, which restarts no pod. Values are printed as they are, passwords too.
+    """
+    from raysync.cli.exporting import run_export
+
+    run_export(given)

@@ -83,6 +83,10 @@ class Store:
                     feed.watched = True
                     threading.Thread(target=self._follow, args=(feed,), daemon=True, name="watch").start()
 
+    @property
+    def watching(self) -> bool:
+        return self._listener is not None
+
     def close(self) -> None:
         self._closed.set()
 
@@ -243,7 +247,7 @@ class Store:
             item = replace(item, deleted_at=known.deleted_at) if known.terminating else item
         self._snapshot.put(kind, key, item)
         self._notify(kind, key, item)
-        if known and cluster_of(key, known) != cluster_of(key, item):
+        if known and cluster_of(kind, key, known) != cluster_of(kind, key, item):
             self._notify(kind, key, known)
 
     def _remove(self, kind: Kind, key: Key, item: Item) -> None:
@@ -252,7 +256,7 @@ class Store:
 
     def _notify(self, kind: Kind, key: Key, item: Item) -> None:
         if self._listener:
-            self._listener(kind, key, cluster_of(key, item))
+            self._listener(kind, key, cluster_of(kind, key, item))
 
 
 def _convert(kind: Kind, raw: Json) -> tuple[Key, Item]:

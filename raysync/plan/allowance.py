@@ -28,6 +28,9 @@ class Allowance:
                 return Problem(cause, "Plan and apply again.")
         return None
 
+    def knew(self, pod: Pod) -> bool:
+        return pod.uid in self._known
+
     def spend(self, steps: Collection[Step]) -> None:
         self._spent |= self._charged(steps)
         self._made |= {step.key.name for step in steps if step.kind == POD and step.verb is Verb.CREATE}

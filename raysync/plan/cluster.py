@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from raysync.plan import direct, ownership, prune
+from raysync.plan import prune
 from raysync.plan.changes import cluster_changes
 from raysync.plan.decision import Decision, Moves, decide
+from raysync.plan.drivers import driver_of, planning, refused_change
 from raysync.plan.fleet import Intent
 from raysync.plan.head import Verdict, judge
 from raysync.plan.model import Action, Block, ClusterPlan, Reason
@@ -18,6 +19,7 @@ from raysync.plan.world import World
 from raysync.problems import Problem, warning
 from raysync.spec import manifest_digest, refusals, with_templates_of
 from raysync.spec.model import Cluster
+from raysync.state.operated import Operated
 from raysync.state.record import Driver, Record, UnreadableRecord
 from raysync.state.snapshot import Live
 
@@ -33,8 +35,12 @@ def plan_cluster(intent: Intent, live: Live, options: Options, world: World) -> 
         return _departed(situation, intent)
     if not intent.cluster:
         return _heal(situation, intent, None)
-    if problems := refusals(intent.cluster, situation.driver):
-        blocks = [Block(Reason.INVALID, problem) for problem in problems]
+    change = refused_change(situation)
+    if (
+        blocks := [change]
+        if change
+        else [Block(Reason.INVALID, each) for each in refusals(intent.cluster, situation.driver)]
+    ):
         return replace(_heal(situation, intent, blocks), file=intent.cluster.file, blocks=tuple(blocks))
     return _tend(situation, intent, intent.cluster)
 
@@ -42,8 +48,10 @@ def plan_cluster(intent: Intent, live: Live, options: Options, world: World) -> 
 def situation_of(intent: Intent, live: Live, options: Options, world: World) -> Situation:
     record, wanted = live.record if isinstance(live.record, Record) else None, intent.cluster
     recorded = None if not record else wanted if wanted and wanted.manifest == record.manifest else record.cluster
-    pods = ownership.direct_pods(live, options, adopting=options.adopt and wanted is not None)
-    return Situation(intent.key, options, world, live, Driver.DIRECT, record, wanted, recorded, pods)
+    driver, resource = driver_of(live, options, world), live.raycluster
+    operated = Operated(resource) if resource else None
+    found = Situation(intent.key, options, world, live, driver, record, wanted, recorded, operated=operated)
+    return planning(driver).observe(found)
 
 
 def _departed(situation: Situation, intent: Intent) -> ClusterPlan:
@@ -53,7 +61,7 @@ def _departed(situation: Situation, intent: Intent) -> ClusterPlan:
         return ClusterPlan(intent.key, situation.driver, Action.NONE)
     block = prune.why_it_stays(situation, intent)
     if not block:
-        return prune.plan_removal(situation, direct.removal(situation), _digest(situation.recorded))
+        return prune.plan_removal(situation, planning(situation.driver).removal(situation), _digest(situation.recorded))
     plan = _heal(situation, intent, [block])
     if options.prune and block.reason is not Reason.PROTECTED:
         if block.waits:
@@ -82,10 +90,14 @@ def _tend(
     wanted: Cluster,
     asked_about: tuple[Situation, Sequence[Block] | None] | None = None,
 ) -> ClusterPlan:
-    options, recorded = situation.options, situation.recorded
-    foreign = ownership.foreign_part(situation.live, wanted, options)
-    if obstacle := (not options.adopt and foreign) or ownership.conflict(situation.live, wanted, situation.pods):
-        return _stopped(intent, situation.driver, [obstacle])
+    recorded, driver = situation.recorded, planning(situation.driver)
+    foreign, remarks = driver.foreign_part(situation, wanted), driver.remarks(situation)
+    if (
+        obstacle := driver.conflict(situation, wanted)
+        or (not situation.options.adopt and foreign)
+        or _two_heads(situation)
+    ):
+        return _stopped(intent, situation.driver, [obstacle], remarks)
     checked = preflight(situation, wanted, intent.companions or {})
     if checked.blocks and not recorded and not situation.pods:
         return _stopped(intent, situation.driver, checked.blocks, checked.warnings)
@@ -93,7 +105,9 @@ def _tend(
     changes = cluster_changes(recorded, wanted) if recorded and recorded is not wanted else []
     decision, blocks = _decide(situation, wanted, checked)
     shown = _outlook(situation, wanted, checked, decision)
-    moves = direct.moves_for(situation, decision)
+    moves = driver.moves_for(situation, decision)
+    if moves.blocks:
+        return replace(_stopped(intent, situation.driver, moves.blocks, checked.warnings), changes=tuple(changes))
     old, record = situation.record, next_record(situation, intent.revision, decision, blocks, changes)
     if asked_about:
         old, record = asked_about[0].record, with_request_of(record, *asked_about)
@@ -106,11 +120,14 @@ def _tend(
         action=action,
         file=wanted.file,
         changes=tuple(changes),
-        groups=shown.effects,
+        # Missing pods of an unchanged RayCluster are the operator's to make.
+        groups=shown.effects
+        if action is not Action.NONE or blocks
+        else tuple(replace(each, create=0) if each.create else each for each in shown.effects),
         objects=(*checked.objects, *moves.objects),
         blocks=tuple(blocks),
         notes=_notes(situation, decision, action),
-        warnings=(*checked.warnings, *moves.warnings, *_warnings(situation)),
+        warnings=(*remarks, *checked.warnings, *moves.warnings, *_warnings(situation)),
         steps=(*([] if decision.frozen else write_record(old, record)), *moves.steps),
         pending=_pending(wanted, decision, moves, blocks),
         bounds=shown.bounds(situation.head) | decision.bounds(situation.head),
@@ -122,11 +139,18 @@ def _tend(
     )
 
 
+def _two_heads(situation: Situation) -> Block | None:
+    heads = [pod.name for pod in situation.heads if not pod.terminating]
+    if len(heads) < 2:
+        return None
+    return Block(Reason.CONFLICT, Problem(f"it has several heads: {', '.join(heads)}", "Delete all but one."))
+
+
 def _decide(situation: Situation, wanted: Cluster, checked: Preflight) -> tuple[Decision, list[Block]]:
     head, recorded = situation.head, situation.recorded
     blocks, verdict = list(checked.blocks), Verdict()
     if not blocks and not wanted.suspended:
-        verdict = judge(situation, wanted)
+        verdict = judge(situation, wanted, planning(situation.driver).everything_goes(situation, wanted))
         blocks += [verdict.block] if verdict.block else []
     other_head = bool(head and head.alive and head.hash != wanted.head.template.hash)
     cluster, frozen = wanted, False
@@ -150,8 +174,10 @@ def _outlook(situation: Situation, wanted: Cluster, checked: Preflight, decision
 def _action(situation: Situation, record: Record, decision: Decision, moves: Moves) -> Action:
     old = situation.record
     if not old:
-        return Action.UPDATE if any(not pod.terminating for pod in situation.pods) else Action.CREATE
-    differs = old.manifest != record.manifest or any(each.changed for each in decision.effects)
+        exists = situation.operated or any(not pod.terminating for pod in situation.pods)
+        return Action.UPDATE if exists else Action.CREATE
+    moving = (each.replace or each.delete if situation.operated else each.changed for each in decision.effects)
+    differs = old.manifest != record.manifest or any(moving)
     return Action.UPDATE if differs or moves.steps or moves.objects else Action.NONE
 
 

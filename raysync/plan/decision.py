@@ -9,8 +9,8 @@ from raysync.plan.head import Verdict
 from raysync.plan.model import Block, Bounds, GroupEffect, ObjectEffect, Reason
 from raysync.plan.rolling import Goal, Roll, roll_group
 from raysync.plan.situation import Situation
-from raysync.plan.steps import Step
-from raysync.problems import Problem
+from raysync.plan.steps import MAIN, Step
+from raysync.problems import Problem, warning
 from raysync.spec.model import HEAD, Cluster, Template
 from raysync.state.pod import Pod
 from raysync.text import count
@@ -52,6 +52,15 @@ class Moves:
     objects: list[ObjectEffect] = field(default_factory=list)
     pending: dict[str, Problem] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
+    # With any, no step is taken.
+    blocks: list[Block] = field(default_factory=list)
+
+
+def await_old_head(situation: Situation, moves: Moves) -> None:
+    old = situation.heads[0]
+    moves.pending[MAIN] = problem = old.still_terminating("the old head")
+    if old.overdue(situation.world.now()):
+        moves.warnings.append(warning(problem.cause, problem.remedy))
 
 
 def decide(situation: Situation, cluster: Cluster, verdict: Verdict, *, may_roll: bool, frozen: bool) -> Decision:
@@ -65,13 +74,16 @@ def decide(situation: Situation, cluster: Cluster, verdict: Verdict, *, may_roll
         pods = situation.workers.get(group.name, ())
         if frozen and not any(pod.hash == group.template.hash for pod in pods):
             continue
-        fallback = good.get(group.name)
+        # The operator makes pods from the present template only.
+        fallback = None if situation.operated else good.get(group.name)
+        replicas, may_shrink = situation.size_of(cluster, group)
         goals.append(
             Goal(
                 group.name,
                 group.template,
-                group.replicas,
-                batch=cluster.policy.batch_size(group.replicas),
+                replicas,
+                batch=cluster.policy.batch_size(replicas),
+                may_shrink=may_shrink,
                 good=fallback if fallback and fallback.hash != group.template.hash else None,
                 began_with=record.rolling.get(group.name) if record and not _all_in(pods, verdict) else None,
                 named=group.workers_to_delete,

@@ -34,5 +34,7 @@ def _is_whole(situation: Situation, cluster: Cluster, name: str) -> bool:
     """A roll whose last old pod was just deleted has not shown yet that its new pods all start."""
     if not situation.record or name not in situation.record.rolling:
         return True
-    wanted = next(group.replicas * group.template.hosts for group in cluster.groups if group.name == name)
+    wanted = next(
+        situation.size_of(cluster, each)[0] * each.template.hosts for each in cluster.groups if each.name == name
+    )
     return sum(pod.alive for pod in situation.workers.get(name, ())) >= wanted

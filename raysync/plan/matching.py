@@ -31,3 +31,12 @@ def shaped_like(live: Any, wanted: Any) -> Any:
     if isinstance(live, list) and isinstance(wanted, list) and len(live) == len(wanted):
         return list(map(shaped_like, live, wanted))
     return live
+
+
+def includes(live: Any, wanted: Any, values: bool = True) -> bool:
+    """As `covers`, but lists may have gained items. Without `values`, it only asks whether anything is missing."""
+    if isinstance(wanted, dict):
+        return isinstance(live, dict) and all(includes(live.get(key), item, values) for key, item in wanted.items())
+    if isinstance(wanted, list):
+        return isinstance(live, list) and all(any(includes(each, item, values) for each in live) for item in wanted)
+    return bool(live == wanted) if values else (live is None) == (wanted is None)

@@ -176,6 +176,8 @@ class ClusterResult:
     key: Key
     created: int = 0
     deleted: int = 0
+    # Its RayCluster was written. The operator may create more pods than were seen before the run ended.
+    handed_over: bool = False
     blocks: tuple[Block, ...] = ()
     problems: tuple[Problem, ...] = ()
 

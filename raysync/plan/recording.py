@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from raysync.document import Revision
+from raysync.document import Json, Revision
 from raysync.plan.changes import describe
 from raysync.plan.decision import Decision
 from raysync.plan.model import Block, FieldChange, Reason
@@ -48,10 +48,19 @@ def next_record(
         good={name: template.hash for name, template in decision.good.items()},
         retained={each.hash: each.body for each in decision.good.values() if each.hash not in targets},
         rolling={roll.goal.name: roll.began_with for roll in decision.rolls if roll.began_with is not None},
+        baseline={name: each for name, each in situation.baseline.items() if _unmarked(situation, name)},
         replacing=decision.verdict.replacing,
         blocked=request,
         approved=old.approved if old and (lasting or (decision.remove_head and cluster.suspended)) else "",
     )
+
+
+def _unmarked(situation: Situation, group: str) -> bool:
+    """Whether the group's live template, or a pod of it, still goes without a hash."""
+    operated = situation.operated
+    if operated and group in operated.groups and not operated.mark(group):
+        return True
+    return any(pod.group == group and not pod.hash for pod in situation.live.pods)
 
 
 def with_request_of(record: Record, situation: Situation, blocks: Sequence[Block] | None) -> Record:
@@ -67,7 +76,8 @@ def only_notes_readiness(old: Record | None, new: Record) -> bool:
     """A replacement whose pods are all gone means nothing any more, so dropping it is no news either."""
     if not old:
         return False
-    return replace(new, good=old.good, retained=old.retained, replacing=new.replacing or old.replacing) == old
+    same: Json = {"good": old.good, "retained": old.retained, "baseline": old.baseline}
+    return replace(new, replacing=new.replacing or old.replacing, **same) == old
 
 
 def request_for(situation: Situation, blocks: Sequence[Block], changes: Sequence[FieldChange]) -> Request | None:

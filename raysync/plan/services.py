@@ -14,10 +14,13 @@ from raysync.state.labels import APPLIED
 from raysync.state.snapshot import Object
 
 _SECTIONS = ("labels", "annotations", "spec")
+Keys = dict[str, list[str]]
 
 
-def plan_service(wanted: Json, live: Object | None, moves: Moves, *, fixed_address: bool = False) -> None:
-    """`fixed_address` says that the manifest itself chose `clusterIP`."""
+def plan_service(
+    wanted: Json, live: Object | None, moves: Moves, *, fixed_address: bool = False, earlier: Keys | None = None
+) -> None:
+    """`fixed_address` says that the manifest itself chose `clusterIP`. `earlier` stands in for a missing mark."""
     key = key_of(wanted)
     if not live:
         moves.steps.append(create(SERVICE, _marked(wanted), Stage.SERVICE))
@@ -31,7 +34,10 @@ def plan_service(wanted: Json, live: Object | None, moves: Moves, *, fixed_addre
         # Running workers hold connections to that address, and would lose the head with it.
         address, wanted = None, {**wanted, "spec": {k: v for k, v in wanted["spec"].items() if k != "clusterIP"}}
     have, want = _sections(live.body), _sections(wanted)
-    dropped = {name: [k for k in keys if k in have[name] and k not in want[name]] for name, keys in _ours(live).items()}
+    dropped = {
+        name: [k for k in keys if k in have[name] and k not in want[name]]
+        for name, keys in (_ours(live) if APPLIED in live.annotations or not earlier else earlier).items()
+    }
     same_selector = have["spec"].get("selector") == want["spec"]["selector"]
     needs_address = live_address == "None" and not address and want["spec"]["type"] != "ClusterIP"
     if same_selector and covers(have, want) and not any(dropped.values()) and not needs_address:
@@ -59,12 +65,19 @@ def _sections(service: Json, with_mark: bool = False) -> dict[str, Json]:
     return {"labels": metadata.get("labels") or {}, "annotations": annotations, "spec": service["spec"]}
 
 
-def _marked(service: Json) -> Json:
-    """Lists the keys that raysync set, so that one that leaves Git can be told from one that somebody else added."""
+def keys_of(service: Json) -> Keys:
     keys = {name: sorted(part) for name, part in _sections(service).items()}
     if service["spec"].get("clusterIP") != "None":
         keys["spec"] = [key for key in keys["spec"] if key != "clusterIP"]
-    annotations = {**service["metadata"].get("annotations", {}), APPLIED: json.dumps(keys, separators=(",", ":"))}
+    return keys
+
+
+def _marked(service: Json) -> Json:
+    """Lists the keys that raysync set, so that one that leaves Git can be told from one that somebody else added."""
+    annotations = {
+        **service["metadata"].get("annotations", {}),
+        APPLIED: json.dumps(keys_of(service), separators=(",", ":")),
+    }
     return {**service, "metadata": {**service["metadata"], "annotations": annotations}}
 
 

@@ -1,6 +1,7 @@
 """One cluster as planning finds it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from raysync.plan.model import Reason
@@ -9,8 +10,9 @@ from raysync.plan.work import Work
 from raysync.plan.world import World
 from raysync.render import Identity
 from raysync.spec import manifest_digest
-from raysync.spec.model import Cluster, Key, Template
+from raysync.spec.model import Cluster, Group, Key, Template
 from raysync.state import labels
+from raysync.state.operated import Operated
 from raysync.state.pod import Pod
 from raysync.state.record import Driver, Record, digest
 from raysync.state.snapshot import Live
@@ -29,7 +31,10 @@ class Situation:
     # The spec in force: the record's, or else the best that the driver can tell.
     recorded: Cluster | None
     # The cluster's pods, with those that are being adopted.
-    pods: tuple[Pod, ...]
+    pods: tuple[Pod, ...] = ()
+    # For each adopted group, the hash that its unmarked pods count as having.
+    baseline: Mapping[str, str] = field(default_factory=dict)
+    operated: Operated | None = None
 
     @cached_property
     def heads(self) -> list[Pod]:
@@ -60,6 +65,15 @@ class Situation:
             *(service.annotations.get(labels.CLUSTER_ID, "") for service in self.live.services),
         ]
         return Identity(self.key, self.options.owner, next(filter(None, known), "") or self.world.new_id())
+
+    def size_of(self, cluster: Cluster, group: Group) -> tuple[int, bool]:
+        """The replicas that a group should have, and whether it is for raysync to remove any beyond that."""
+        live = self.operated.groups.get(group.name) if self.operated else None
+        if not live or not cluster.autoscaling or cluster.suspended:
+            return group.replicas, True
+        # The autoscaler owns the count, within Git's bounds.
+        replicas = live.get("replicas", 0)
+        return max(group.min_replicas, min(replicas, group.max_replicas)), replicas > group.max_replicas
 
     def template_of(self, pod: Pod) -> Template | None:
         """The template that a pod was made from, if it is still known."""

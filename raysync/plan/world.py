@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from raysync.document import Json
+from raysync.plan.steps import Step
 from raysync.spec.model import Key
 from raysync.state.activity import Activity
 from raysync.state.kinds import Kind
@@ -39,6 +40,9 @@ class World(Protocol):
 
     def dry_run(self, pod: Json, likeness: str) -> DryRun:
         """Pods of one namespace and `likeness` get the same answer."""
+
+    def dry_write(self, step: Step) -> str:
+        """Why the server would reject the step; "" if it would not, or cannot say."""
 
     def get(self, kind: Kind, key: Key) -> Object | None:
         """Raises Forbidden."""

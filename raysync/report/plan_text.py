@@ -83,6 +83,8 @@ def result_line(result: Result) -> Line:
         for number, state in ((blocked, "blocked"), (failed, "failed"))
         if number
     ]
+    if handed := sum(each.handed_over for each in result.clusters):
+        rest.insert(0, f" {count(handed, 'RayCluster')} written for the operator.")
     text = f"{'Applied' if result.succeeded else 'Not complete'}: {count(created, 'pod')} created, {deleted} deleted."
     return Line(text + "".join(rest), Tone.GOOD if result.succeeded else Tone.BAD)
 

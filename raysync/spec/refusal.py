@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from raysync.document import FieldPath, Json
 from raysync.problems import Problem
-from raysync.spec.annotations import BATCH_SCHEDULER, SCHEDULING_LABELS
+from raysync.spec.annotations import BATCH_SCHEDULER, CLUSTER_DOMAIN, SCHEDULING_LABELS, WAIT_FOR_GCS
 from raysync.spec.canonical_form import HEAD_PATH, KIND, groups_of
 from raysync.spec.findings import Findings
 from raysync.spec.model import Cluster
@@ -30,6 +30,10 @@ def refusals(cluster: Cluster, driver: str) -> list[Problem]:
     else:
         for path, cause, remedy in operator_objections(cluster):
             findings.error(path, f"{cluster.key}: the KubeRay operator rejects {cause}", remedy)
+        for key in (WAIT_FOR_GCS, CLUSTER_DOMAIN):
+            if cluster.manifest["metadata"].get("annotations", {}).get(key, "true") not in ("true", "cluster.local"):
+                cause = f"{cluster.key}: the operator has this setting for all its clusters, not for one"
+                findings.error(("metadata", "annotations", key), cause, "Remove it, or use --driver direct.")
     return findings.problems
 
 

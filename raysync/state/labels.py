@@ -13,6 +13,8 @@ CLUSTER_ID = "raysync.dev/cluster-id"
 APPROVED = "raysync.dev/approved"
 PAUSED = "raysync.dev/paused"
 
+FIELD_MANAGER = "raysync"
+
 RAY_CLUSTER = "ray.io/cluster"
 HEADLESS_OF = "ray.io/headless-worker-svc"
 RAY_GROUP = "ray.io/group"

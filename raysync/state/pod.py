@@ -1,8 +1,10 @@
 """The little that planning needs of a live pod. A fleet's pods are kept only in this form."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from raysync.document import Json
+from raysync.problems import Problem
 from raysync.spec.model import HEAD, Key, Template
 from raysync.state import labels
 from raysync.state.labels import Owner
@@ -18,6 +20,11 @@ class Pod:
     hash: str
     version: int = 0
     owner: Owner | None = None
+    # raysync made it, whoever owns it now.
+    direct: bool = False
+    # A RayCluster controls it.
+    operated: bool = False
+    created_at: str = ""
     index: int = -1
     host: int = 0
     replica_name: str = ""
@@ -49,6 +56,17 @@ class Pod:
     def alive(self) -> bool:
         return not self.deleted_at and not self.finished
 
+    def overdue(self, now: datetime) -> bool:
+        """It should have been gone a minute ago."""
+        return self.deleted_at[:1].isdigit() and datetime.fromisoformat(self.deleted_at) + timedelta(minutes=1) < now
+
+    def still_terminating(self, title: str) -> Problem:
+        return Problem(
+            f"{title} {self.name} is still terminating" + (f" on node {self.node}" if self.node else ""),
+            "If that node is lost, make sure that it is off, then delete the Node or run: "
+            f"kubectl delete pod -n {self.cluster.namespace} {self.name} --force",
+        )
+
     def image_drift(self, template: Template) -> list[tuple[str, str, str]]:
         """(container, live image, wanted image) for each hand edit that departs from the template."""
         if not self.edited_images:
@@ -75,6 +93,9 @@ def pod_from(raw: Json) -> Pod:
         hash=pod_labels.get(labels.HASH) or annotations.get(labels.HASH, ""),
         version=int(meta["resourceVersion"]),
         owner=Owner.of(pod_labels),
+        direct=labels.HASH in pod_labels,
+        operated=any(each["kind"] == "RayCluster" for each in meta.get("ownerReferences") or ()),
+        created_at=meta.get("creationTimestamp", ""),
         index=_number(pod_labels.get(labels.REPLICA_INDEX, ""), -1),
         host=_number(pod_labels.get(labels.HOST_INDEX, ""), 0),
         replica_name=pod_labels.get(labels.REPLICA_NAME, ""),

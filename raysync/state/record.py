@@ -62,6 +62,8 @@ class Record:
     retained: dict[str, Json] = field(default_factory=dict)
     # For each group in the middle of a roll, the replicas that it had when the roll began.
     rolling: dict[str, int] = field(default_factory=dict)
+    # For each adopted group, the hash that its unmarked pods count as having.
+    baseline: dict[str, str] = field(default_factory=dict)
     replacing: Replacement | None = None
     blocked: Request | None = None
     # People write these two, as annotations, without the Lease.
@@ -112,6 +114,7 @@ def secret_from(record: Record) -> Json:
         "good": record.good,
         "retained": record.retained,
         "rolling": record.rolling,
+        "baseline": record.baseline,
         "replacing": replacing
         and {"head": replacing.head_hash, "pods": sorted(replacing.uids), "consented": replacing.consented},
         "blocked": blocked
@@ -169,6 +172,7 @@ def _decode(key: Key, owner: Owner, content: Json, meta: Json) -> Record:
         good=content["good"],
         retained=content["retained"],
         rolling=content["rolling"],
+        baseline=content["baseline"],
         replacing=replacing and Replacement(replacing["head"], frozenset(replacing["pods"]), replacing["consented"]),
         blocked=blocked and Request(blocked["id"], blocked["code"], blocked["summary"], tuple(blocked["changes"])),
         approved=annotations.get(labels.APPROVED, ""),

@@ -3,14 +3,25 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from raysync.document import Json
 from raysync.spec.model import Key
 from raysync.state import labels
-from raysync.state.kinds import POD, RECORD, SERVICE, Kind
+from raysync.state.kinds import POD, RAYCLUSTER, RECORD, SERVICE, Kind
 from raysync.state.labels import Owner
 from raysync.state.pod import Pod, pod_from
 from raysync.state.record import Record, UnreadableRecord, record_from
+
+
+class Editor(NamedTuple):
+    """A field manager that owns part of an object's spec."""
+
+    manager: str
+    time: str
+    # It is raysync's own server-side apply.
+    applied: bool
+    beyond_workers: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +31,11 @@ class Object:
     body: Json
     uid: str
     version: int
+    editors: tuple[Editor, ...] = ()
+
+    @property
+    def other_editors(self) -> list[Editor]:
+        return [each for each in self.editors if each.manager != labels.FIELD_MANAGER]
 
     @property
     def name(self) -> str:
@@ -57,11 +73,18 @@ def item_from(kind: Kind, raw: Json) -> Item:
 
 def object_from(raw: Json) -> Object:
     meta = raw["metadata"]
-    meta.pop("managedFields", None)
-    return Object(raw, meta["uid"], int(meta["resourceVersion"]))
+    editors = []
+    for entry in meta.pop("managedFields", None) or ():
+        if owned := (entry.get("fieldsV1") or {}).get("f:spec"):
+            manager = entry.get("manager", "")
+            applied = manager == labels.FIELD_MANAGER and entry.get("operation") == "Apply"
+            editors.append(Editor(manager, entry.get("time", ""), applied, bool(owned.keys() - {"f:workerGroupSpecs"})))
+    return Object(raw, meta["uid"], int(meta["resourceVersion"]), tuple(editors))
 
 
-def cluster_of(key: Key, item: Item) -> Key | None:
+def cluster_of(kind: Kind, key: Key, item: Item) -> Key | None:
+    if kind == RAYCLUSTER:
+        return key
     if isinstance(item, Pod):
         return item.cluster
     if isinstance(item, Object):
@@ -80,6 +103,10 @@ class Live:
     objects: tuple[tuple[Kind, Object], ...] = ()
     # Any listed object in the cluster's namespace, by kind and name.
     find: Callable[[Kind, str], Object | None] = lambda _kind, _name: None
+
+    @property
+    def raycluster(self) -> Object | None:
+        return next((each for kind, each in self.objects if kind == RAYCLUSTER), None)
 
     @property
     def services(self) -> list[Object]:
@@ -104,12 +131,12 @@ class Snapshot:
     def put(self, kind: Kind, key: Key, item: Item) -> None:
         self.remove(kind, key)
         self._items[kind][key] = item
-        if cluster := cluster_of(key, item):
+        if cluster := cluster_of(kind, key, item):
             self._members.setdefault(cluster, {})[kind, key] = item
 
     def remove(self, kind: Kind, key: Key) -> None:
         item = self._items[kind].pop(key, None)
-        if item and (cluster := cluster_of(key, item)):
+        if item and (cluster := cluster_of(kind, key, item)):
             del self._members[cluster][kind, key]
             if not self._members[cluster]:
                 del self._members[cluster]

@@ -1,25 +1,21 @@
-"""The direct driver: raysync itself creates and deletes the pods and Services."""
+"""Turns a Decision into creates and deletes of pods and Services."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from itertools import count, islice
 
 from raysync import render
-from raysync.plan.decision import Decision, Moves
+from raysync.plan.decision import Decision, Moves, await_old_head
 from raysync.plan.model import Action, ObjectEffect
 from raysync.plan.rolling import Roll
 from raysync.plan.services import plan_service
 from raysync.plan.situation import Situation
-from raysync.plan.steps import MAIN, Stage, Step, create, delete, delete_pod, key_of, relabel
+from raysync.plan.steps import Stage, Step, create, delete, delete_pod, key_of, relabel
 from raysync.plan.world import Forbidden
 from raysync.problems import Problem, warning
 from raysync.spec.model import Cluster, Key, Template
 from raysync.state import labels
 from raysync.state.kinds import POD, SECRET, SERVICE, Kind
-from raysync.state.pod import Pod
 from raysync.state.snapshot import Object
-
-_OVERDUE = timedelta(minutes=1)
 
 
 def moves_for(situation: Situation, decision: Decision) -> Moves:
@@ -58,14 +54,6 @@ def belongings(situation: Situation) -> Iterator[tuple[Kind, Object]]:
             yield kind, each
 
 
-def old_head_problem(head: Pod) -> Problem:
-    return Problem(
-        f"the old head {head.name} is still terminating" + (f" on node {head.node}" if head.node else ""),
-        "If that node is lost, make sure that it is off, then delete the Node or run: "
-        f"kubectl delete pod -n {head.cluster.namespace} {head.name} --force",
-    )
-
-
 def _head(situation: Situation, decision: Decision, moves: Moves) -> None:
     wanted = decision.cluster.head
     if decision.remove_head:
@@ -75,10 +63,7 @@ def _head(situation: Situation, decision: Decision, moves: Moves) -> None:
     if not situation.heads:
         moves.steps.append(create(POD, render.head_pod(situation.identity, wanted.template), Stage.HEAD))
         return
-    old = situation.heads[0]
-    moves.pending[MAIN] = problem = old_head_problem(old)
-    if old.deleted_at[:1].isdigit() and datetime.fromisoformat(old.deleted_at) + _OVERDUE < situation.world.now():
-        moves.warnings.append(warning(problem.cause, problem.remedy))
+    await_old_head(situation, moves)
 
 
 def _workers(situation: Situation, roll: Roll, moves: Moves) -> None:

@@ -1,0 +1,56 @@
+"""The work of `export`."""
+
+from raysync.cli import console, inputs
+from raysync.cli.yaml_output import as_yaml
+from raysync.document import Json
+from raysync.masking import mask_value
+from raysync.plan.kuberay.tracking import untracked
+from raysync.problems import Failure, warning
+from raysync.render.raycluster import with_groups
+from raysync.spec.schema import MAX_INT32
+from raysync.state.kinds import RAYCLUSTER
+from raysync.state.operated import Operated
+from raysync.state.snapshot import object_from
+
+
+def run_export(given: Json) -> None:
+    client = inputs.connect(given)
+    if not client.discover(RAYCLUSTER.api_version, RAYCLUSTER.name):
+        raise Failure("this Kubernetes has no RayCluster CRD, so there is nothing to export")
+    named_namespace, _, name = (given["name"] or "").rpartition("/")
+    namespace = named_namespace or ("" if given["all_namespaces"] else given["namespace"] or client.namespace)
+    found = [Operated(object_from(raw)) for raw in client.list_of(RAYCLUSTER, namespace)]
+    found = [each for each in found if name in ("", each.resource.name)]
+    if not found:
+        what = f"no RayCluster named {name}" if name else "no RayCluster"
+        raise Failure(f"there is {what} in {f'namespace {namespace}' if namespace else 'any namespace'}", "Check -n.")
+    manifests = []
+    for each in found:
+        if each.parent:
+            console.report([warning(f"{each.cluster.key} is left out: it belongs to {each.parent}")])
+            continue
+        manifests.append(_clean(each.manifest))
+        if mask_value(each.manifest["spec"]) != each.manifest["spec"]:
+            cause = f"{each.cluster.key} seems to hold a password, which is printed as it is"
+            console.report([warning(cause, "Mind where you commit it. Moving it to a Secret replaces those pods.")])
+    if not manifests:
+        raise Failure("there is nothing to export")
+    console.write(as_yaml(manifests))
+
+
+def _clean(manifest: Json) -> Json:
+    def lasting(_name: str, group: Json) -> Json:
+        kept = {
+            key: value
+            for key, value in group.items()
+            if key != "scaleStrategy" and (key, value) != ("maxReplicas", MAX_INT32)
+        }
+        return {key: kept[key] for key in sorted(kept, key=lambda key: key == "template")}
+
+    spec = with_groups(manifest, lasting)["spec"]
+    return {
+        "apiVersion": manifest["apiVersion"],
+        "kind": manifest["kind"],
+        "metadata": untracked(manifest["metadata"]),
+        "spec": spec,
+    }

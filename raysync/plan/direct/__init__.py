@@ -1,0 +1,6 @@
+"""The direct driver: raysync itself creates and deletes the pods and Services."""
+
+from raysync.plan.direct.moves import moves_for, removal
+from raysync.plan.direct.observing import conflict, everything_goes, foreign_part, observe, remarks
+
+__all__ = ["conflict", "everything_goes", "foreign_part", "moves_for", "observe", "remarks", "removal"]

@@ -1,0 +1,11 @@
+import yaml
+
+from tests.commands.test_samples import prepared
+
+
+def test_every_sample_applies_and_a_second_plan_is_empty(app, kube, namespace, conformance_dir):
+    clusters, companions = prepared(kube, conformance_dir, namespace)
+    app.write(yaml.safe_dump_all([*companions, *(manifest for _, manifest in clusters)])).apply()
+
+    assert len(kube.list("rayclusters", namespace)) == len(clusters) > 25
+    assert "No changes" in app.plan().out

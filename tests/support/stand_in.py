@@ -1,0 +1,124 @@
+"""What KubeRay v1.7 does with a RayCluster, as far as raysync depends on it, its faults included.
+
+It rolls nothing, leaves a removed group's pods, never updates the Service, counts terminating pods as replicas,
+deletes whatever workersToDelete names, and otherwise picks its victims blindly.
+"""
+
+import hashlib
+import itertools
+import json
+import secrets
+
+RECREATE_HASH = "ray.io/upgrade-strategy-recreate-hash"
+PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "serve": 8000}
+
+
+def reconcile(kube, cluster):
+    metadata, spec = cluster["metadata"], cluster["spec"]
+    name, namespace = metadata["name"], metadata["namespace"]
+    if "deletionTimestamp" in metadata:
+        return
+    if not kube.list("services", namespace, f"ray.io/cluster={name},ray.io/node-type=head"):
+        kube.create(service(cluster), namespace)
+    pods = kube.list("pods", namespace, f"ray.io/cluster={name}")
+    heads = [pod for pod in pods if label(pod, "node-type") == "head"]
+    state = cluster.get("status", {}).get("state")
+    # Leaving the field out does not resume a cluster.
+    suspended = spec.get("suspend", state == "suspended")
+    if state != (wanted := "suspended" if suspended else "ready"):
+        kube.patch("rayclusters", name, namespace, {"status": {"state": wanted}}, "status")
+    outdated = any(pod["metadata"]["annotations"].get(RECREATE_HASH) != recreate_hash(spec) for pod in heads)
+    if suspended or (outdated and spec.get("upgradeStrategy", {}).get("type") == "Recreate"):
+        delete(kube, pods)
+        return
+    delete(kube, filter(finished, heads))
+    if not heads:
+        head = pod_for(cluster, spec["headGroupSpec"], "headgroup", "head", name)
+        head["metadata"]["annotations"][RECREATE_HASH] = recreate_hash(spec)
+        kube.create(head, namespace)
+    for group in spec.get("workerGroupSpecs", ()):
+        workers(kube, cluster, group, [pod for pod in pods if label(pod, "group") == group["groupName"]])
+
+
+def workers(kube, cluster, group, pods):
+    name, namespace, hosts = group["groupName"], cluster["metadata"]["namespace"], group["numOfHosts"]
+    wanted = 0 if group.get("suspend") else max(group["minReplicas"], min(group["replicas"], group["maxReplicas"]))
+    named = group.get("scaleStrategy", {}).get("workersToDelete", ())
+    for each in named:
+        kube.delete("pods", each, namespace)
+    replicas = {}
+    for pod in pods:
+        replicas.setdefault(label(pod, "worker-group-replica-name") or pod["metadata"]["name"], []).append(pod)
+    staying = []
+    for replica in replicas.values():
+        if len(replica) < hosts or any(finished(pod) or pod["metadata"]["name"] in named for pod in replica):
+            delete(kube, replica)
+        else:
+            staying.append(replica)
+    if group.get("suspend") or not cluster["spec"].get("enableInTreeAutoscaling"):
+        delete(kube, itertools.chain(*staying[: max(0, len(staying) - wanted)]))
+    used = {label(replica[0], "worker-group-replica-index") for replica in staying}
+    free = (str(index) for index in itertools.count() if str(index) not in used)
+    for index in itertools.islice(free, max(0, wanted - len(staying))):
+        together = f"{name}-{secrets.token_hex(3)}"
+        for host in range(hosts):
+            pod = pod_for(cluster, group, name, "worker", f"{cluster['metadata']['name']}-{name}")
+            labels = pod["metadata"]["labels"]
+            labels["ray.io/worker-group-replica-index"] = index
+            if hosts > 1:
+                labels |= {"ray.io/worker-group-replica-name": together, "ray.io/replica-host-index": str(host)}
+            kube.create(pod, namespace)
+
+
+def pod_for(cluster, group, name, role, stem):
+    own = group["template"].get("metadata", {})
+    labels = {**own.get("labels", {}), **selector(cluster, role), "ray.io/group": name}
+    metadata = {"generateName": f"{stem[:50].lower()}-{role}-", "annotations": dict(own.get("annotations", {}))}
+    metadata |= {"labels": labels, "ownerReferences": owned_by(cluster)}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": group["template"]["spec"]}
+
+
+def service(cluster):
+    head = cluster["spec"]["headGroupSpec"]
+    own = head.get("headService", {})
+    declared = head["template"]["spec"]["containers"][0].get("ports", ())
+    ports = {each.get("name", f"{each['containerPort']}-port"): each["containerPort"] for each in declared} or PORTS
+    spec = {"type": head.get("serviceType", "ClusterIP"), **own.get("spec", {}), "selector": selector(cluster, "head")}
+    spec["ports"] = [*spec.get("ports", ()), *({"name": k, "port": v} for k, v in {"metrics": 8080, **ports}.items())]
+    if not own and spec["type"] == "ClusterIP":
+        spec |= {"clusterIP": "None", "publishNotReadyAddresses": True}
+    metadata = {"name": f"{cluster['metadata']['name']}-head-svc", **own.get("metadata", {})}
+    metadata["labels"] = metadata.get("labels", {}) | spec["selector"]
+    metadata["annotations"] = metadata.get("annotations", {}) | cluster["spec"].get("headServiceAnnotations", {})
+    metadata["ownerReferences"] = owned_by(cluster)
+    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+
+
+def recreate_hash(spec):
+    ignored = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy")
+    groups = [{k: v for k, v in each.items() if k not in ignored} for each in spec.get("workerGroupSpecs", ())]
+    muted = spec | {"workerGroupSpecs": groups, "upgradeStrategy": None}
+    return hashlib.sha256(json.dumps(muted, sort_keys=True).encode()).hexdigest()
+
+
+def selector(cluster, role):
+    return {"ray.io/cluster": cluster["metadata"]["name"], "ray.io/node-type": role}
+
+
+def owned_by(cluster):
+    identity = {key: cluster["metadata"][key] for key in ("name", "uid")}
+    return [{"apiVersion": "ray.io/v1", "kind": "RayCluster", "controller": True, **identity}]
+
+
+def label(pod, name):
+    return pod["metadata"]["labels"].get(f"ray.io/{name}")
+
+
+def finished(pod):
+    return pod["status"].get("phase") in ("Failed", "Succeeded")
+
+
+def delete(kube, pods):
+    for pod in pods:
+        if "deletionTimestamp" not in pod["metadata"]:
+            kube.delete("pods", pod["metadata"]["name"], pod["metadata"]["namespace"])

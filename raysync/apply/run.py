@@ -5,20 +5,26 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from raysync.apply.examining import Examiner
 from raysync.apply.executor import Executor, Stale
 from raysync.apply.planner import Planner
 from raysync.apply.queue import WorkQueue
 from raysync.apply.reconciler import Reconciler, Round
+from raysync.apply.vigil import Vigil
+from raysync.health.model import Cause
 from raysync.kube.errors import ApiError, LeaseLost, Unreachable
 from raysync.plan.allowance import Allowance
 from raysync.plan.model import ClusterPlan, ClusterResult, Plan, Result
 from raysync.plan.steps import MAIN, Step, Verb
 from raysync.problems import Failure, Problem
-from raysync.spec.model import Key
+from raysync.spec.model import HEAD, Key
 from raysync.state.kinds import POD, RAYCLUSTER, Kind
 from raysync.state.record import Driver
 
 _ATTEMPTS = 6
+_EXAMINE_SECONDS = 2.0
+# At the timeout, so that a large fleet does not keep the user waiting for yet longer.
+_MOST_EXAMINED = 10
 # Pod events come in bursts, and one round can answer for all of them.
 _SETTLE_SECONDS = 0.02
 
@@ -39,7 +45,17 @@ class _Cluster:
 
 
 class Run:
-    def __init__(self, planner: Planner, executor: Executor, plan: Plan, progress: Progress, wait: bool) -> None:
+    def __init__(
+        self,
+        planner: Planner,
+        executor: Executor,
+        plan: Plan,
+        progress: Progress,
+        found: Callable[[Key, Cause], None],
+        wait: bool,
+    ) -> None:
+        self._found, self._examiner = found, Examiner(planner.client, planner.store)
+        self._vigil = Vigil(self._examiner, _EXAMINE_SECONDS, _EXAMINE_SECONDS * 5, self._diagnosed)
         self._planner, self._plan, self._progress, self._wait = planner, plan, progress, wait
         self._reconciler = Reconciler(planner, executor)
         self._queue = WorkQueue(self._round, planner.client.concurrency, self._crashed)
@@ -72,6 +88,7 @@ class Run:
                     break
         finally:
             self._queue.close()
+            self._vigil.close()
         if self._error:
             raise self._error
         return Result(tuple(map(self._result, self._plan.clusters)), tuple(companions))
@@ -123,10 +140,26 @@ class Run:
             self._close(key)
             return
         self._planner.store.watch(self._changed)
+        self._vigil.note(plan)
         if result.outcome.done:
             self._queue.add(key)
         elif result.again is not None:
             self._queue.add(key, result.again)
+
+    def _diagnosed(self, key: Key, cause: Cause) -> None:
+        self._found(key, cause)
+        if self._wait and cause.final:
+            for group in cause.groups or (MAIN,):
+                self._clusters[key].given_up.setdefault(MAIN if group == HEAD else group, cause.as_problem())
+            self._queue.add(key)
+
+    def _faults(self, key: Key) -> list[Problem]:
+        if key not in sorted(self._open)[:_MOST_EXAMINED]:
+            return []
+        try:
+            return [each.as_problem() for each in self._examiner.examine(key).causes if each.is_fault]
+        except Failure:
+            return []
 
     def _may_get_ready(self, cluster: _Cluster) -> bool:
         return any(group.ready < group.wanted and group.name not in cluster.given_up for group in cluster.plan.groups)
@@ -153,6 +186,7 @@ class Run:
             self._queue.add(cluster, _SETTLE_SECONDS)
 
     def _close(self, key: Key) -> None:
+        self._vigil.forget(key)
         with self._lock:
             self._open.discard(key)
             if not self._open:
@@ -172,6 +206,7 @@ class Run:
             blocked = {block.problem for block in plan.blocks}
             waiting = list(plan.pending.values()) or [Problem(plan.readiness)]
             problems += [Problem(f"timed out: {each.cause}", each.remedy) for each in waiting if each not in blocked]
+            problems += self._faults(shown.key)
         created = sum(step.kind == POD and step.verb is Verb.CREATE for step in cluster.done)
         if plan.driver is Driver.KUBERAY:
             created = sum(not cluster.allowance.knew(pod) for pod in self._planner.store.live(shown.key).pods)
@@ -181,7 +216,7 @@ class Run:
             handed_over=any(step.kind == RAYCLUSTER and step.verb is not Verb.DELETE for step in cluster.done),
             deleted=len({pod.uid for step in cluster.done for pod in step.ends}),
             blocks=plan.blocks,
-            problems=tuple(problems),
+            problems=tuple(dict.fromkeys(problems)),
         )
 
 

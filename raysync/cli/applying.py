@@ -58,7 +58,7 @@ def run_apply(given: Json) -> int:
         elif asks:
             console.show(plan_lines(plan), sys.stderr)
         with Progress() as progress:
-            run = Run(planner, executor, plan, progress.note, given["wait"])
+            run = Run(planner, executor, plan, progress.note, progress.found, given["wait"])
             if asks:
                 if not click.confirm("\nApply?", err=True):
                     raise Failure("not confirmed, so nothing was changed")

@@ -6,6 +6,7 @@ import time
 from typing import TYPE_CHECKING
 
 from raysync.cli import console
+from raysync.health.model import Cause
 from raysync.plan.model import ClusterPlan
 from raysync.plan.steps import Step
 from raysync.report.progress import describe_steps
@@ -44,6 +45,11 @@ class Progress:
                 console.say(f"{plan.key}: {'; '.join(phrases)}")
             elif plan.groups:
                 self._state(plan, "; ".join(each.cause for each in plan.pending.values()) or plan.readiness)
+
+    def found(self, key: Key, cause: Cause) -> None:
+        with self._lock:
+            if self._open:
+                console.say(f"{key}: {cause.headline if cause.final or not cause.is_fault else cause.as_problem()}")
 
     def _state(self, plan: ClusterPlan, text: str) -> None:
         last, when = self._said.get(plan.key, ("", -_QUIET_SECONDS))

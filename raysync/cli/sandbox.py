@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def demo() -> None:
     """Take a guided run on a throwaway local Kubernetes.
 
-    Commits the examples to a scratch Git repository, plans, applies, edits, plans again and cleans up.
+    Commits the examples to a scratch Git repository, plans, applies, edits, diagnoses a fault and cleans up.
     The nodes are simulated, so no container runs. Needs Linux x86_64 and git, but no Docker and no root,
     and leaves your kubeconfig alone.
     """

@@ -1,4 +1,4 @@
-"""`approve`, `pause`, `resume`, `release` and `export`, which name a cluster and need no source."""
+"""`status`, `approve`, `pause`, `resume`, `release` and `export`, which name a cluster and need no source."""
 
 from typing import Any
 
@@ -7,6 +7,25 @@ import click
 from raysync.cli import options
 
 _named = options.combined(click.argument("name"), options.app, options.connection)
+
+
+@click.command()
+@click.argument("name", required=False)
+@options.app
+@options.all_namespaces
+@options.flag("--timeline", help="Draw where the start-up time went.")
+@options.flag("--check", help="Exit with 1 unless all are ready. With --watch, exit once they are.")
+@options.flag("-w", "--watch", help="Print again whenever something changes.")
+@options.output("text", "json", "markdown", "html")
+@options.connection
+def status(**given: Any) -> int:
+    """Show each cluster's health, and why it is not up.
+
+    Needs no source. By NAME it also examines a KubeRay cluster that raysync does not own.
+    """
+    from raysync.cli.observing import run_status
+
+    return run_status(given)
 
 
 @click.command()

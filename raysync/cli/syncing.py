@@ -84,7 +84,14 @@ def _once(planner: Planner, given: Json, timing: Timing) -> int:
             plan = planner.plan_all()
             if given["output"] != "json":
                 show_plan(plan, given["output"])
-            run = Run(planner, executor, plan, lambda each, done: journal.round(each, done, {}, False), wait=False)
+            run = Run(
+                planner,
+                executor,
+                plan,
+                lambda each, done: journal.round(each, done, {}, False),
+                journal.found,
+                wait=False,
+            )
             result = run.carry_out(given["timeout"], lease.seconds_left, replan=False)
             journal.events.flush(_EVENT_SECONDS)
     except HeldBySync as held:

@@ -25,7 +25,6 @@ Query = Mapping[str, str]
 # Returns the seconds for which this process may still write, or raises LeaseLost.
 Guard = Callable[[], float]
 
-FIELD_MANAGER = "raysync"
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 DEFAULT_CONCURRENCY = 16

@@ -143,6 +143,10 @@ class Store:
         with self._lock:
             return self._snapshot.records()
 
+    def clusters(self) -> list[Key]:
+        with self._lock:
+            return self._snapshot.clusters()
+
     def clusters_of(self, owner: Owner) -> set[Key]:
         with self._lock:
             return self._snapshot.clusters_of(owner)
@@ -193,17 +197,27 @@ class Store:
 
     def _list(self, feed: _Feed) -> None:
         kind = feed.kind
-        pairs, version = self._client.collect(kind, feed.namespace, feed.query, lambda raw: _convert(kind, raw))
+        try:
+            pairs, version = self._client.collect(kind, feed.namespace, feed.query, lambda raw: _convert(kind, raw))
+        except ApiError as error:
+            if error.status != 404 or not feed.watched or kind.api_version == "v1":
+                raise
+            # Its CRD was removed, and all its objects with it. That must not stop the other kinds.
+            pairs, version = [], ""
         listed = dict(pairs)
         with self._lock:
-            if int(version) < feed.version and not feed.down_since:  # The watch has overtaken it.
+            behind = bool(version) and int(version) < feed.version
+            if behind and not feed.down_since:  # The watch has overtaken it.
                 return
+            # Otherwise versions run backwards only when etcd was restored, and then nothing known is true.
             for key, item in self._snapshot.items(kind):
-                if feed.namespace in ("", key.namespace) and key not in listed and item.version <= int(version):
+                if feed.namespace in ("", key.namespace) and (
+                    behind or not version or (key not in listed and item.version <= int(version))
+                ):
                     self._remove(kind, key, item)
             for key, item in pairs:
                 self._put(kind, key, item)
-            feed.version = int(version)
+            feed.version = int(version or feed.version)
 
     def _follow(self, feed: _Feed) -> None:
         failures, expired = 0, False
@@ -222,7 +236,9 @@ class Store:
                 denied = isinstance(error, ApiError) and error.denied and not failures
                 log.log(logging.WARNING if denied else logging.DEBUG, "%s", error)
                 # A list is the cure for an expired version, and the proof that the server is back.
-                feed.down_since, expired = feed.down_since or time.monotonic(), True
+                expired = True
+                if not (isinstance(error, ApiError) and error.status == 404):
+                    feed.down_since = feed.down_since or time.monotonic()
                 self._closed.wait(random.uniform(0.5, 1.0) * min(0.1 * 2**failures, 5.0))
                 failures = min(failures + 1, 10)
 

@@ -1,4 +1,4 @@
-"""The guided run: commit the examples, plan, apply, edit, and plan again, with the real commands."""
+"""The guided run: commit the examples, plan, apply, edit, and diagnose, with the real commands."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from raysync.problems import Failure
 from raysync.sandbox.cluster import Sandbox
+from raysync.sandbox.lifecycle import PULL_SECONDS
 from raysync.text import one_line
 
 _CHECKOUT = Path(__file__).parents[2]
@@ -30,6 +31,14 @@ def with_more_gpu_memory(manifest: str) -> str:
     return _GPU_MEMORY.sub(lambda found: f"{found[1]}{int(found[2]) + 16}Gi", manifest, count=1)
 
 
+def with_slow_images(manifest: str) -> str:
+    """The simulated kubelet takes as long to pull an image as this annotation says."""
+    for section, seconds in (("headGroupSpec:", 2), ("groupName: gpu", 7)):
+        note = f'metadata: {{annotations: {{{PULL_SECONDS}: "{seconds}"}}}}'
+        manifest = re.sub(rf"({section}.*?\n( +)template:\n)", rf"\1\2  {note}\n", manifest, count=1, flags=re.DOTALL)
+    return manifest
+
+
 class Demo:
     def __init__(self, sandbox: Sandbox, say: Callable[[str], None]) -> None:
         self._sandbox = sandbox
@@ -41,6 +50,8 @@ class Demo:
     def run(self) -> None:
         self._say("1. Commit the example clusters to a scratch Git repository, and see what they would create.")
         shutil.copytree(examples_dir(), self._repo / "clusters", copy_function=shutil.copyfile)
+        training = self._repo / "clusters" / "training.yaml"
+        training.write_text(with_slow_images(training.read_text()))
         self._git("init", "--quiet")
         self._commit("Add the example clusters")
         self._raysync("plan")
@@ -48,11 +59,27 @@ class Demo:
         self._say("2. Apply, and follow the pods until the simulated kubelet calls them ready.")
         self._raysync("apply", "--yes", "--wait")
 
+        self._say("   The GPU workers were slow. Were they waiting for the head?")
+        self._raysync("status", "training", "--timeline")
+
         self._say("3. Commit more memory for the GPU workers. The plan keeps every other pod.")
-        training = self._repo / "clusters" / "training.yaml"
         training.write_text(with_more_gpu_memory(training.read_text()))
         self._commit("Give the GPU workers more memory")
         self._raysync("plan")
+
+        self._say(
+            "4. Commit a cluster that asks for a node pool which does not exist. Apply it, and ask what is wrong."
+        )
+        typo = (
+            (examples_dir() / training.name)
+            .read_text()
+            .replace("name: training", "name: tuning")
+            .replace("pool: gpu", "pool: a100")
+        )
+        training.with_name("tuning.yaml").write_text(typo)
+        self._commit("Add a cluster for tuning")
+        self._raysync("apply", "--yes", "--cluster", "tuning")
+        self._raysync("status", "tuning")
 
     def _commit(self, message: str) -> None:
         self._git("add", "--all")
@@ -64,7 +91,7 @@ class Demo:
             raise Failure(f"git failed in the demo's scratch repository: {one_line(done.stderr, 300)}")
 
     def _raysync(self, command: str, *options: str) -> None:
-        arguments = [command, self._repo.as_uri(), "--app", "demo", *options]
+        arguments = [command, *([] if command == "status" else [self._repo.as_uri(), "--app", "demo"]), *options]
         self._say(f"$ raysync {' '.join(arguments)}")
         # -P keeps whatever is in the working directory off the import path.
         argv = [sys.executable, "-P", "-m", "raysync", *arguments, "--kubeconfig", str(self._sandbox.kubeconfig)]

@@ -119,14 +119,18 @@ def _number(text: str, default: int) -> int:
     return int(text) if text.isdecimal() else default
 
 
-def _ray_status(raw: Json) -> Json:
-    """The first container's status, unless admission put a sidecar in front: then that of the one that starts Ray."""
-    containers = raw["spec"]["containers"]
-    name = containers[0]["name"]
+def ray_container_of(spec: Json) -> str:
+    """The first container's name, unless admission put a sidecar in front: then that of the one that starts Ray."""
+    containers = spec["containers"]
     if len(containers) > 1:
-        starters = (c["name"] for c in containers if any(e["name"] == "RAY_NODE_TYPE_NAME" for e in c.get("env") or ()))
-        name = next(starters, name)
-    statuses = (raw.get("status") or {}).get("containerStatuses") or ()
+        for container in containers:
+            if any(each["name"] == "RAY_NODE_TYPE_NAME" for each in container.get("env") or ()):
+                return str(container["name"])
+    return str(containers[0]["name"])
+
+
+def _ray_status(raw: Json) -> Json:
+    name, statuses = ray_container_of(raw["spec"]), (raw.get("status") or {}).get("containerStatuses") or ()
     return next((each for each in statuses if each["name"] == name), {})
 
 

@@ -154,6 +154,9 @@ class Snapshot:
     def records(self) -> list[Record | UnreadableRecord]:
         return [item for item in self._items[RECORD].values() if isinstance(item, Record | UnreadableRecord)]
 
+    def clusters(self) -> list[Key]:
+        return list(self._members)
+
     def clusters_of(self, owner: Owner) -> set[Key]:
         """Every cluster that has a record, a pod or a Service of this owner."""
         return {cluster for cluster in self._members if self.is_owned(cluster, owner)}

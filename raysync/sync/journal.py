@@ -5,6 +5,7 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from raysync.health.model import Cause
 from raysync.kube.events import Events
 from raysync.plan.changes import describe
 from raysync.plan.model import ClusterPlan
@@ -92,6 +93,9 @@ class Journal:
             self.metrics.requests.labels(step.verb, step.kind.name).inc()
         if phrases := describe_steps(done):
             self._tell(key, "Synced", "; ".join(phrases) + (f" (for {some(changes)})" if changes else ""), logging.INFO)
+
+    def found(self, key: Key, cause: Cause) -> None:
+        self._tell(key, "Degraded" if cause.is_fault else "", str(cause.as_problem()), logging.WARNING)
 
     def failed(self, key: Key, failure: Failure) -> None:
         self.metrics.errors.labels("cluster").inc()

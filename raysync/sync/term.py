@@ -5,11 +5,13 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from raysync.apply.examining import Examiner
 from raysync.apply.executor import Executor, Stale
 from raysync.apply.pacing import backoff
 from raysync.apply.planner import Planner
 from raysync.apply.queue import WorkQueue
 from raysync.apply.reconciler import Reconciler
+from raysync.apply.vigil import Vigil
 from raysync.kube.client import Guard
 from raysync.kube.errors import LeaseLost
 from raysync.plan.model import Reason
@@ -22,6 +24,8 @@ log = logging.getLogger(__name__)
 
 # What stands in a cluster's way need not carry its label, so no event may tell of its end.
 _OBSTACLE_SECONDS = 30.0
+# When a cluster that is not ready is first examined, and the longest pause after that.
+_EXAMINE_SECONDS = (5.0, 300.0)
 
 
 class Term:
@@ -37,6 +41,7 @@ class Term:
         self._failures: Counter[Key] = Counter()
         # The steps of each cluster's last round, and how many rounds before it took the same ones.
         self._repeats: dict[Key, tuple[list[Step], int]] = {}
+        self._vigil = Vigil(Examiner(planner.client, planner.store), *_EXAMINE_SECONDS, journal.found)
         self.queue = WorkQueue(self._round, planner.client.concurrency, self._crashed)
 
     def guard(self) -> float:
@@ -47,10 +52,12 @@ class Term:
     def end(self) -> None:
         self.over = True
         self.queue.close()
+        self._vigil.close()
         self._executor.drain()
 
     def forget(self, key: Key) -> None:
         self._reconciler.forget(key)
+        self._vigil.forget(key)
         self._failures.pop(key, None)
         self._repeats.pop(key, None)
 
@@ -97,6 +104,7 @@ class Term:
         if not self._lease:
             self._journal.round(plan, (), {}, owes=False)
             return
+        self._vigil.note(plan)
         result = self._reconciler.act(plan)
         failures = {lane: each for lane, each in result.outcome.failures.items() if not isinstance(each, Stale)}
         self._journal.round(plan, result.outcome.done, failures, result.owes)

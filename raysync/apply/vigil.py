@@ -1,0 +1,52 @@
+"""Keeps examining the clusters that are not ready, less and less often, on threads that no repair waits for."""
+
+import logging
+from collections.abc import Callable
+
+from raysync.apply.examining import Examiner
+from raysync.apply.queue import WorkQueue
+from raysync.health.model import Cause
+from raysync.plan.model import ClusterPlan
+from raysync.problems import Failure
+from raysync.spec.model import Key
+
+log = logging.getLogger(__name__)
+
+
+class Vigil:
+    def __init__(self, examiner: Examiner, first: float, longest: float, found: Callable[[Key, Cause], None]) -> None:
+        """`found` is told of each cause when it appears, and again if it turns out to be final."""
+        self._examiner, self._first, self._longest, self._found = examiner, first, longest, found
+        self._pauses: dict[Key, float] = {}
+        self._told: dict[Key, set[tuple[str, bool]]] = {}
+        self._queue = WorkQueue(self._examine, 2, lambda error: log.error("unexpected error", exc_info=error))
+
+    def note(self, plan: ClusterPlan) -> None:
+        if plan.ready:
+            self.forget(plan.key)
+        else:
+            self._pauses[plan.key] = self._first
+            self._queue.add(plan.key, self._first)
+
+    def forget(self, key: Key) -> None:
+        self._pauses.pop(key, None)
+        self._told.pop(key, None)
+
+    def close(self) -> None:
+        self._queue.close()
+
+    def _examine(self, key: Key) -> None:
+        if (pause := self._pauses.get(key)) is None:
+            return
+        self._pauses[key] = min(pause * 1.5, self._longest)
+        self._queue.add(key, pause)
+        try:
+            causes = self._examiner.examine(key).causes
+        except Failure as failure:
+            log.debug("could not examine %s: %s", key, failure)
+            return
+        if key in self._pauses:
+            told, self._told[key] = self._told.get(key, set()), {(each.headline, each.final) for each in causes}
+            for each in causes:
+                if (each.headline, each.final) not in told:
+                    self._found(key, each)

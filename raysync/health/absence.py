@@ -1,0 +1,66 @@
+"""Why a pod that should exist does not. There is no pod to look at, so the evidence is elsewhere."""
+
+from raysync.health.evidence import Evidence
+from raysync.health.model import Cause, Code, cause
+from raysync.plan.preflight import sample_pod
+from raysync.plan.quota import Pods, check_quotas
+from raysync.plan.world import Admission
+from raysync.spec.model import Group
+from raysync.state.kinds import QUOTA
+from raysync.state.operated import Operated, neglect
+
+_MORE_QUOTA = "Raise the quota or ask for less."
+
+
+def why_missing(evidence: Evidence, group: Group, missing: int) -> Cause:
+    situation = evidence.situation
+    if situation.operated and (found := _from_operator(evidence, situation.operated)):
+        return found
+    pod = sample_pod(situation, group.template)
+    quotas = evidence.listing(QUOTA, situation.key.namespace) or []
+    # One pod decides: if it fits, the quota is not why none was made.
+    if check_quotas(quotas, [Pods(group.name, pod["spec"], 1)], [])[0]:
+        shortfalls = [each.cause for each in check_quotas(quotas, [Pods(group.name, pod["spec"], missing)], [])[0]]
+        return cause(
+            Code.QUOTA, f"its pods are refused: {shortfalls[0].rpartition(' (')[0]}", shortfalls[1:], _MORE_QUOTA
+        )
+    outcome = situation.world.dry_run(pod, f"missing {group.template.hash}")
+    if outcome.admission is Admission.OVER_QUOTA:
+        return cause(Code.QUOTA, "its pods are refused by a ResourceQuota", [outcome.message], _MORE_QUOTA)
+    if outcome.admission in (Admission.REJECTED, Admission.NO_SERVICE_ACCOUNT):
+        why = outcome.message or "its service account does not exist"
+        return cause(Code.ADMISSION, "Kubernetes refuses its pods", [why], "Correct the template, or the policy.")
+    if situation.operated:
+        return cause(Code.STARTING, "the operator has yet to create some pods")
+    paused = situation.record and situation.record.paused
+    known = "they would be admitted" if outcome.admission is Admission.ADMITTED else "admission could not be checked"
+    step = "Run `raysync resume`." if paused else "Run `raysync apply`, or check that sync runs."
+    return cause(Code.NOT_CREATED, "some pods are missing, and nothing has created them yet", [known], step)
+
+
+def _from_operator(evidence: Evidence, operated: Operated) -> Cause | None:
+    if problem := neglect(evidence.situation.live, evidence.now):
+        invalid = evidence.said(operated.resource.uid)
+        if not invalid:
+            return cause(
+                Code.NO_OPERATOR, problem.cause, ["it has no status, Service or pod"], problem.remedy, final=True
+            )
+    conditions = operated.resource.body.get("status", {}).get("conditions") or ()
+    for message in (each.get("message", "") for each in conditions if each["type"] == "ReplicaFailure"):
+        # The operator stops at the first refusal, so this explains the later groups too.
+        if "exceeded quota" in message:
+            return cause(Code.QUOTA, "the operator's pods are refused by a ResourceQuota", [message], _MORE_QUOTA)
+        return cause(Code.ADMISSION, "Kubernetes refuses the operator's pods", [message], "Correct the template.")
+    reasons = ("InvalidRayClusterSpec", "InvalidRayClusterMetadata", "InvalidRayClusterStatus", "FailedToCreateService")
+    for event in evidence.events(operated.resource.uid, *reasons)[-1:]:
+        if evidence.age(event.get("lastTimestamp") or event.get("eventTime")) < 3600 and not _edited_after(
+            operated, event
+        ):
+            summary = "the operator has stopped tending the RayCluster"
+            return cause(Code.INVALID_SPEC, summary, [event.get("message", "")], "Correct what it names.")
+    return None
+
+
+def _edited_after(operated: Operated, event: dict[str, str]) -> bool:
+    seen = (event.get("lastTimestamp") or event.get("eventTime") or "")[:19]
+    return any(editor.time[:19] > seen for editor in operated.resource.editors)

@@ -1,0 +1,183 @@
+"""What a diagnosis goes by: whole pods, and whatever else it turns out to need, asked for on demand."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Protocol
+
+from raysync.document import Json
+from raysync.plan.situation import Situation
+from raysync.plan.world import Forbidden
+from raysync.render.wait import NAME as WAIT
+from raysync.spec.model import Key
+from raysync.state.kinds import Kind
+from raysync.state.pod import Pod, pod_from, ray_container_of
+from raysync.text import printable
+
+
+class Witness(Protocol):
+    """Beside the planner's World. Each method raises Forbidden."""
+
+    def pods(self, cluster: Key) -> list[Json]: ...
+
+    def events(self, namespace: str) -> list[Json]: ...
+
+    def log(self, pod: Key, container: str, previous: bool) -> str:
+        """Its last lines; "" if the kubelet gives none."""
+
+
+def moment(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+@dataclass(frozen=True)
+class Container:
+    spec: Json
+    status: Json
+    is_init: bool
+
+    @property
+    def name(self) -> str:
+        return str(self.spec["name"])
+
+    @property
+    def is_wait(self) -> bool:
+        return self.is_init and self.name == WAIT
+
+    @property
+    def restarts(self) -> int:
+        return int(self.status.get("restartCount", 0))
+
+    @property
+    def command(self) -> str:
+        return " ".join([*self.spec.get("command", ()), *self.spec.get("args", ())])
+
+    def state(self, name: str) -> Json:
+        return (self.status.get("state") or {}).get(name) or {}
+
+    @property
+    def failure(self) -> Json:
+        """How it last ended, if it has not been healthy since."""
+        if self.status.get("ready"):
+            return {}
+        ended: Json = self.state("terminated") or (self.status.get("lastState") or {}).get("terminated") or {}
+        return {} if self.is_init and self.state("terminated").get("exitCode") == 0 else ended
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One pod, whole."""
+
+    raw: Json
+
+    @cached_property
+    def pod(self) -> Pod:
+        return pod_from(self.raw)
+
+    @property
+    def spec(self) -> Json:
+        spec: Json = self.raw["spec"]
+        return spec
+
+    @property
+    def status(self) -> Json:
+        return self.raw.get("status") or {}
+
+    @property
+    def key(self) -> Key:
+        return Key(self.pod.cluster.namespace, self.pod.name)
+
+    @cached_property
+    def containers(self) -> list[Container]:
+        """In the order in which they start."""
+        found = []
+        for section, statuses in (("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")):
+            by_name = {each["name"]: each for each in self.status.get(statuses) or ()}
+            specs = self.spec.get(section) or ()
+            found += [Container(each, by_name.get(each["name"], {}), section != "containers") for each in specs]
+        return found
+
+    @property
+    def ray(self) -> Container:
+        name = ray_container_of(self.spec)
+        return next(each for each in self.containers if each.name == name and not each.is_init)
+
+    def condition(self, name: str) -> Json:
+        return next((each for each in self.status.get("conditions") or () if each["type"] == name), {})
+
+    def since(self, name: str) -> datetime | None:
+        """When the condition became true, if it is."""
+        condition = self.condition(name)
+        return moment(condition.get("lastTransitionTime")) if condition.get("status") == "True" else None
+
+    def start_option(self, name: str) -> str:
+        """The last value of an option of `ray start`, as the container's command has it."""
+        found = re.findall(rf"""--{name}[= ]['"]?([^\s'";]+)""", self.ray.command)
+        return str(found[-1]) if found else ""
+
+
+@dataclass
+class Evidence:
+    situation: Situation
+    witness: Witness
+    # What the credentials did not allow.
+    unseen: dict[str, None] = field(default_factory=dict)
+
+    @cached_property
+    def now(self) -> datetime:
+        return self.situation.world.now()
+
+    @cached_property
+    def sightings(self) -> list[Sighting]:
+        ours = {pod.uid for pod in self.situation.pods}
+        return [Sighting(raw) for raw in self.witness.pods(self.situation.key) if raw["metadata"]["uid"] in ours]
+
+    @property
+    def head(self) -> Sighting | None:
+        return next((each for each in self.sightings if each.pod.is_head and each.pod.alive), None)
+
+    def age(self, since: datetime | str | None) -> float:
+        start = moment(since) if isinstance(since, str) else since
+        return max(0.0, (self.now - start).total_seconds()) if start else 0.0
+
+    def events(self, uid: str, *reasons: str) -> list[Json]:
+        """Oldest first."""
+        return [each for each in self._events.get(uid, ()) if not reasons or each.get("reason") in reasons]
+
+    def said(self, uid: str, *reasons: str) -> list[str]:
+        return list(dict.fromkeys(each.get("message", "") for each in self.events(uid, *reasons)))
+
+    def log(self, sighting: Sighting, container: Container) -> list[str]:
+        """Of the run that failed, or else of the one that is going on."""
+        previous = bool(container.failure) and not container.state("terminated")
+        text = ""
+        try:
+            text = self.witness.log(sighting.key, container.name, previous)
+        except Forbidden:
+            self.unseen["logs"] = None
+        lines = printable(text or container.failure.get("message", "")).splitlines()
+        return [line for line in lines if line.strip()]
+
+    def listing(self, kind: Kind, namespace: str = "") -> list[Json] | None:
+        try:
+            return self.situation.world.listing(kind, namespace)
+        except Forbidden:
+            self.unseen[kind.plural] = None
+            return None
+
+    @cached_property
+    def _events(self) -> dict[str, list[Json]]:
+        by_uid: dict[str, list[Json]] = {}
+        try:
+            for event in sorted(self.witness.events(self.situation.key.namespace), key=first_seen):
+                by_uid.setdefault(event["involvedObject"].get("uid", ""), []).append(event)
+        except Forbidden:
+            self.unseen["events"] = None
+        return by_uid
+
+
+def first_seen(event: Json) -> datetime:
+    return datetime.fromisoformat(
+        event.get("firstTimestamp") or event.get("eventTime") or event["metadata"]["creationTimestamp"]
+    )

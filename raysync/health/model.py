@@ -1,0 +1,177 @@
+"""What `status` reports. Text from logs and events is masked and made printable as it enters a Cause."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from raysync.document import Revision
+from raysync.masking import mask_text
+from raysync.problems import Problem
+from raysync.spec.model import Key
+from raysync.state.labels import Owner
+from raysync.state.record import Driver, Request
+from raysync.text import group_title, one_line
+
+
+class State(StrEnum):
+    READY = "ready"
+    PROGRESSING = "progressing"
+    DEGRADED = "degraded"
+    SUSPENDED = "suspended"
+
+
+class Code(StrEnum):
+    """Programs may match on these."""
+
+    WAITING_FOR_NODE = "waiting-for-node"
+    PULLING = "pulling-image"
+    STARTING = "starting"
+    WAITING_FOR_HEAD = "waiting-for-head"
+    UNSCHEDULABLE = "unschedulable"
+    UNBOUND_CLAIM = "unbound-claim"
+    GANG = "gang-not-admitted"
+    QUOTA = "quota"
+    ADMISSION = "admission"
+    NOT_CREATED = "not-created"
+    NO_OPERATOR = "no-operator"
+    INVALID_SPEC = "invalid-spec"
+    CONFLICT = "conflict"
+    IMAGE_PULL = "image-pull"
+    MISSING_REFERENCE = "missing-reference"
+    CANNOT_START = "cannot-start"
+    CRASH = "crash"
+    OUT_OF_MEMORY = "out-of-memory"
+    EVICTED = "evicted"
+    NO_RAY = "no-ray-on-path"
+    NO_ENDPOINT = "no-endpoint"
+    DNS = "dns"
+    WRONG_PORT = "wrong-port"
+    UNREACHABLE = "head-unreachable"
+    STARVED = "check-starved"
+    VERSION_MISMATCH = "version-mismatch"
+    PROBE_TOOL = "probe-tool-missing"
+    NOT_JOINED = "not-joined"
+    LOST_NODE = "lost-node"
+    STUCK_TERMINATING = "stuck-terminating"
+    UNKNOWN = "unknown"
+
+
+_ROUTINE = (Code.WAITING_FOR_NODE, Code.PULLING, Code.STARTING, Code.WAITING_FOR_HEAD)
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    code: Code
+    summary: str
+    evidence: tuple[str, ...] = ()
+    next_step: str = ""
+    # Waiting will not mend it.
+    final: bool = False
+    groups: tuple[str, ...] = ()
+    pods: tuple[str, ...] = ()
+    # Workers that are held up by it, and have nothing wrong of their own.
+    waiting: int = 0
+
+    @property
+    def is_fault(self) -> bool:
+        return self.code not in _ROUTINE
+
+    @property
+    def headline(self) -> str:
+        where = ", ".join(map(group_title, self.groups))
+        return f"{where}: {self.summary}" if where else self.summary
+
+    def as_problem(self) -> Problem:
+        shown = f" [{' | '.join(self.evidence[-3:])}]" if self.evidence else ""
+        return Problem(self.headline + shown, self.next_step)
+
+
+def cause(code: Code, summary: str, evidence: Iterable[str] = (), next_step: str = "", *, final: bool = False) -> Cause:
+    lines = (one_line(mask_text(line[:2000]), 400) for line in evidence)
+    return Cause(code, one_line(mask_text(summary), 400), tuple(filter(None, lines)), one_line(next_step), final)
+
+
+class Phase(StrEnum):
+    NODE = "waiting for a node"
+    PULL = "pulling the image"
+    HEAD = "waiting for the head"
+    START = "starting Ray"
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """In seconds from the start of the axis."""
+
+    phase: Phase
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    group: str
+    # "median", "slowest", or "" for a group's only pod.
+    rank: str
+    pod: str
+    spans: tuple[Span, ...]
+    ready: bool
+
+    @property
+    def end(self) -> float:
+        return self.spans[-1].end
+
+    def seconds(self, phase: Phase) -> float:
+        return sum(span.end - span.start for span in self.spans if span.phase is phase)
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    rows: tuple[Row, ...]
+    critical_path: str
+    notes: tuple[str, ...] = ()
+
+    @property
+    def length(self) -> float:
+        return max(1.0, *(row.end for row in self.rows))
+
+
+@dataclass(frozen=True, slots=True)
+class GroupHealth:
+    name: str
+    wanted: int
+    ready: int
+    outdated: int
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    key: Key
+    driver: Driver
+    state: State
+    owner: Owner | None = None
+    revision: Revision | None = None
+    paused: bool = False
+    blocked: Request | None = None
+    groups: tuple[GroupHealth, ...] = ()
+    causes: tuple[Cause, ...] = ()
+    timeline: Timeline | None = None
+    # What could not be looked at.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    owner: Owner
+    # "" if the Lease is free.
+    identity: str
+    # By this machine's clock, so only a hint.
+    silent_seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    at: datetime
+    clusters: tuple[Health, ...]
+    leases: tuple[Holder, ...] = ()
+    notes: tuple[str, ...] = ()

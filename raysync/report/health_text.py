@@ -1,0 +1,96 @@
+"""Health for people, in a terminal."""
+
+from collections.abc import Iterator
+
+from raysync.health.model import Cause, Health, Holder, Phase, Row, State, Status, Timeline
+from raysync.report.lines import Line, Tone
+from raysync.spec.model import HEAD
+from raysync.text import count, duration, some
+
+_INDENT = "    "
+_TONES = {State.READY: Tone.GOOD, State.PROGRESSING: Tone.CHANGE, State.DEGRADED: Tone.BAD, State.SUSPENDED: Tone.QUIET}
+_GLYPHS = {Phase.NODE: ".", Phase.PULL: "=", Phase.HEAD: "~", Phase.START: "#"}
+_AXIS = 50
+_SILENT_SECONDS = 30
+
+
+def status_lines(status: Status) -> list[Line]:
+    lines = [line for health in status.clusters for line in (*_cluster(health), Line())]
+    lines += [Line(text, Tone.QUIET) for text in (*map(lease_text, status.leases), *status.notes)]
+    return [*lines, Line(totals(status), Tone.HEADING)]
+
+
+def totals(status: Status) -> str:
+    states = [each.state for each in status.clusters]
+    parts = ", ".join(f"{states.count(state)} {state}" for state in State if state in states)
+    return f"{count(len(states), 'cluster')}: {parts}." if states else "No clusters. Check -n, or pass -A."
+
+
+def lease_text(holder: Holder) -> str:
+    if not holder.identity:
+        return f"The Lease of app {holder.owner.app} is free."
+    silent = f", last renewed {duration(holder.silent_seconds)} ago" * (holder.silent_seconds > _SILENT_SECONDS)
+    return f"The Lease of app {holder.owner.app} is held by {holder.identity}{silent}."
+
+
+def origin(health: Health) -> str:
+    if not health.owner:
+        return "not managed by raysync"
+    revision = health.revision
+    at = f' at {revision.commit[:7]} "{revision.subject}"' if revision and revision.commit else ""
+    return f"app {health.owner.app}{at}" + ", with uncommitted changes" * bool(revision and revision.uncommitted)
+
+
+def group_name(name: str) -> str:
+    return "head" if name == HEAD else name
+
+
+def row_name(row: Row) -> str:
+    return group_name(row.group) + f" ({row.rank})" * bool(row.rank)
+
+
+def row_time(row: Row) -> str:
+    return duration(row.end) + ("" if row.ready else ", not ready")
+
+
+def reach(cause: Cause) -> str:
+    pods = some(list(cause.pods)) if cause.pods else ""
+    return "; ".join(filter(None, (pods, f"{count(cause.waiting, 'worker')} waiting for it" * bool(cause.waiting))))
+
+
+def _cluster(health: Health) -> Iterator[Line]:
+    state = health.state + ", paused" * health.paused
+    yield Line(f"{health.key}  {state}  ({health.driver})  {origin(health)}", _TONES[health.state])
+    width = max(len(group_name(group.name)) for group in health.groups) + 2
+    for group in health.groups:
+        outdated = f", {group.outdated} outdated" * bool(group.outdated)
+        yield Line(f"{_INDENT}{group_name(group.name):<{width}} {group.ready} of {group.wanted} ready{outdated}")
+    if health.blocked:
+        yield Line(f"{_INDENT}blocked change: {health.blocked.summary}", Tone.CHANGE)
+        yield from (Line(f"{_INDENT * 2}{change}") for change in health.blocked.changes[:5])
+    for cause in health.causes:
+        yield Line(
+            f"{_INDENT}{'cause' if cause.is_fault else 'now'}: {cause.headline}",
+            Tone.BAD if cause.is_fault else Tone.PLAIN,
+        )
+        if reach(cause):
+            yield Line(f"{_INDENT * 2}pods: {reach(cause)}", Tone.QUIET)
+        yield from (Line(f"{_INDENT * 2}| {line}", Tone.QUIET) for line in cause.evidence)
+        if cause.next_step:
+            yield Line(f"{_INDENT * 2}next: {cause.next_step}")
+    yield from (Line(f"{_INDENT}{note}", Tone.QUIET) for note in health.notes)
+    if health.timeline:
+        yield from _timeline(health.timeline)
+
+
+def _timeline(timeline: Timeline) -> Iterator[Line]:
+    width = max(len(row_name(row)) for row in timeline.rows) + 2
+    yield Line()
+    yield Line(f"{_INDENT}{'':<{width}} 0{duration(timeline.length):>{_AXIS - 1}}", Tone.QUIET)
+    for row in timeline.rows:
+        moments = ((column + 0.5) * timeline.length / _AXIS for column in range(_AXIS))
+        bar = "".join(next((_GLYPHS[s.phase] for s in row.spans if s.start <= at < s.end), " ") for at in moments)
+        yield Line(f"{_INDENT}{row_name(row):<{width}}|{bar}| {row_time(row)}")
+    yield Line(_INDENT + "   ".join(f"{glyph} {phase}" for phase, glyph in _GLYPHS.items()), Tone.QUIET)
+    yield Line(f"{_INDENT}Critical path: {timeline.critical_path}.", Tone.HEADING)
+    yield from (Line(_INDENT + note, Tone.QUIET) for note in timeline.notes)

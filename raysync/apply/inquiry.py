@@ -20,6 +20,7 @@ from raysync.spec.model import Key
 from raysync.state.activity import Activity, Answer
 from raysync.state.kinds import NODE, POD, Kind
 from raysync.state.pod import Pod
+from raysync.state.record import digest
 from raysync.state.snapshot import Object, object_from
 
 T = TypeVar("T")
@@ -66,6 +67,17 @@ class Inquiry:
             if error.status not in (403, 404, 409):
                 raise
         return ""
+
+    def admitted(self, step: Step) -> Json | None:
+        def ask() -> Json | None:
+            try:
+                return send(self._client, step, dry_run=True)
+            except ApiError as error:
+                if error.status in (401, 429) or (error.status >= 500 and "webhook" not in error.message):
+                    raise
+                return None
+
+        return self._shared((step.key, digest(step.body)), ask)
 
     def get(self, kind: Kind, key: Key) -> Object | None:
         def read() -> Object | None:

@@ -14,7 +14,7 @@ from raysync.plan.options import Options
 from raysync.plan.preflight import Preflight, preflight
 from raysync.plan.recording import next_record, only_notes_readiness, with_request_of, write_record
 from raysync.plan.situation import Situation
-from raysync.plan.steps import MAIN
+from raysync.plan.steps import MAIN, Step
 from raysync.plan.world import World
 from raysync.problems import Problem, warning
 from raysync.spec import manifest_digest, refusals, with_templates_of
@@ -128,7 +128,7 @@ def _tend(
         blocks=tuple(blocks),
         notes=_notes(situation, decision, action),
         warnings=(*remarks, *checked.warnings, *moves.warnings, *_warnings(situation)),
-        steps=(*([] if decision.frozen else write_record(old, record)), *moves.steps),
+        steps=(*(_ask_only(old, record) if decision.frozen else write_record(old, record)), *moves.steps),
         pending=_pending(wanted, decision, moves, blocks),
         bounds=shown.bounds(situation.head) | decision.bounds(situation.head),
         ends_jobs=decision.ends_jobs,
@@ -137,6 +137,11 @@ def _tend(
         after=after,
         routine=action is Action.NONE and only_notes_readiness(old, record),
     )
+
+
+def _ask_only(old: Record | None, new: Record) -> list[Step]:
+    """Nothing is put in force, but `approve` needs the request."""
+    return write_record(old, replace(old, blocked=new.blocked)) if old and old.owner == new.owner else []
 
 
 def _two_heads(situation: Situation) -> Block | None:
@@ -149,15 +154,19 @@ def _two_heads(situation: Situation) -> Block | None:
 def _decide(situation: Situation, wanted: Cluster, checked: Preflight) -> tuple[Decision, list[Block]]:
     head, recorded = situation.head, situation.recorded
     blocks, verdict = list(checked.blocks), Verdict()
+    driver = planning(situation.driver)
+    everything_goes = driver.everything_goes(situation, wanted)
     if not blocks and not wanted.suspended:
-        verdict = judge(situation, wanted, planning(situation.driver).everything_goes(situation, wanted))
+        verdict = judge(situation, wanted, everything_goes)
         blocks += [verdict.block] if verdict.block else []
     other_head = bool(head and head.alive and head.hash != wanted.head.template.hash)
     cluster, frozen = wanted, False
-    if blocks or (wanted.suspended and other_head):
+    if blocks or (wanted.suspended and (other_head or everything_goes)):
         # All template changes wait together, so that Ray versions never mix.
         if recorded and (not head or not head.alive or head.hash == recorded.head.template.hash):
             cluster = with_templates_of(wanted, recorded)
+            # After a hand edit, even putting the recorded spec back can end every pod.
+            frozen = bool(blocks and driver.everything_goes(situation, cluster))
         else:
             frozen = bool(blocks)
     decision = decide(situation, cluster, verdict, may_roll=checked.may_roll, frozen=frozen)

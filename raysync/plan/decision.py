@@ -28,7 +28,7 @@ class Decision:
     # Work that holds workers, or the head of a cluster that is being suspended.
     hold: Block | None
     ends_jobs: Mapping[str, str]
-    # No known spec describes the live head, so only groups that already match Git are tended.
+    # No known spec can be put in force beside the live head, so only groups that already match Git are tended.
     frozen: bool
 
     @property
@@ -72,17 +72,19 @@ def decide(situation: Situation, cluster: Cluster, verdict: Verdict, *, may_roll
     goals = []
     for group in cluster.workers:
         pods = situation.workers.get(group.name, ())
-        if frozen and not any(pod.hash == group.template.hash for pod in pods):
+        # The operator's groups cannot be tended without writing the whole RayCluster.
+        if frozen and (situation.operated or not any(pod.hash == group.template.hash for pod in pods)):
             continue
         # The operator makes pods from the present template only.
         fallback = None if situation.operated else good.get(group.name)
         replicas, may_shrink = situation.size_of(cluster, group)
+        at_once = situation.regroups(group.name, group.template)
         goals.append(
             Goal(
                 group.name,
                 group.template,
                 replicas,
-                batch=cluster.policy.batch_size(replicas),
+                batch=len(pods) + replicas if at_once else cluster.policy.batch_size(replicas),
                 may_shrink=may_shrink,
                 good=fallback if fallback and fallback.hash != group.template.hash else None,
                 began_with=record.rolling.get(group.name) if record and not _all_in(pods, verdict) else None,

@@ -75,6 +75,14 @@ class Situation:
         replicas = live.get("replicas", 0)
         return max(group.min_replicas, min(replicas, group.max_replicas)), replicas > group.max_replicas
 
+    def regroups(self, group: str, target: Template) -> bool:
+        """Whether the operator would be given another number of hosts than the group's pods were made with."""
+        pods = [pod for pod in self.workers.get(group, ()) if pod.alive]
+        if not self.operated or not pods:
+            return False
+        live = self.operated.groups.get(group)
+        return target.hosts != (live.get("numOfHosts", 1) if live else 1 + max(pod.host for pod in pods))
+
     def template_of(self, pod: Pod) -> Template | None:
         """The template that a pod was made from, if it is still known."""
         known = [group.template for cluster in (self.wanted, self.recorded) if cluster for group in cluster.groups]

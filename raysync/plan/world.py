@@ -44,6 +44,9 @@ class World(Protocol):
     def dry_write(self, step: Step) -> str:
         """Why the server would reject the step; "" if it would not, or cannot say."""
 
+    def admitted(self, step: Step) -> Json | None:
+        """The object as the step and admission would leave it; None if the server rejects it, or cannot say."""
+
     def get(self, kind: Kind, key: Key) -> Object | None:
         """Raises Forbidden."""
 

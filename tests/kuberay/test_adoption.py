@@ -5,12 +5,9 @@ import shlex
 import pytest
 import yaml
 
+from tests.kuberay.helpers import live
 from tests.support.cases import case
 from tests.support.manifests import cluster, group
-
-
-def live(app, name="ray"):
-    return app.kube.get("rayclusters", name, app.namespace)
 
 
 def test_export_then_adopt_restarts_nothing_and_marks_only_what_changes(app, raysync, kube, namespace):
@@ -49,7 +46,7 @@ def test_export_then_adopt_restarts_nothing_and_marks_only_what_changes(app, ray
     [
         ({"annotations": {"argocd.argoproj.io/tracking-id": "app:ray.io/RayCluster:ml/ray"}}, "Prune=false"),
         ({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}, "prune=disabled"),
-        ({"labels": {"helm.toolkit.fluxcd.io/name": "ray"}}, "flux suspend helmrelease"),
+        ({"labels": {"helm.toolkit.fluxcd.io/name": "ray"}}, "spec.suspend: true"),
         ({"annotations": {"meta.helm.sh/release-name": "ray"}}, "-l owner=helm,name=ray"),
         ({"annotations": {"meta.helm.sh/release-name": "x; rm -rf"}}, "-l owner=helm,name=NAME"),
     ],
@@ -68,6 +65,26 @@ def test_a_rayjobs_cluster_is_never_touched_or_exported(untended, raysync, kube,
     assert "RayJob job" in untended.write(manifest).apply("--adopt", expect=1).err
     assert proxy.writes() == []
     assert raysync("export", expect=1).out == ""
+
+
+def test_a_cluster_that_a_rayjob_has_claimed_is_not_pruned(untended, kube, namespace):
+    kube.create(cluster(labels={"ray.io/originated-from-crd": "RayJob"}), namespace)
+    ours = {"raysync.dev/app": "default", "raysync.dev/state-namespace": namespace}
+    kube.patch("rayclusters", "ray", namespace, {"metadata": {"labels": ours}})
+    untended.write("").apply("--prune", "--app", "default", "--allow-empty")
+    assert live(untended)
+
+
+def test_adoption_keeps_the_service_of_an_older_operator(untended, kube, namespace):
+    kube.create(cluster(), namespace)
+    selector = {"ray.io/cluster": "ray", "ray.io/node-type": "head", "ray.io/identifier": "ray-head"}
+    numbers = {"client": 10001, "dashboard": 8265, "redis": 6379, "metrics": 8080, "serve": 8000, "agent": 52365}
+    spec = {"selector": selector, "ports": [{"name": name, "port": port} for name, port in numbers.items()]}
+    metadata = {"name": "ray-head-svc", "labels": selector}
+    service = kube.create({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}, namespace)
+
+    untended.write(cluster()).apply("--adopt")
+    assert kube.get("services", "ray-head-svc", namespace) == service
 
 
 def test_auto_takes_kuberay_and_says_when_no_operator_acts(untended):

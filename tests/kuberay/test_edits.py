@@ -1,27 +1,17 @@
 """Edits reach exactly the pods that they concern, though the operator rolls nothing."""
 
+import base64
+
 import pytest
 
 from tests.changing.helpers import groups_of, memory_of, words
+from tests.kuberay.helpers import live, lost, named
 from tests.support.cases import case
 from tests.support.manifests import cluster, group, head
 from tests.support.proxy import Reply
 from tests.support.waiting import eventually
 
 HOLD, LET_GO = {"metadata": {"finalizers": ["example.com/hold"]}}, {"metadata": {"finalizers": None}}
-
-
-def live(app, name="ray"):
-    return app.kube.get("rayclusters", name, app.namespace)
-
-
-def named(app, name="ray"):
-    groups = live(app, name)["spec"]["workerGroupSpecs"]
-    return [pod for each in groups for pod in each.get("scaleStrategy", {}).get("workersToDelete", ())]
-
-
-def lost(app, before):
-    return sorted(name for name, _ in before.items() - app.uids().items())
 
 
 @pytest.fixture
@@ -104,8 +94,8 @@ def test_a_scale_down_holds_busy_workers_and_the_operator_takes_no_other(app, ra
     busy = sorted(app.uids("workers"))[:2]
     ray.actors = dict.fromkeys(busy, "Trainer")
 
-    app.write(cluster(group(replicas=1, fields={"maxReplicas": 1}))).apply("--timeout", "3s", expect=1)
-    assert sorted(app.uids("workers")) == busy
+    app.write(cluster(group(replicas=1, fields={"maxReplicas": 1}))).apply("--timeout", "0.5s", expect=1)
+    eventually(lambda: sorted(app.uids("workers")) == busy)
     del ray.actors[busy[0]]
     app.apply()
     assert list(app.uids("workers")) == busy[1:]
@@ -130,8 +120,8 @@ def test_a_suspend_waits_for_busy_workers_and_can_be_undone(app, ray, whole):
     app.up(cluster(group()))
     ray.actors = {(busy := min(app.uids("workers"))): "Trainer"}
     app.write(cluster(group(), suspend=True) if whole else cluster(group(fields={"suspend": True})))
-    app.apply("--timeout", "3s", expect=1)
-    assert list(app.uids("workers")) == [busy]
+    app.apply("--timeout", "0.5s", expect=1)
+    eventually(lambda: list(app.uids("workers")) == [busy])
 
     ray.actors = {}
     app.apply()
@@ -147,6 +137,51 @@ def test_a_multi_host_group_rolls_by_replica(app):
     assert [memory_of(pod) for pod in app.pods("workers")] == ["2Gi"] * 4
 
 
+@pytest.mark.parametrize(("old", "new"), [(1, 2), (2, 1)])
+def test_another_number_of_hosts_is_not_written_until_the_whole_group_may_go(app, ray, old, new):
+    before = app.up(cluster(group(fields={"numOfHosts": old})))
+    ray.actors = {min(app.uids("workers")): "Trainer"}
+    app.write(cluster(group(fields={"numOfHosts": new}))).apply("--timeout", "0.5s", expect=1)
+    assert (app.uids(), live(app)["spec"]["workerGroupSpecs"][0]["numOfHosts"]) == (before, old)
+
+    ray.actors = {}
+    app.apply("--wait", "--timeout", "20s")
+    assert (len(lost(app, before)), len(app.pods("workers"))) == (2 * old, 2 * new)
+
+
+def test_a_group_that_comes_back_smaller_keeps_its_busy_workers(app, ray):
+    before = app.up(cluster(group(replicas=3)))
+    ray.actors = dict.fromkeys(app.uids("workers"), "Trainer")
+    app.write(cluster()).apply("--timeout", "0.5s", expect=1)
+    app.write(cluster(group(replicas=1))).apply("--timeout", "0.5s", expect=1)
+    assert app.uids() == before
+
+
+def test_a_blocked_head_still_scales_from_the_recorded_templates(app):
+    before = app.up(cluster(group(replicas=1)))
+    app.write(cluster(group(memory="2Gi"), group("new"), head=head(memory="2Gi"))).apply(expect=1)
+    app.wait_ready(3)
+    assert ([memory_of(pod) for pod in app.pods()], lost(app, before)) == (["1Gi"] * 3, [])
+
+
+def test_ray_is_asked_with_the_token_that_the_operator_made(app, ray, proxy, kube, namespace):
+    app.up(cluster(group(replicas=1), authOptions={"mode": "token"}))
+    app.write(cluster(group(replicas=0), authOptions={"mode": "token"})).plan()
+    token = base64.b64decode(kube.get("secrets", "ray", namespace)["data"]["auth_token"]).decode()
+    sent = {each.headers.get("X-Ray-Authorization") for each in proxy.requests if "/proxy/" in each.path}
+    assert sent == {f"Bearer {token}"}
+
+
+def test_the_service_selects_a_new_head_that_has_another_name_label(app, kube, namespace):
+    app.up(cluster())
+    renamed = head()
+    renamed["template"]["metadata"]["labels"] = {"app.kubernetes.io/name": "training"}
+    app.up(cluster(head=renamed), flags=["--replace-head"])
+    (pod,), (service,) = app.pods(), kube.list("services", namespace)
+    assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    assert not app.planned()["changed"]
+
+
 def test_a_name_that_is_not_this_clusters_worker_is_never_passed_on(app, kube, namespace):
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "database"}, "spec": head()["template"]["spec"]}
     kube.create(pod, namespace)
@@ -156,22 +191,6 @@ def test_a_name_that_is_not_this_clusters_worker_is_never_passed_on(app, kube, n
     app.up(cluster(group(fields={"scaleStrategy": {"workersToDelete": names}})))
     assert lost(app, before) == [worker]
     assert "database" in kube.uids(namespace)
-    assert not app.planned()["changed"]
-
-
-def test_under_recreate_the_plan_says_that_every_pod_goes_and_the_head_guard_applies(app):
-    recreate = {"upgradeStrategy": {"type": "Recreate"}}
-    before = app.up(cluster(group("a"), group("b"), **recreate))
-    before |= app.up(cluster(group("b", 3), group("a"), **recreate))
-    assert lost(app, before) == []
-
-    app.write(cluster(group("b", 4), group("a", memory="2Gi"), **recreate)).apply(expect=1)
-    app.wait_ready(7)
-    assert lost(app, before) == []
-    assert "Pods: 7 to replace" in (shown := app.plan("--replace-head").out)
-    assert "Recreate" in shown
-    app.apply("--replace-head", "--wait")
-    assert lost(app, before) == sorted(before)
     assert not app.planned()["changed"]
 
 

@@ -1,9 +1,10 @@
 """The KubeRay operator for a test: the real one if RAYSYNC_KUBERAY_OPERATOR names its binary, and a stand-in."""
 
 import os
+import signal
 import subprocess
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,14 @@ class RealOperator:
         eventually(lambda: "Starting workers" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()
 
+    @contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def stop(self):
         self.process.kill()
         self.process.wait()
@@ -81,9 +90,12 @@ class RealOperator:
 
 class StandInOperator:
     def __init__(self, kube, namespace):
-        self._stopped = threading.Event()
+        self._stopped, self._turn = threading.Event(), threading.Lock()
         self._thread = threading.Thread(target=self._run, args=(kube, namespace), daemon=True)
         self._thread.start()
+
+    def paused(self):
+        return self._turn
 
     def stop(self):
         self._stopped.set()
@@ -91,7 +103,7 @@ class StandInOperator:
 
     def _run(self, kube, namespace):
         while not self._stopped.wait(0.05):
-            with suppress(KubeError, urllib3.exceptions.HTTPError):
+            with self._turn, suppress(KubeError, urllib3.exceptions.HTTPError):
                 for cluster in kube.list("rayclusters", namespace):
                     with suppress(KubeError):
                         reconcile(kube, cluster)

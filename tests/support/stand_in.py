@@ -10,6 +10,7 @@ import json
 import secrets
 
 RECREATE_HASH = "ray.io/upgrade-strategy-recreate-hash"
+NAME = "app.kubernetes.io/name"
 PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "serve": 8000}
 
 
@@ -18,6 +19,9 @@ def reconcile(kube, cluster):
     name, namespace = metadata["name"], metadata["namespace"]
     if "deletionTimestamp" in metadata:
         return
+    if spec.get("authOptions", {}).get("mode") == "token" and not kube.get("secrets", name, namespace):
+        token = {"metadata": {"name": name}, "stringData": {"auth_token": secrets.token_hex(8)}}
+        kube.create({"apiVersion": "v1", "kind": "Secret", **token}, namespace)
     if not kube.list("services", namespace, f"ray.io/cluster={name},ray.io/node-type=head"):
         kube.create(service(cluster), namespace)
     pods = kube.list("pods", namespace, f"ray.io/cluster={name}")
@@ -42,20 +46,25 @@ def reconcile(kube, cluster):
 
 def workers(kube, cluster, group, pods):
     name, namespace, hosts = group["groupName"], cluster["metadata"]["namespace"], group["numOfHosts"]
-    wanted = 0 if group.get("suspend") else max(group["minReplicas"], min(group["replicas"], group["maxReplicas"]))
+    wanted = max(group["minReplicas"], min(group["replicas"], group["maxReplicas"]))
     named = group.get("scaleStrategy", {}).get("workersToDelete", ())
-    for each in named:
+    if group.get("suspend"):
+        delete(kube, pods)
+        return
+    for each in named if hosts == 1 else ():
         kube.delete("pods", each, namespace)
     replicas = {}
     for pod in pods:
-        replicas.setdefault(label(pod, "worker-group-replica-name") or pod["metadata"]["name"], []).append(pod)
+        # A multi-host group does not see the pods that it had as a single-host one.
+        if together := label(pod, "worker-group-replica-name") if hosts > 1 else pod["metadata"]["name"]:
+            replicas.setdefault(together, []).append(pod)
     staying = []
     for replica in replicas.values():
         if len(replica) < hosts or any(finished(pod) or pod["metadata"]["name"] in named for pod in replica):
             delete(kube, replica)
         else:
             staying.append(replica)
-    if group.get("suspend") or not cluster["spec"].get("enableInTreeAutoscaling"):
+    if not cluster["spec"].get("enableInTreeAutoscaling"):
         delete(kube, itertools.chain(*staying[: max(0, len(staying) - wanted)]))
     used = {label(replica[0], "worker-group-replica-index") for replica in staying}
     free = (str(index) for index in itertools.count() if str(index) not in used)
@@ -72,7 +81,7 @@ def workers(kube, cluster, group, pods):
 
 def pod_for(cluster, group, name, role, stem):
     own = group["template"].get("metadata", {})
-    labels = {**own.get("labels", {}), **selector(cluster, role), "ray.io/group": name}
+    labels = {NAME: "kuberay", **own.get("labels", {}), **selector(cluster, role), "ray.io/group": name}
     metadata = {"generateName": f"{stem[:50].lower()}-{role}-", "annotations": dict(own.get("annotations", {}))}
     metadata |= {"labels": labels, "ownerReferences": owned_by(cluster)}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": group["template"]["spec"]}
@@ -84,6 +93,7 @@ def service(cluster):
     declared = head["template"]["spec"]["containers"][0].get("ports", ())
     ports = {each.get("name", f"{each['containerPort']}-port"): each["containerPort"] for each in declared} or PORTS
     spec = {"type": head.get("serviceType", "ClusterIP"), **own.get("spec", {}), "selector": selector(cluster, "head")}
+    spec["selector"][NAME] = head["template"].get("metadata", {}).get("labels", {}).get(NAME, "kuberay")
     spec["ports"] = [*spec.get("ports", ()), *({"name": k, "port": v} for k, v in {"metrics": 8080, **ports}.items())]
     if not own and spec["type"] == "ClusterIP":
         spec |= {"clusterIP": "None", "publishNotReadyAddresses": True}

@@ -8,8 +8,6 @@ from raysync.plan.rolling import Roll
 from raysync.plan.situation import Situation
 from raysync.spec.schema import MAX_INT32
 
-COUNT_KEYS = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend")
-
 
 def counts_of(group: Json) -> Json:
     """In one spelling, whether the group is live or canonical."""
@@ -34,10 +32,11 @@ def group_counts(
     """The group's counts, and the entries of workersToDelete that raysync will have to clear."""
     operated, name = situation.operated, roll.goal.name
     counts = counts_of({**group, "scaleStrategy": None})
-    if not operated or name not in operated.groups:
+    if not operated:
         return counts, []
-    live = counts_of(operated.groups[name])
-    if decision.cluster.autoscaling:
+    # A group that comes back may still have the pods that it left behind.
+    known, live = name in operated.groups, counts_of(operated.groups.get(name, {}))
+    if known and decision.cluster.autoscaling:
         counts["replicas"] = _within(live["replicas"], counts)
     if roll.excess or (decision.cluster.suspended and not suspends(situation, decision)):
         staying = roll.goal.replicas + roll.excess
@@ -45,12 +44,13 @@ def group_counts(
             "replicas": staying,
             "minReplicas": min(counts["minReplicas"], staying),
             "maxReplicas": max(counts["maxReplicas"], staying),
+            **({"suspend": True} if live.get("suspend") and not staying else {}),
         }
 
     pods = situation.workers.get(name, ())
     present, before = {pod.name for pod in pods}, operated.named(name)
     ours = [each for each in before if each in operated.applied.deleting and each in present] + list(victims)
-    if _within(counts["replicas"], counts) < _within(live["replicas"], live):
+    if not known or _within(counts["replicas"], counts) < _within(live["replicas"], live):
         # The operator counts a terminating pod as a replica, and would delete a healthy one for it.
         ours += [pod.name for pod in pods if pod.terminating]
     theirs = [each for each in before if each not in operated.applied.deleting]

@@ -5,10 +5,12 @@ from dataclasses import replace
 from raysync.document import Json
 from raysync.plan.changes import cluster_changes
 from raysync.plan.decision import Decision, Moves, await_old_head
-from raysync.plan.kuberay.counts import group_counts, suspends
-from raysync.plan.kuberay.observing import EDITED
+from raysync.plan.kuberay.admission import as_written
+from raysync.plan.kuberay.counts import counts_of, group_counts, suspends
+from raysync.plan.kuberay.observing import EDITED, SOON
+from raysync.plan.kuberay.recreate import everything_goes
 from raysync.plan.kuberay.service import update_service
-from raysync.plan.kuberay.shape import REST, Shape
+from raysync.plan.kuberay.shape import Shape
 from raysync.plan.kuberay.tracking import trackers
 from raysync.plan.kuberay.writing import write_step
 from raysync.plan.model import Action, Block, FieldChange, ObjectEffect, Reason
@@ -16,7 +18,7 @@ from raysync.plan.ownership import not_ours
 from raysync.plan.situation import Situation
 from raysync.plan.steps import MAIN, Stage, Step, Verb, delete, delete_pod
 from raysync.problems import Problem, warning
-from raysync.render.raycluster import as_in_git, groups_by_name
+from raysync.render.raycluster import groups_by_name
 from raysync.spec import cluster_from
 from raysync.spec.model import HEAD, Cluster, Key
 from raysync.state import labels
@@ -25,7 +27,7 @@ from raysync.state.operated import neglect
 from raysync.state.pod import Pod
 from raysync.text import count
 
-_RECREATE = "upgradeStrategy is Recreate, so the operator deletes every pod on this edit"
+_OPERATOR_DOWN = "If this lasts, check that the KubeRay operator is running."
 
 
 def foreign_part(situation: Situation, _wanted: Cluster) -> Block | None:
@@ -57,24 +59,6 @@ def conflict(situation: Situation, wanted: Cluster) -> Block | None:
     return Block(Reason.CONFLICT, problem)
 
 
-def everything_goes(situation: Situation, wanted: Cluster) -> str:
-    operated = situation.operated
-    if not operated or not situation.heads or "upgradeStrategy" not in wanted.manifest["spec"]:
-        return ""
-    shape = Shape(wanted, operated, situation.baseline)
-    if "upgradeStrategy" not in operated.manifest["spec"]:
-        untouched = operated.resource.body["metadata"].get("generation") == 1 and shape.changed == {REST}
-        if (
-            untouched
-            and shape.live[REST] | {"upgradeStrategy": shape.wanted[REST]["upgradeStrategy"]} == shape.wanted[REST]
-        ):
-            return ""
-        return "turning on upgradeStrategy Recreate deletes every pod if the spec has changed since the head was made"
-    live, groups = operated.groups, groups_by_name(wanted.manifest).items()
-    paused = any(bool(group.get("suspend")) != bool(live.get(name, {}).get("suspend")) for name, group in groups)
-    return _RECREATE if shape.changed or paused else ""
-
-
 def remarks(situation: Situation) -> list[Problem]:
     operated = situation.operated
     if not operated:
@@ -91,7 +75,9 @@ def remarks(situation: Situation) -> list[Problem]:
 
 def removal(situation: Situation) -> list[Step]:
     operated = situation.operated
-    if not operated or operated.resource.owner != situation.options.owner or operated.resource.terminating:
+    if not operated or operated.parent or operated.resource.terminating:
+        return []
+    if operated.resource.owner != situation.options.owner:
         return []
     ending = tuple(pod for pod in situation.pods if not pod.terminating)
     return [replace(delete(RAYCLUSTER, operated.resource, Stage.TEARDOWN), ends=ending)]
@@ -111,6 +97,7 @@ def moves_for(situation: Situation, decision: Decision) -> Moves:
     update_service(situation, decision.cluster, moves)
     _write(situation, decision, moves)
     _head(situation, decision, moves)
+    moves.steps += [delete_pod(pod, Stage.REMOVE, pod.group) for pod in _overlooked(situation)]
     for roll in decision.rolls:
         if not roll.goal.target:
             # The operator leaves a removed group's pods behind.
@@ -120,7 +107,11 @@ def moves_for(situation: Situation, decision: Decision) -> Moves:
 
 def _write(situation: Situation, decision: Decision, moves: Moves) -> None:
     cluster, operated, doomed = decision.cluster, situation.operated, decision.verdict.doomed
-    shape, suspend = Shape(cluster, operated, situation.baseline), suspends(situation, decision)
+    suspend, recreates = suspends(situation, decision), everything_goes(situation, cluster)
+    if recreates and not doomed and not suspend:
+        return
+    held = _held_whole(situation, decision, moves)
+    shape = Shape(situation, cluster, held)
     # The operator would replace them at once, and the new ones would join the old head.
     later = doomed if any(pod.uid in doomed for pod in situation.heads) else frozenset()
     groups = groups_by_name(cluster.manifest)
@@ -129,6 +120,10 @@ def _write(situation: Situation, decision: Decision, moves: Moves) -> None:
     ending = [decision.remove_head] if suspend and decision.remove_head else []
     for roll in (each for each in decision.rolls if each.goal.target):
         name, victims = roll.goal.name, [pod for pod in roll.remove if pod.uid not in later]
+        if operated and name in held:
+            counts |= {name: counts_of(operated.groups[name])} if name in operated.groups else {}
+            deleting += [each for each in operated.named(name) if each in operated.applied.deleting]
+            continue
         ending += victims
         # The operator empties a suspended group by itself, and never reads its list.
         by_operator = suspend or (groups[name].get("suspend") and not roll.excess)
@@ -137,31 +132,62 @@ def _write(situation: Situation, decision: Decision, moves: Moves) -> None:
         )
         deleting += ours
         if ours:
-            moves.pending[name] = Problem(roll.pending or f"group {name} waits for {count(len(ours), 'pod')} to go")
+            unseen = any(pod.name in ours and not pod.terminating for pod in situation.live.pods)
+            cause = roll.pending or f"group {name} waits for {count(len(ours), 'pod')} to go"
+            moves.pending[name] = Problem(cause, _OPERATOR_DOWN * unseen)
     step = write_step(shape, situation.options.owner, counts, suspend, deleting, {})
     if not step:
         if ending:
-            moves.pending.setdefault(MAIN, Problem(f"the operator has yet to delete {count(len(ending), 'pod')}"))
+            cause = f"the operator has yet to delete {count(len(ending), 'pod')}"
+            moves.pending.setdefault(MAIN, Problem(cause, _OPERATOR_DOWN))
         return
+    if recreates:
+        ending += [pod for pod in situation.pods if pod.uid in later and not pod.terminating]
     moves.steps.append(replace(step, ends=tuple(ending)))
     if not operated or _is_news(step, shape) or ending:
         action = Action.UPDATE if operated else Action.CREATE
-        moves.objects.append(ObjectEffect(action, RAYCLUSTER.name, cluster.key, _drift(situation, shape)))
+        moves.objects.append(ObjectEffect(action, RAYCLUSTER.name, cluster.key, _drift(situation)))
     if shape.changed and (refusal := situation.world.dry_write(step)):
         cause = f"Kubernetes rejects the RayCluster: {refusal}"
         moves.blocks.append(Block(Reason.PREFLIGHT, Problem(cause, "Correct it, or upgrade KubeRay's CRD.")))
+
+
+def _held_whole(situation: Situation, decision: Decision, moves: Moves) -> frozenset[str]:
+    """Given another numOfHosts, the operator counts a group's pods anew and deletes what no longer adds up."""
+    held = set()
+    for roll in decision.rolls:
+        name, going = roll.goal.name, {pod.uid for pod in roll.remove}
+        if roll.goal.target and situation.regroups(name, roll.goal.target):
+            cause = f"numOfHosts changes, so the workers of group {name} go all at once, and only if all may"
+            moves.warnings.append(warning(cause))
+            if any(pod.alive and pod.uid not in going for pod in situation.workers[name]):
+                held.add(name)
+    return frozenset(held)
+
+
+def _overlooked(situation: Situation) -> list[Pod]:
+    """In a multi-host group, the operator ignores a named pod that belongs to no replica."""
+    operated = situation.operated
+    if not operated:
+        return []
+    loose = (pod for pod in situation.pods if pod.deleted_at == SOON and not pod.replica_name)
+    return [
+        pod
+        for pod in loose
+        if pod.name in operated.named(pod.group) and operated.groups[pod.group].get("numOfHosts", 1) > 1
+    ]
 
 
 def _is_news(step: Step, shape: Shape) -> bool:
     return bool(shape.changed) or "spec" in (step.body or {})
 
 
-def _drift(situation: Situation, shape: Shape) -> tuple[FieldChange, ...]:
+def _drift(situation: Situation) -> tuple[FieldChange, ...]:
     """What was edited on the RayCluster behind raysync's back, and is put back."""
     operated, recorded = situation.operated, situation.recorded
     if not operated or not recorded or not situation.record:
         return ()
-    live = as_in_git(operated.manifest, recorded.manifest) | {"metadata": recorded.manifest["metadata"]}
+    live = as_written(situation, recorded) | {"metadata": recorded.manifest["metadata"]}
     ignored = ("scaleStrategy", "replicas") if recorded.autoscaling else ("scaleStrategy",)
     return tuple(each for each in cluster_changes(cluster_from(live), recorded) if not each.path.startswith(ignored))
 

@@ -3,28 +3,31 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from raysync.plan.kuberay.admission import as_written
 from raysync.plan.matching import includes
 from raysync.plan.situation import Situation
-from raysync.render.raycluster import as_in_git
 from raysync.spec import cluster_from
 from raysync.spec.model import Cluster
-from raysync.state.operated import Operated
 
 # The hash of a pod that the operator made while its template was edited by hand.
 EDITED = "edited"
+# The deletion time of a pod that workersToDelete names, until the operator has deleted it.
+SOON = "soon"
 
 
 def observe(situation: Situation) -> Situation:
     operated, record = situation.operated, situation.record
-    if not operated or (not situation.wanted and operated.resource.owner != situation.options.owner):
+    if not operated:
+        return situation
+    if not situation.wanted and (operated.parent or operated.resource.owner != situation.options.owner):
         return situation
     recorded, baseline = situation.recorded, record.baseline if record else {}
     if not record:
         wanted = situation.wanted
-        recorded = cluster_from(as_in_git(operated.manifest, wanted.manifest)) if wanted else operated.cluster
+        recorded = cluster_from(as_written(situation, wanted)) if wanted else operated.cluster
         # Pods with no mark are taken to be what their unmarked template says.
         baseline = {group.name: group.template.hash for group in recorded.groups if not operated.mark(group.name)}
-    edited = _edited_since(operated, recorded, baseline) if record and recorded else {}
+    edited = _edited_since(situation, recorded, baseline) if record and recorded else {}
     named = {name for group in operated.groups for name in operated.named(group)}
     pods = []
     for pod in situation.live.pods:
@@ -34,19 +37,17 @@ def observe(situation: Situation) -> Situation:
         if (since := edited.get((pod.group, pod.hash))) and pod.created_at >= since:
             pod = replace(pod, hash=EDITED)
         # It is as good as deleted, and choosing another in its place would cost two.
-        pods.append(replace(pod, deleted_at="soon") if pod.name in named and not pod.terminating else pod)
+        pods.append(replace(pod, deleted_at=SOON) if pod.name in named and not pod.terminating else pod)
     return replace(situation, recorded=recorded, pods=tuple(pods), baseline=baseline)
 
 
-def _edited_since(operated: Operated, recorded: Cluster, baseline: Mapping[str, str]) -> dict[tuple[str, str], str]:
+def _edited_since(situation: Situation, recorded: Cluster, baseline: Mapping[str, str]) -> dict[tuple[str, str], str]:
     """An edit keeps a template's mark, so pods made after it carry a hash that they do not deserve."""
-    editors = operated.resource.other_editors
-    if not editors:
+    operated = situation.operated
+    if not operated or not (editors := operated.resource.other_editors):
         return {}
     last = max(editors, key=lambda editor: editor.time)
-    live = {
-        group.name: group.template for group in cluster_from(as_in_git(operated.manifest, recorded.manifest)).groups
-    }
+    live = {group.name: group.template for group in cluster_from(as_written(situation, recorded)).groups}
     edited = {}
     for group in recorded.groups:
         ours, theirs = group.template, live.get(group.name)

@@ -13,6 +13,8 @@ from raysync.state.kinds import SERVICE
 from raysync.state.snapshot import Object
 
 _DEFAULT_PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "metrics": 8080, "serve": 8000}
+# The one label in the operator's selector that a head's template can override.
+_NAME = "app.kubernetes.io/name"
 
 
 def head_service(situation: Situation) -> Object | None:
@@ -24,12 +26,11 @@ def update_service(situation: Situation, cluster: Cluster, moves: Moves) -> None
     live, operated = head_service(situation), situation.operated
     if not live or not operated or live.terminating:
         return
-    wanted = _as_the_operator_would(cluster, live)
+    wanted = _as_the_operator_would(cluster, live, operated.cluster)
     own = Moves()
     if live.name == cluster.service_name:
-        plan_service(
-            wanted, live, own, fixed_address=True, earlier=keys_of(_as_the_operator_would(operated.cluster, live))
-        )
+        earlier = keys_of(_as_the_operator_would(operated.cluster, live, operated.cluster))
+        plan_service(wanted, live, own, fixed_address=True, earlier=earlier)
         if all(step.verb is Verb.PATCH for step in own.steps):
             moves.steps += own.steps
             moves.objects += own.objects
@@ -45,7 +46,7 @@ def update_service(situation: Situation, cluster: Cluster, moves: Moves) -> None
         moves.warnings.append(warning(f"the Service {live.name} is made anew, which cuts open connections"))
 
 
-def _as_the_operator_would(cluster: Cluster, live: Object) -> Json:
+def _as_the_operator_would(cluster: Cluster, live: Object, before: Cluster) -> Json:
     """Only what the manifest decides. The rest differs between versions of the operator, and stays as it is."""
     spec = cluster.manifest["spec"]
     head = spec["headGroupSpec"]
@@ -55,7 +56,11 @@ def _as_the_operator_would(cluster: Cluster, live: Object) -> Json:
     selector = live.body["spec"].get("selector") or {}
     # The operator puts its selector among the Service's labels too, which shows an edited one for what it is.
     intact = identifying.items() <= selector.items() <= live.labels.items()
-    ports, live_ports = [*own_spec.get("ports", ()), *_ports(head)], live.body["spec"].get("ports") or []
+    name = head.get("template", {}).get("metadata", {}).get("labels", {}).get(_NAME, "kuberay")
+    intact = intact and selector.get(_NAME, name) == name
+    ports, live_ports = _ports(head), live.body["spec"].get("ports") or []
+    withdrawn = _routes(_ports(before.manifest["spec"]["headGroupSpec"])) - _routes(ports)
+    routed = _routes(ports) <= _routes(live_ports) and not withdrawn & _routes(live_ports)
     return {
         "metadata": {
             "name": cluster.service_name,
@@ -67,9 +72,7 @@ def _as_the_operator_would(cluster: Cluster, live: Object) -> Json:
             **own_spec,
             "type": own_spec.get("type") or head.get("serviceType") or "ClusterIP",
             "selector": selector if intact else identifying,
-            "ports": live_ports
-            if _routes(live_ports) == _routes(ports) and _node_ports(ports) <= _node_ports(live_ports)
-            else ports,
+            "ports": live_ports if routed and _node_ports(ports) <= _node_ports(live_ports) else ports,
         },
     }
 
@@ -81,7 +84,8 @@ def _ports(head: Json) -> list[Json]:
         for port in containers[0].get("ports", ())
     }
     numbers = {"metrics": _DEFAULT_PORTS["metrics"], **(declared or _DEFAULT_PORTS)}
-    return [{"name": name, "port": number, "appProtocol": "tcp"} for name, number in sorted(numbers.items())]
+    own = head.get("headService", {}).get("spec", {}).get("ports", ())
+    return [*own, *({"name": name, "port": number, "appProtocol": "tcp"} for name, number in sorted(numbers.items()))]
 
 
 def _routes(ports: list[Json]) -> set[tuple[int, int | str]]:

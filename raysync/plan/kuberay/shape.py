@@ -5,30 +5,27 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from raysync.document import Json
-from raysync.plan.kuberay.counts import COUNT_KEYS
+from raysync.plan.kuberay.admission import by_admission
+from raysync.plan.kuberay.parts import REST, parts_of
 from raysync.plan.matching import includes
-from raysync.render.raycluster import for_operator, groups_by_name
+from raysync.plan.situation import Situation
+from raysync.render.raycluster import for_operator
 from raysync.spec.model import HEAD, Cluster
 from raysync.state import labels
 from raysync.state.operated import Operated
 from raysync.state.record import digest
 
-# The fields beside the groups. No group can have this name.
-REST = ""
-
-
-def parts_of(manifest: Json) -> dict[str, Json]:
-    """Each group, and the rest, without anything that scaling or suspending changes."""
-    rest = {k: v for k, v in manifest["spec"].items() if k not in ("headGroupSpec", "workerGroupSpecs", "suspend")}
-    groups = groups_by_name(manifest).items()
-    return {REST: rest} | {name: {k: v for k, v in group.items() if k not in COUNT_KEYS} for name, group in groups}
-
 
 @dataclass(frozen=True)
 class Shape:
+    situation: Situation
     cluster: Cluster
-    operated: Operated | None
-    baseline: Mapping[str, str]
+    # Groups that stay as they are stored for now.
+    held: frozenset[str] = frozenset()
+
+    @property
+    def operated(self) -> Operated | None:
+        return self.situation.operated
 
     @cached_property
     def wanted(self) -> dict[str, Json]:
@@ -42,11 +39,13 @@ class Shape:
     def marks(self) -> dict[str, str]:
         """An adopted template gets its mark only when it changes, so that adoption leaves the spec alone."""
         hashes = {group.name: group.template.hash for group in self.cluster.groups}
-        return {name: "" if self.baseline.get(name) == each else each for name, each in hashes.items()}
+        operated, baseline = self.operated, self.situation.baseline
+        unmarked = {name for name in operated.groups if not operated.mark(name)} if operated else set()
+        return {name: "" if name in unmarked and baseline.get(name) == each else each for name, each in hashes.items()}
 
     @cached_property
     def digest(self) -> str:
-        return digest([self.wanted, self.marks])
+        return digest([self.wanted, self.marks, *sorted(self.held)])
 
     @cached_property
     def changed(self) -> frozenset[str]:
@@ -54,27 +53,40 @@ class Shape:
         operated = self.operated
         if not operated:
             return frozenset(self.wanted)
-        differing = {name for name in self.wanted.keys() | self.live.keys() if not self._same(name)}
+        differing = frozenset(n for n in self.wanted.keys() | self.live.keys() if not self._same(n)) - self.held
         # If this very shape was written and nobody has written since, a webhook made the difference.
         if differing and operated.applied.shape == self.digest and not operated.resource.other_editors:
             return frozenset(n for n in differing if not includes(self.live.get(n), self.wanted.get(n), values=False))
-        return frozenset(differing)
+        doubtful = {name for name in differing if self._marked_alike(name)}
+        return differing - (doubtful & by_admission(self.situation, self.cluster)) if doubtful else differing
 
     def spec(self, counts: Mapping[str, Json], suspend: bool) -> Json:
         """Unchanged parts keep their live spelling and order, which the operator's Recreate hash depends on."""
         operated = self.operated
         stored = parts_of(operated.resource.body) if operated else {}
-        parts = {name: self._marked(name) if name in self.changed else stored[name] for name in self.wanted}
-        order = [name for name in dict.fromkeys([*stored, *parts]) if name in counts]
-        spec = {**parts[REST], "headGroupSpec": parts[HEAD], "workerGroupSpecs": [parts[n] | counts[n] for n in order]}
+        parts = stored | {name: self._marked(name) for name in self.wanted if name in self.changed}
+        groups = [self._spelt(name) | parts[name] | counts[name] for name in parts if name in counts]
+        spec = {**parts[REST], "headGroupSpec": parts[HEAD], "workerGroupSpecs": groups}
         # Only `false` resumes a cluster. Leaving the field out does not.
         if suspend or (operated and "suspend" in operated.spec):
             spec["suspend"] = suspend
         return spec
 
+    def _spelt(self, name: str) -> Json:
+        """To the operator's hash, `false` is not the same as no field."""
+        live = self.operated.groups.get(name, {}) if self.operated else {}
+        return {"suspend": False} if live.get("suspend") is False else {}
+
     def _same(self, name: str) -> bool:
-        marked_alike = name == REST or (self.operated is not None and self.operated.mark(name) == self.marks.get(name))
-        return marked_alike and self.live.get(name) == self.wanted.get(name)
+        if not self._marked_alike(name):
+            return False
+        # An adopted group keeps its start parameters as they were written, unescaped.
+        adopted = name != REST and not self.marks[name]
+        live = self.live.get(name)
+        return live == self.wanted[name] or (adopted and live == parts_of(self.cluster.manifest)[name])
+
+    def _marked_alike(self, name: str) -> bool:
+        return name == REST or (self.operated is not None and self.operated.mark(name) == self.marks.get(name))
 
     def _marked(self, name: str) -> Json:
         part = self.wanted[name]

@@ -23,9 +23,11 @@ def trackers(resource: Object) -> list[Problem]:
 
     found = []
     if _FLUX_HELM + "name" in marks:
-        release = f"helmrelease -n {name(_FLUX_HELM + 'namespace', namespace)} {name(_FLUX_HELM + 'name')}"
+        release = f"{name(_FLUX_HELM + 'namespace', namespace)}/{name(_FLUX_HELM + 'name')}"
+        # A Kustomization can undo a suspension that is not in Git.
         remedy = (
-            f"Run `flux suspend {release}`, then remove it from Git: a suspended one is deleted without uninstalling."
+            f"Commit spec.suspend: true on the HelmRelease {release} and wait until it is live, "
+            "then remove it from Git: a suspended one is deleted without uninstalling."
         )
         found.append(warning("a Flux HelmRelease tracks it, and could undo changes or delete it", remedy))
     if _HELM_RELEASE in marks:

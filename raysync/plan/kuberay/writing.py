@@ -1,11 +1,11 @@
 """The one write, if any, that makes the RayCluster what was decided."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from raysync.document import Json
 from raysync.plan.kuberay.counts import counts_of
-from raysync.plan.kuberay.shape import REST, Shape
+from raysync.plan.kuberay.parts import REST, merge_patch
+from raysync.plan.kuberay.shape import Shape
 from raysync.plan.steps import Stage, Step, Verb
 from raysync.spec.annotations import POD_ANNOTATIONS, SCHEDULING_LABELS
 from raysync.spec.model import HEAD
@@ -60,12 +60,5 @@ def write_step(
         return Step(Verb.APPLY, RAYCLUSTER, cluster.key, Stage.HEAD, body)
     patch: Json = {"metadata": lock | {each: dict.fromkeys(dropped[each]) | metadata[each] for each in _SECTIONS}}
     if respecified:
-        patch["spec"] = _merge_patch(operated.spec, shape.spec(counts, suspend))
+        patch["spec"] = merge_patch(operated.spec, shape.spec(counts, suspend))
     return Step(Verb.PATCH, RAYCLUSTER, cluster.key, Stage.HEAD, patch)
-
-
-def _merge_patch(old: Any, new: Any) -> Any:
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return new
-    changed = {key: _merge_patch(old.get(key), item) for key, item in new.items() if old.get(key) != item}
-    return dict.fromkeys(old.keys() - new.keys()) | changed

@@ -1,0 +1,24 @@
+"""A RayCluster's spec is compared and written in parts: each group, and the rest."""
+
+from typing import Any
+
+from raysync.document import Json
+from raysync.render.raycluster import groups_by_name
+
+# The fields beside the groups. No group can have this name.
+REST = ""
+_COUNT_KEYS = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend")
+
+
+def parts_of(manifest: Json) -> dict[str, Json]:
+    """Without anything that scaling or suspending changes."""
+    rest = {k: v for k, v in manifest["spec"].items() if k not in ("headGroupSpec", "workerGroupSpecs", "suspend")}
+    groups = groups_by_name(manifest).items()
+    return {REST: rest} | {name: {k: v for k, v in group.items() if k not in _COUNT_KEYS} for name, group in groups}
+
+
+def merge_patch(old: Any, new: Any) -> Any:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    changed = {key: merge_patch(old.get(key), item) for key, item in new.items() if old.get(key) != item}
+    return dict.fromkeys(old.keys() - new.keys()) | changed

@@ -86,9 +86,12 @@ class Inquiry:
 
         return self._shared((kind, key), read)
 
-    def listing(self, kind: Kind, namespace: str = "") -> list[Json]:
+    def listing(self, kind: Kind, namespace: str = "", selector: str = "") -> list[Json]:
         convert: Callable[[Json], Json] = _slim_node if kind == NODE else dict
-        return self._shared((kind, namespace), lambda: self._client.collect(kind, namespace, {}, convert)[0])
+        query = {"labelSelector": selector}
+        return self._shared(
+            (kind, namespace, selector), lambda: self._client.collect(kind, namespace, query, convert)[0]
+        )
 
     def serves(self, kind: Kind) -> bool:
         return kind in self.served

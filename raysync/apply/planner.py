@@ -18,9 +18,10 @@ from raysync.plan.options import Options
 from raysync.plan.quota import check_together
 from raysync.plan.world import Forbidden
 from raysync.problems import Failure, Problem
+from raysync.spec.gang import VOLCANO, schedulers_named
 from raysync.spec.model import Cluster, Companion, Desired, Key
 from raysync.state import labels
-from raysync.state.kinds import COMPANION_KINDS, POD, QUOTA, RAYCLUSTER, RECORD, SECRET, SERVICE, Kind
+from raysync.state.kinds import COMPANION_KINDS, POD, POD_GROUP, QUOTA, RAYCLUSTER, RECORD, SECRET, SERVICE, Kind
 from raysync.state.record import Driver, Record
 
 _SELECTORS = {
@@ -69,6 +70,7 @@ class Planner:
         )
         present = {cluster.key for cluster in clusters}
         self._list([record.cluster for key, record in self._records().items() if key not in present], found)
+        self._list_pod_groups(clusters)
         self._desired, self._revision, self._companions = desired, revision, found
         self._applied = {(each.kind, each.key): True for each, _ in found}
 
@@ -132,6 +134,18 @@ class Planner:
             operated = any(record.driver is Driver.KUBERAY for record in self._records().values())
             if not error.denied or options.driver != Driver.DIRECT or operated:
                 raise
+
+    def _list_pod_groups(self, clusters: Collection[Cluster]) -> None:
+        """A cluster that is leaving Volcano, or the source, has its PodGroup deleted."""
+        manifests = [each.manifest for each in clusters] + [each.manifest for each in self._records().values()]
+        namespaces = {
+            metadata["namespace"]
+            for metadata in (manifest["metadata"] for manifest in manifests)
+            if VOLCANO in schedulers_named(metadata.get("labels", {}) | metadata.get("annotations", {}))
+        }
+        if namespaces and self.client.discover(POD_GROUP.api_version, POD_GROUP.name):
+            self.store.ensure([want(POD_GROUP, namespaces)])
+            self.world.served.add(POD_GROUP)
 
     def _list_rayclusters(self, namespaces: Collection[str], discover: bool) -> None:
         if self.world.serves(RAYCLUSTER) or (

@@ -1,18 +1,22 @@
 """Finds each root cause once: pods that look alike are examined as one, and waiting workers point at their head."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from raysync.health import containers, joining
 from raysync.health.absence import why_missing
 from raysync.health.evidence import Container, Evidence, Sighting
+from raysync.health.gang import why_gang_waits
 from raysync.health.model import Cause, Code, cause
 from raysync.health.scheduling import why_unscheduled
+from raysync.plan.kuberay.gang import wrong_scheduler
 from raysync.plan.world import Forbidden
 from raysync.spec.model import HEAD, Group, Key
 from raysync.state.activity import Answer
 from raysync.state.kinds import NODE
 from raysync.state.operated import NAMESAKE
+from raysync.state.pod import GANG_FAILED
 from raysync.state.record import Driver
 from raysync.text import duration
 
@@ -25,13 +29,15 @@ def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_r
     found = list(_conflicts(evidence))
     if any(not pod.ready or pod.terminating for pod in situation.pods):
         alike: dict[Hashable, list[Sighting]] = {}
-        for each in evidence.sightings:
+        # The oldest speaks for its like, as it has had the longest to show what is wrong.
+        for each in sorted(evidence.sightings, key=lambda each: each.pod.created_at):
             if each.pod.overdue(evidence.now) or not (each.pod.ready or each.pod.terminating):
                 alike.setdefault(_look(each), []).append(each)
         found += [_placed(_examine(evidence, pods[0]), pods) for pods in alike.values()]
-    # A new head is not made until the old one is gone, and then that is the cause.
+    # Where a pod is missing because the old one is not gone, that is the cause.
     if not any(pod.terminating for pod in situation.heads):
-        blamed = [HEAD] if HEAD in missing else missing
+        stuck = Counter(pod.group for pod in situation.pods if pod.overdue(evidence.now))
+        blamed = [HEAD] if HEAD in missing else [name for name, (_, number) in missing.items() if number > stuck[name]]
         found += [replace(why_missing(evidence, *missing[name]), groups=(name,)) for name in blamed]
     if ask_ray:
         found += _unjoined(evidence)
@@ -42,6 +48,8 @@ def _conflicts(evidence: Evidence) -> Iterator[Cause]:
     situation = evidence.situation
     if situation.driver is Driver.DIRECT and situation.live.raycluster:
         yield cause(Code.CONFLICT, NAMESAKE.cause, (), NAMESAKE.remedy)
+    if situation.operated and (problem := wrong_scheduler(situation, situation.recorded)):
+        yield cause(Code.WRONG_SCHEDULER, problem.cause, (), problem.remedy)
     heads = [pod.name for pod in situation.live.pods if pod.is_head and not pod.terminating]
     if len(heads) > 1:
         yield cause(Code.CONFLICT, "it has several heads", heads, "Delete all but one.")
@@ -51,8 +59,10 @@ def _look(each: Sighting) -> Hashable:
     pod, first = each.pod, _first_unfinished(each)
     # A container that fails alternates between waiting, running and terminated, so only its exit code counts.
     state = first and (first.name, first.failure.get("exitCode", "running" if first.state("running") else "waiting"))
-    pulling = "Image" in pod.trouble
-    return pod.group, pod.hash, pod.terminating, pod.finished, bool(pod.node), state, pulling
+    trouble = "image" if "Image" in pod.trouble else "" if first and first.failure else pod.trouble
+    # When the containers show nothing wrong, the node is the suspect.
+    node = pod.node if pod.terminating or not first else bool(pod.node)
+    return pod.group, pod.hash, pod.terminating, pod.finished, node, state, trouble
 
 
 def _first_unfinished(pod: Sighting) -> Container | None:
@@ -70,8 +80,8 @@ def _examine(evidence: Evidence, pod: Sighting) -> Cause:
         return _stuck(evidence, pod)
     if pod.pod.finished and pod.status.get("reason"):
         reason, said = pod.status["reason"], [pod.status.get("message", "")]
-        if "ResourceReservationTimeout" in f"{reason} {said}":
-            return cause(Code.GANG, "its gang timed out before there was room for all of it", said, "Free or add room.")
+        if pod.pod.finished == GANG_FAILED and (failed := why_gang_waits(evidence, pod)):
+            return failed
         return cause(Code.EVICTED, f"ended by Kubernetes ({reason})", said, "Apply or sync replaces it.")
     if not pod.pod.node:
         return why_unscheduled(evidence, pod)
@@ -146,7 +156,10 @@ def _merged(causes: list[Cause]) -> list[Cause]:
     for each in sorted(causes, key=lambda each: HEAD not in each.groups):
         if (first := merged.setdefault((each.code, each.summary), each)) is not each:
             groups = tuple(dict.fromkeys((*first.groups, *each.groups)))
-            merged[each.code, each.summary] = replace(first, groups=groups, pods=(*first.pods, *each.pods))
+            # Groups with no pod to show differ only in their figures.
+            shown = first.evidence if first.pods else tuple(dict.fromkeys((*first.evidence, *each.evidence)))
+            pods, final = (*first.pods, *each.pods), first.final and each.final
+            merged[each.code, each.summary] = replace(first, groups=groups, pods=pods, evidence=shown, final=final)
     return list(merged.values())
 
 

@@ -11,7 +11,7 @@ from raysync.problems import Problem
 from raysync.spec.model import Key
 from raysync.state.labels import Owner
 from raysync.state.record import Driver, Request
-from raysync.text import group_title, one_line
+from raysync.text import group_title, one_line, printable, some
 
 
 class State(StrEnum):
@@ -31,6 +31,8 @@ class Code(StrEnum):
     UNSCHEDULABLE = "unschedulable"
     UNBOUND_CLAIM = "unbound-claim"
     GANG = "gang-not-admitted"
+    GANG_TIMED_OUT = "gang-timed-out"
+    WRONG_SCHEDULER = "wrong-scheduler"
     QUOTA = "quota"
     ADMISSION = "admission"
     NOT_CREATED = "not-created"
@@ -79,7 +81,7 @@ class Cause:
 
     @property
     def headline(self) -> str:
-        where = ", ".join(map(group_title, self.groups))
+        where = some(list(map(group_title, self.groups)), 4)
         return f"{where}: {self.summary}" if where else self.summary
 
     def as_problem(self) -> Problem:
@@ -88,8 +90,8 @@ class Cause:
 
 
 def cause(code: Code, summary: str, evidence: Iterable[str] = (), next_step: str = "", *, final: bool = False) -> Cause:
-    lines = (one_line(mask_text(line[:2000]), 400) for line in evidence)
-    return Cause(code, one_line(mask_text(summary), 400), tuple(filter(None, lines)), one_line(next_step), final)
+    lines = (one_line(mask_text(printable(line[:2000])), 400) for line in evidence)
+    return Cause(code, one_line(mask_text(printable(summary)), 400), tuple(filter(None, lines)), one_line(next_step), final)
 
 
 class Phase(StrEnum):

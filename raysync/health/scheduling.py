@@ -2,16 +2,17 @@
 
 import re
 
-from raysync.health.evidence import Evidence, Sighting
+from raysync.health.evidence import Evidence, Sighting, last_seen
+from raysync.health.gang import why_gang_waits
 from raysync.health.model import Cause, Code, cause
 from raysync.plan.fit import why_no_node_fits
 from raysync.state.kinds import NODE
 from raysync.text import duration, some
 
 _SCHEDULER_SECONDS = 30
+# What the cluster autoscaler and Karpenter record on a pod.
+_SCALING_UP = ("TriggeredScaleUp", "Nominated")
 _CLAIM = re.compile(r'unbound .*PersistentVolumeClaims|persistentvolumeclaim "|persistent volumes to bind')
-_TASK_GROUP = "yunikorn.apache.org/task-group-name"
-_POD_GROUP = "scheduling.k8s.io/group-name"
 
 
 def why_unscheduled(evidence: Evidence, pod: Sighting) -> Cause:
@@ -22,7 +23,6 @@ def why_unscheduled(evidence: Evidence, pod: Sighting) -> Cause:
         if message
         else evidence.said(uid, "FailedScheduling")[-1:]
     )
-    annotations = pod.raw["metadata"].get("annotations") or {}
     if gates := [gate["name"] for gate in pod.spec.get("schedulingGates", ())]:
         summary = f"not admitted yet: the scheduling gate {some(gates)} is closed"
         return cause(Code.GANG, summary, (), "Look at the queue of the controller that owns the gate.")
@@ -31,8 +31,11 @@ def why_unscheduled(evidence: Evidence, pod: Sighting) -> Cause:
         claims = some([each["claimName"] for each in volumes if each]) or "of an ephemeral volume"
         step = f"Run: kubectl describe pvc -n {pod.key.namespace}"
         return cause(Code.UNBOUND_CLAIM, f"the claim {claims} is missing or not bound to a volume", said, step)
-    if coming := evidence.said(uid, "TriggeredScaleUp", "Nominated"):
-        return cause(Code.WAITING_FOR_NODE, "a node autoscaler is adding a node", coming[-1:])
+    if waiting := why_gang_waits(evidence, pod):
+        return waiting
+    scaling = evidence.events(uid, *_SCALING_UP, "NotTriggerScaleUp", "FailedScaleUp")
+    if scaling and (latest := max(scaling, key=last_seen))["reason"] in _SCALING_UP:
+        return cause(Code.WAITING_FOR_NODE, "a node autoscaler is adding a node", [latest.get("message", "")])
     scheduler, waited = pod.spec.get("schedulerName", ""), evidence.age(pod.pod.created_at)
     if not said and not evidence.events(uid):
         if waited < _SCHEDULER_SECONDS:
@@ -41,19 +44,11 @@ def why_unscheduled(evidence: Evidence, pod: Sighting) -> Cause:
         return cause(
             Code.UNSCHEDULABLE, summary, [f"Pending for {duration(waited)}"], "Check that this scheduler runs."
         )
-    if _TASK_GROUP in annotations or _POD_GROUP in annotations:
-        return _gang(evidence, pod, said)
     return _no_room(evidence, pod, said)
 
 
-def _gang(evidence: Evidence, pod: Sighting, said: list[str]) -> Cause:
-    told = [*said, *evidence.said(pod.pod.uid)[-3:]]
-    step = "Free or add room for the whole gang, check its queue's limit, or make it smaller."
-    return cause(Code.GANG, "its gang is not admitted yet", dict.fromkeys(told), step)
-
-
 def _no_room(evidence: Evidence, pod: Sighting, said: list[str]) -> Cause:
-    said += evidence.said(pod.pod.uid, "NotTriggerScaleUp")[-1:]
+    said += evidence.said(pod.pod.uid, "NotTriggerScaleUp", "FailedScaleUp")[-1:]
     nodes = evidence.listing(NODE)
     if nodes is not None and (why := why_no_node_fits(pod.spec, nodes)):
         step = "Add such a node, or change the group's resources, selector or tolerations."

@@ -8,6 +8,7 @@ from raysync.plan.changes import cluster_changes
 from raysync.plan.decision import Decision, Moves, decide
 from raysync.plan.drivers import driver_of, planning, refused_change
 from raysync.plan.fleet import Intent
+from raysync.plan.gangs import gang_effect, missing_scheduler
 from raysync.plan.head import Verdict, judge
 from raysync.plan.model import Action, Block, ClusterPlan, Reason
 from raysync.plan.options import Options
@@ -35,12 +36,7 @@ def plan_cluster(intent: Intent, live: Live, options: Options, world: World) -> 
         return _departed(situation, intent)
     if not intent.cluster:
         return _heal(situation, intent, None)
-    change = refused_change(situation)
-    if (
-        blocks := [change]
-        if change
-        else [Block(Reason.INVALID, each) for each in refusals(intent.cluster, situation.driver)]
-    ):
+    if blocks := _refusals(situation, intent.cluster):
         return replace(_heal(situation, intent, blocks), file=intent.cluster.file, blocks=tuple(blocks))
     return _tend(situation, intent, intent.cluster)
 
@@ -52,6 +48,13 @@ def situation_of(intent: Intent, live: Live, options: Options, world: World) -> 
     operated = Operated(resource) if resource else None
     found = Situation(intent.key, options, world, live, driver, record, wanted, recorded, operated=operated)
     return planning(driver).observe(found)
+
+
+def _refusals(situation: Situation, wanted: Cluster) -> list[Block]:
+    if change := refused_change(situation):
+        return [change]
+    beyond_driver = [Block(Reason.INVALID, problem) for problem in refusals(wanted, situation.driver)]
+    return beyond_driver + missing_scheduler(situation, wanted)
 
 
 def _departed(situation: Situation, intent: Intent) -> ClusterPlan:
@@ -125,6 +128,7 @@ def _tend(
         if action is not Action.NONE or blocks
         else tuple(replace(each, create=0) if each.create else each for each in shown.effects),
         objects=(*checked.objects, *moves.objects),
+        gang=gang_effect(situation, wanted),
         blocks=tuple(blocks),
         notes=_notes(situation, decision, action),
         warnings=(*remarks, *checked.warnings, *moves.warnings, *_warnings(situation)),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from raysync.plan.model import Block, Reason
 from raysync.plan.situation import Situation
 from raysync.problems import Problem
+from raysync.spec.gang import scheduling_of
 from raysync.spec.model import Cluster
 from raysync.state.pod import Pod
 from raysync.state.record import Replacement
@@ -57,7 +58,7 @@ def judge(situation: Situation, cluster: Cluster, everything_goes: str = "") -> 
     if policy == "when-idle" and work.confirmed and not work.jobs:
         return replace(unasked, notes=(*with_workers, *_endings(situation)))
     block = _refusal(situation, cluster, bool(workers))
-    return Verdict(block, when_idle=unasked if block.waits else None)
+    return Verdict(block, notes=(everything_goes,) * bool(everything_goes), when_idle=unasked if block.waits else None)
 
 
 def _endings(situation: Situation) -> list[str]:
@@ -78,6 +79,8 @@ def _why_workers_go(old: Cluster | None, new: Cluster) -> str:
         return "without GCS fault tolerance they cannot join a new head"
     if not old:
         return "with no record of the old head, it is not known that they can join the new one"
+    if scheduling_of(old.head.template.body) != scheduling_of(new.head.template.body):
+        return "they hold the room that the new gang would wait for"
     if old.ray_version != new.ray_version:
         return f"Ray changes from {old.ray_version or 'an unknown version'} to {new.ray_version or 'an unknown one'}"
     before, after = (cluster.head.template.body["cluster"]["faultTolerance"] for cluster in (old, new))

@@ -104,6 +104,17 @@ class ObjectEffect:
 
 
 @dataclass(frozen=True, slots=True)
+class GangEffect:
+    scheduler: str
+    queue: str
+    pods: int
+    resources: Mapping[str, str]
+
+    def __str__(self) -> str:
+        return ", ".join([count(self.pods, "pod"), *(f"{amount} {name}" for name, amount in self.resources.items())])
+
+
+@dataclass(frozen=True, slots=True)
 class ClusterPlan:
     key: Key
     driver: Driver
@@ -112,6 +123,7 @@ class ClusterPlan:
     changes: tuple[FieldChange, ...] = ()
     groups: tuple[GroupEffect, ...] = ()
     objects: tuple[ObjectEffect, ...] = ()
+    gang: GangEffect | None = None
     blocks: tuple[Block, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[Problem, ...] = ()

@@ -56,9 +56,7 @@ def preflight(situation: Situation, cluster: Cluster, companions: Companions) ->
 
 
 def sample_pod(situation: Situation, template: Template) -> Json:
-    if template.group == HEAD:
-        return render.head_pod(situation.identity, template)
-    return render.worker_pods(situation.identity, template, [0])[0]
+    return render.sample_pod(situation.identity, template)
 
 
 class _Check:

@@ -50,7 +50,7 @@ class World(Protocol):
     def get(self, kind: Kind, key: Key) -> Object | None:
         """Raises Forbidden."""
 
-    def listing(self, kind: Kind, namespace: str = "") -> list[Json]:
+    def listing(self, kind: Kind, namespace: str = "", selector: str = "") -> list[Json]:
         """Raises Forbidden."""
 
     def serves(self, kind: Kind) -> bool: ...

@@ -6,7 +6,7 @@ editing it.
 
 from raysync.render.identity import Identity
 from raysync.render.names import head_name, worker_name
-from raysync.render.objects import cluster_objects
+from raysync.render.objects import cluster_objects, direct_gang, sample_pod
 from raysync.render.pods import head_pod, worker_pods
 from raysync.render.service import services
 from raysync.render.token import token_secret
@@ -14,8 +14,10 @@ from raysync.render.token import token_secret
 __all__ = [
     "Identity",
     "cluster_objects",
+    "direct_gang",
     "head_name",
     "head_pod",
+    "sample_pod",
     "services",
     "token_secret",
     "worker_name",

@@ -67,6 +67,13 @@ def _cluster(plan: ClusterPlan) -> Json:
         "changes": _changes(plan.changes),
         "groups": list(map(_group, plan.groups)),
         "objects": list(map(_object, plan.objects)),
+        "gang": plan.gang
+        and {
+            "scheduler": plan.gang.scheduler,
+            "queue": plan.gang.queue,
+            "pods": plan.gang.pods,
+            "resources": dict(plan.gang.resources),
+        },
         "blocked": _blocks(plan.blocks),
         "endsJobs": list(plan.ends_jobs.values()),
         "notes": list(plan.notes),

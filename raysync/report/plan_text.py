@@ -128,6 +128,9 @@ def cluster_lines(plan: ClusterPlan) -> Iterator[Line]:
         width = max((len(_name(group)) for group in plan.groups), default=0) + 2
         for group in plan.groups:
             yield from _group(group, width)
+    if plan.gang and plan.changed:
+        queue = f", queue {plan.gang.queue}" * bool(plan.gang.queue)
+        yield Line(f"{_INDENT}gang of {plan.gang}; {plan.gang.scheduler}{queue}")
     yield from (Line(_INDENT + note) for note in plan.notes)
     if not plan.changed:
         yield from (Line(f"{_INDENT}unfinished: {problem}", Tone.CHANGE) for problem in plan.pending.values())

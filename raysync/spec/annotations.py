@@ -13,11 +13,21 @@ MAX_UNAVAILABLE = PREFIX + "max-unavailable"
 WAIT_FOR_GCS = PREFIX + "wait-gcs-ready"
 CLUSTER_DOMAIN = PREFIX + "cluster-domain"
 BATCH_SCHEDULER = PREFIX + "batch-scheduler"
+GANG_TIMEOUT = PREFIX + "gang-timeout"
+GANG_STYLE = PREFIX + "gang-style"
 ALLOW_UNKNOWN = PREFIX + "allow-unknown-fields"
 
 OVERWRITE_COMMAND = "ray.io/overwrite-container-cmd"
 FAULT_TOLERANCE = "ray.io/ft-enabled"
 STORAGE_NAMESPACE = "ray.io/external-storage-namespace"
+
+GANG = "ray.io/gang-scheduling-enabled"
+PRIORITY_CLASS = "ray.io/priority-class-name"
+YUNIKORN_APP = "yunikorn.apache.org/app-id"
+YUNIKORN_QUEUE = "yunikorn.apache.org/queue"
+YUNIKORN_POLICY = "yunikorn.apache.org/schedulingPolicyParameters"
+VOLCANO_QUEUE = "volcano.sh/queue-name"
+KAI_QUEUE = "kai.scheduler/queue"
 
 CHOICES = {
     REPLACE_HEAD: ("never", "when-idle", "always"),
@@ -25,26 +35,20 @@ CHOICES = {
     PRUNE: ("true", "false"),
     WAIT_FOR_GCS: ("true", "false"),
     BATCH_SCHEDULER: ("yunikorn", "volcano"),
+    GANG_STYLE: ("hard", "soft"),
 }
-KNOWN = (*CHOICES, MAX_UNAVAILABLE, CLUSTER_DOMAIN, ALLOW_UNKNOWN)
+KNOWN = (*CHOICES, MAX_UNAVAILABLE, CLUSTER_DOMAIN, GANG_TIMEOUT, ALLOW_UNKNOWN)
 BATCH_SIZE = re.compile(r"[1-9][0-9]{0,8}|(?:[1-9][0-9]?|100)%")
 
 POD_ANNOTATIONS = (OVERWRITE_COMMAND, FAULT_TOLERANCE, STORAGE_NAMESPACE, WAIT_FOR_GCS, CLUSTER_DOMAIN, BATCH_SCHEDULER)
-SCHEDULING_LABELS = (
-    "ray.io/gang-scheduling-enabled",
-    "ray.io/priority-class-name",
-    "yunikorn.apache.org/app-id",
-    "yunikorn.apache.org/queue",
-    "volcano.sh/queue-name",
-    "kai.scheduler/queue",
-)
+SCHEDULING_LABELS = (GANG, PRIORITY_CLASS, YUNIKORN_APP, YUNIKORN_QUEUE, VOLCANO_QUEUE, KAI_QUEUE)
 
 # Tools write these on live objects. They are dropped, so that an exported object equals the one in Git.
 TOOL_MARKS = frozenset(
     {
         "kubectl.kubernetes.io/last-applied-configuration",
         "kapp.k14s.io/original",
-        *(PREFIX + name for name in ("app", "state-namespace", "hash", "applied", "cluster-id")),
+        *(PREFIX + name for name in ("app", "state-namespace", "hash", "applied", "derived", "cluster-id")),
     }
 )
 

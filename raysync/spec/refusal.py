@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from raysync.document import FieldPath, Json
 from raysync.problems import Problem
-from raysync.spec.annotations import BATCH_SCHEDULER, CLUSTER_DOMAIN, SCHEDULING_LABELS, WAIT_FOR_GCS
+from raysync.spec.annotations import BATCH_SCHEDULER, CLUSTER_DOMAIN, GANG, KAI_QUEUE, PRIORITY_CLASS, WAIT_FOR_GCS
 from raysync.spec.canonical_form import HEAD_PATH, KIND, groups_of
 from raysync.spec.findings import Findings
+from raysync.spec.gang import VOLCANO, scheduling_of
 from raysync.spec.model import Cluster
 from raysync.spec.operator_rules import operator_objections
 from raysync.spec.schema import models
@@ -27,6 +28,13 @@ def refusals(cluster: Cluster, driver: str) -> list[Problem]:
         for path, action in _beyond_direct(cluster.manifest):
             cause = f"{cluster.key}: the direct driver cannot {action}"
             findings.error(path, cause, "Remove it, or use the KubeRay operator with --driver kuberay.")
+        scheduling = scheduling_of(cluster.head.template.body)
+        if scheduling.gang and not scheduling.scheduler:
+            remedy = f"Add the annotation {BATCH_SCHEDULER}: yunikorn or volcano, or that scheduler's queue label."
+            findings.error(("metadata", "labels", GANG), f"{cluster.key}: this gang names no scheduler", remedy)
+        if scheduling.priority_class and scheduling.scheduler != VOLCANO:
+            cause = f"{cluster.key}: only a Volcano PodGroup takes this priority class"
+            findings.error(("metadata", "labels", PRIORITY_CLASS), cause, "Set priorityClassName in the pod templates.")
     else:
         for path, cause, remedy in operator_objections(cluster):
             findings.error(path, f"{cluster.key}: the KubeRay operator rejects {cause}", remedy)
@@ -48,10 +56,8 @@ def _beyond_direct(manifest: Json) -> Iterator[tuple[FieldPath, str]]:
     for key in ("backend", "storage"):
         if key in spec.get("gcsFaultToleranceOptions", {}):
             yield ("spec", "gcsFaultToleranceOptions", key), "keep the GCS in RocksDB, only in Redis"
-    for section, keys in (("labels", SCHEDULING_LABELS), ("annotations", (BATCH_SCHEDULER,))):
-        for key in keys:
-            if key in metadata.get(section, {}):
-                yield ("metadata", section, key), "submit pods to a batch scheduler"
+    if KAI_QUEUE in metadata.get("labels", {}):
+        yield ("metadata", "labels", KAI_QUEUE), "submit pods to the KAI scheduler, only to YuniKorn and Volcano"
     for path in _unknown_fields(manifest):
         yield path, "honour a field that it does not know"
 

@@ -9,6 +9,7 @@ HASH = "raysync.dev/hash"
 RECORD = "raysync.dev/record"
 APPLIED = "raysync.dev/applied"
 COMPANION = "raysync.dev/companion"
+DERIVED = "raysync.dev/derived"
 CLUSTER_ID = "raysync.dev/cluster-id"
 APPROVED = "raysync.dev/approved"
 PAUSED = "raysync.dev/paused"
@@ -22,6 +23,11 @@ RAY_NODE_TYPE = "ray.io/node-type"
 REPLICA_INDEX = "ray.io/worker-group-replica-index"
 REPLICA_NAME = "ray.io/worker-group-replica-name"
 HOST_INDEX = "ray.io/replica-host-index"
+
+GANG_ID = "applicationId"
+TASK_GROUP = "yunikorn.apache.org/task-group-name"
+TASK_GROUPS = "yunikorn.apache.org/task-groups"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 
 
 class Owner(NamedTuple):

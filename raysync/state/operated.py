@@ -10,6 +10,7 @@ from raysync.problems import Problem
 from raysync.spec import canonical, cluster_from
 from raysync.spec.model import HEAD, Cluster
 from raysync.state import labels
+from raysync.state.derived import underived
 from raysync.state.snapshot import Live, Object
 
 NAMESAKE = Problem(
@@ -64,7 +65,7 @@ class Operated:
 
     @cached_property
     def manifest(self) -> Json:
-        return canonical(self.resource.body, "")
+        return canonical(underived(self.resource.body), "")
 
     @cached_property
     def cluster(self) -> Cluster:
@@ -83,10 +84,10 @@ class Operated:
         origin = self.resource.labels.get(_ORIGIN)
         return f"a {origin}" if origin in ("RayJob", "RayService") else ""
 
-    def mark(self, group: str) -> str:
-        """The hash in a group's template, which the operator copies to the pods that it makes."""
+    def mark(self, group: str, key: str = labels.HASH) -> str:
+        """The hash, or another annotation, in a group's template. The operator copies it to new pods."""
         metadata = self.groups.get(group, {}).get("template", {}).get("metadata") or {}
-        return str((metadata.get("annotations") or {}).get(labels.HASH, ""))
+        return str((metadata.get("annotations") or {}).get(key, ""))
 
     def named(self, group: str) -> list[str]:
         return list((self.groups.get(group, {}).get("scaleStrategy") or {}).get("workersToDelete") or ())

@@ -1,5 +1,7 @@
 """The little that planning needs of a live pod. A fleet's pods are kept only in this form."""
 
+import sys
+import zlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -9,6 +11,9 @@ from raysync.spec.model import HEAD, Key, Template
 from raysync.state import labels
 from raysync.state.labels import Owner
 from raysync.text import one_line
+
+GANG_FAILED = "not admitted as a gang"
+_FAILURES = {"Evicted": "evicted", "ResourceReservationTimeout": GANG_FAILED, "ApplicationRejected": GANG_FAILED}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +34,10 @@ class Pod:
     host: int = 0
     replica_name: str = ""
     cluster_id: str = ""
+    scheduler: str = ""
+    # Its YuniKorn application, and a checksum of the task groups that it was made with.
+    gang_id: str = ""
+    gang_checksum: int = 0
     ip: str = ""
     node: str = ""
     pending: bool = False
@@ -100,6 +109,9 @@ def pod_from(raw: Json) -> Pod:
         host=_number(pod_labels.get(labels.HOST_INDEX, ""), 0),
         replica_name=pod_labels.get(labels.REPLICA_NAME, ""),
         cluster_id=annotations.get(labels.CLUSTER_ID, ""),
+        scheduler=sys.intern(spec.get("schedulerName", "")),
+        gang_id=pod_labels.get(labels.GANG_ID, ""),
+        gang_checksum=checksum(annotations.get(labels.TASK_GROUPS, "")),
         ip=status.get("podIP", ""),
         node=spec.get("nodeName", ""),
         pending=status.get("phase", "Pending") == "Pending",
@@ -113,6 +125,10 @@ def pod_from(raw: Json) -> Pod:
         deleted_at=meta.get("deletionTimestamp", ""),
         edited_images=_edited_images(meta, spec),
     )
+
+
+def checksum(text: str) -> int:
+    return zlib.crc32(text.encode())
 
 
 def _number(text: str, default: int) -> int:
@@ -145,7 +161,7 @@ def _trouble(status: Json) -> str:
 
 def _why_finished(spec: Json, status: Json, ray_state: Json) -> str:
     if status.get("phase") == "Failed":
-        return "evicted" if status.get("reason") == "Evicted" else "failed"
+        return _FAILURES.get(status.get("reason", ""), "failed")
     if status.get("phase") == "Succeeded":
         return "finished"
     # A sidecar keeps such a pod Running, though the kubelet will not start Ray again.

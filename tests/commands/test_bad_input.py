@@ -104,3 +104,9 @@ def test_an_unknown_ref_is_one_line(raysync, git_repo):
 )
 def test_a_usage_error_exits_with_1(offline_raysync, words):
     assert "Error" in offline_raysync(words, expect=1).err
+
+
+def test_a_missing_volcano_crd_is_an_error_before_anything_is_written(app, proxy):
+    app.write(cluster(name="plain"), cluster(labels={"volcano.sh/queue-name": "research"}))
+    assert "no PodGroup CRD" in app.apply(expect=1).err
+    assert proxy.writes() == []

@@ -15,6 +15,7 @@ NAMES = sorted(os.listdir(Path(ROOT, "reference"))) if ROOT else ["all"]
 pytestmark = pytest.mark.skipif(not ROOT, reason="RAYSYNC_CONFORMANCE_DIR is not set")
 
 PROBE_DEFAULTS = {"successThreshold": 1, "failureThreshold": 3, "periodSeconds": 10, "timeoutSeconds": 1}
+TASK_GROUPS = "yunikorn.apache.org/task-groups"
 START = "KUBERAY_GEN_RAY_START_CMD"
 
 
@@ -22,13 +23,15 @@ START = "KUBERAY_GEN_RAY_START_CMD"
 def test_objects_match_kuberays_but_for_the_documented_differences(name, tmp_path):
     folder = Path(ROOT, "reference", name)
     cluster = from_file(folder / "input.yaml")
-    if name.startswith(("autoscaler", "gang")):
+    if name.startswith("autoscaler"):
         assert refusals(cluster, "direct")
         return
     assert not refusals(cluster, "direct")
 
     observed = list(yaml.safe_load_all((folder / "observed.yaml").read_text()))
-    others = {each["metadata"]["name"]: each for each in render(cluster, "Service") + render(cluster, "Secret")}
+    others = {
+        each["metadata"]["name"]: each for kind in ("Service", "Secret", "PodGroup") for each in render(cluster, kind)
+    }
     assert others.keys() == {each["metadata"]["name"] for each in observed if each["kind"] != "Pod"}
     for theirs in observed:
         if theirs["kind"] == "Pod":
@@ -76,10 +79,12 @@ def json_if_resources(argument):
 
 def as_raysync_makes_it(theirs, ours, cluster):
     metadata = theirs["metadata"]
-    labels = metadata["labels"]
+    labels = metadata.setdefault("labels", {})
     # Owned by label, and not said to be KubeRay's.
     del metadata["ownerReferences"]
     labels |= {**OWNER.labels, "ray.io/cluster": cluster.key.name}
+    if theirs["kind"] == "PodGroup":
+        return
     labels |= {"app.kubernetes.io/created-by": "raysync", "app.kubernetes.io/managed-by": "raysync"}
     if labels.get("app.kubernetes.io/name", "kuberay") == "kuberay":
         labels["app.kubernetes.io/name"] = "ray"
@@ -122,6 +127,8 @@ def pod_differences(theirs, ours, cluster):
     if group.template.hosts > 1:
         labels["ray.io/worker-group-replica-name"] = f"{group.name}-{digits}-0"
     labels["raysync.dev/hash"] = group.template.hash
+    if TASK_GROUPS in metadata["annotations"]:
+        gang_differences(metadata["annotations"], ours["metadata"]["annotations"], cluster)
     # Nothing reports KubeRay's use or version.
     for annotation in ("ray.io/kuberay-version", "ray.io/upgrade-strategy-recreate-hash"):
         metadata["annotations"].pop(annotation, None)
@@ -155,3 +162,12 @@ def pod_differences(theirs, ours, cluster):
         del wait["resources"]
         wait |= {field: ray[field] for field in ("resources", "envFrom") if field in ray}
         wait["terminationMessagePolicy"] = "FallbackToLogsOnError"
+
+
+def gang_differences(theirs, ours, cluster):
+    # A gang is as large as its replicas, not its minimum, and stays whole when it times out.
+    sizes = {group.name: group.replicas * group.template.hosts for group in cluster.groups}
+    groups = {each["name"]: each | {"minMember": sizes[each["name"]]} for each in json.loads(theirs[TASK_GROUPS])}
+    theirs[TASK_GROUPS] = groups
+    ours[TASK_GROUPS] = {each["name"]: each for each in json.loads(ours[TASK_GROUPS])}
+    theirs.setdefault("yunikorn.apache.org/schedulingPolicyParameters", "gangSchedulingStyle=Hard")

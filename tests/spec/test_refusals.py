@@ -33,8 +33,7 @@ def is_documented(problem):
         (f"{HEAD}.enableIngress", True),
         (f"{HEAD}.ingressOptions", {"host": "ray.example"}),
         ("spec.gcsFaultToleranceOptions.backend", "rocksdb"),
-        (("metadata", "labels", "ray.io/priority-class-name"), "high"),
-        (("metadata", "annotations", "raysync.dev/batch-scheduler"), "volcano"),
+        (("metadata", "labels", "kai.scheduler/queue"), "team"),
     ],
     ids=str,
 )

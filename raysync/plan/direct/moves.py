@@ -5,6 +5,7 @@ from itertools import count, islice
 
 from raysync import render
 from raysync.plan.decision import Decision, Moves, await_old_head
+from raysync.plan.direct.gang import current_gang, plan_pod_group
 from raysync.plan.model import Action, ObjectEffect
 from raysync.plan.rolling import Roll
 from raysync.plan.services import plan_service
@@ -12,9 +13,10 @@ from raysync.plan.situation import Situation
 from raysync.plan.steps import Stage, Step, create, delete, delete_pod, key_of, relabel
 from raysync.plan.world import Forbidden
 from raysync.problems import Problem, warning
+from raysync.render.gang import Gang, enlisted
 from raysync.spec.model import Cluster, Key, Template
 from raysync.state import labels
-from raysync.state.kinds import POD, SECRET, SERVICE, Kind
+from raysync.state.kinds import POD, POD_GROUP, SECRET, SERVICE, Kind
 from raysync.state.snapshot import Object
 
 
@@ -24,16 +26,18 @@ def moves_for(situation: Situation, decision: Decision) -> Moves:
         if pod.owner != situation.options.owner and not pod.terminating:
             key = Key(situation.key.namespace, pod.name)
             moves.steps.append(relabel(POD, key, pod.uid, situation.options.owner.labels, Stage.PREPARE))
+    gang = current_gang(situation, decision)
     if not decision.frozen:
+        plan_pod_group(situation, decision, gang, moves)
         _token(situation, decision.cluster, moves)
         _services(situation, decision, moves)
-    _head(situation, decision, moves)
+    _head(situation, decision, gang, moves)
     # New workers would join the old head for as long as that runs.
     may_create = not any(pod.uid in decision.verdict.doomed for pod in situation.heads)
     for roll in decision.rolls:
         moves.steps += [delete_pod(pod, Stage.REMOVE, roll.goal.name) for pod in roll.remove]
         if may_create and (roll.add or roll.heal or roll.incomplete):
-            _workers(situation, roll, moves)
+            _workers(situation, roll, gang, moves)
     return moves
 
 
@@ -48,25 +52,26 @@ def removal(situation: Situation) -> list[Step]:
 
 
 def belongings(situation: Situation) -> Iterator[tuple[Kind, Object]]:
-    """The Services and the token that were made for this cluster. Companions are not among them."""
+    """The Services, token and PodGroup that were made for this cluster. Companions are not among them."""
     for kind, each in situation.live.objects:
-        if kind in (SERVICE, SECRET) and each.owner == situation.options.owner and not each.is_companion:
+        if kind in (SERVICE, SECRET, POD_GROUP) and each.owner == situation.options.owner and not each.is_companion:
             yield kind, each
 
 
-def _head(situation: Situation, decision: Decision, moves: Moves) -> None:
+def _head(situation: Situation, decision: Decision, gang: Gang | None, moves: Moves) -> None:
     wanted = decision.cluster.head
     if decision.remove_head:
         moves.steps.append(delete_pod(decision.remove_head, Stage.HEAD if wanted.replicas else Stage.TEARDOWN))
     if not wanted.replicas or (situation.head and not decision.remove_head):
         return
     if not situation.heads:
-        moves.steps.append(create(POD, render.head_pod(situation.identity, wanted.template), Stage.HEAD))
+        [pod] = enlisted([render.head_pod(situation.identity, wanted.template)], gang)
+        moves.steps.append(create(POD, pod, Stage.HEAD))
         return
     await_old_head(situation, moves)
 
 
-def _workers(situation: Situation, roll: Roll, moves: Moves) -> None:
+def _workers(situation: Situation, roll: Roll, gang: Gang | None, moves: Moves) -> None:
     goal, identity = roll.goal, situation.identity
     going = {pod.uid for pod in roll.remove}
     # A pod of another hash has another name, so its successor can take its ordinal at once.
@@ -92,7 +97,7 @@ def _workers(situation: Situation, roll: Roll, moves: Moves) -> None:
                 moves.pending[goal.name] = Problem(f"group {goal.name} waits for {name} to terminate")
             else:
                 pods.append(pod)
-    moves.steps += [create(POD, pod, Stage.WORKERS, goal.name) for pod in pods]
+    moves.steps += [create(POD, pod, Stage.WORKERS, goal.name) for pod in enlisted(pods, gang)]
 
 
 def _services(situation: Situation, decision: Decision, moves: Moves) -> None:

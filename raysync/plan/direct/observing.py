@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from raysync.plan.direct.gang import with_failed_gangs
 from raysync.plan.model import Block, Reason
 from raysync.plan.ownership import not_ours
 from raysync.plan.situation import Situation
@@ -17,7 +18,7 @@ def observe(situation: Situation) -> Situation:
     pods = tuple(
         pod for pod in situation.live.pods if pod.owner == owner or (adopting and pod.group and not pod.operated)
     )
-    return replace(situation, pods=pods, operated=None)
+    return replace(situation, pods=with_failed_gangs(pods), operated=None)
 
 
 def foreign_part(situation: Situation, wanted: Cluster) -> Block | None:
@@ -50,7 +51,3 @@ def conflict(situation: Situation, wanted: Cluster) -> Block | None:
 
 def remarks(_situation: Situation) -> list[Problem]:
     return []
-
-
-def everything_goes(_situation: Situation, _wanted: Cluster) -> str:
-    return ""

@@ -7,6 +7,7 @@ from raysync.plan.changes import cluster_changes
 from raysync.plan.decision import Decision, Moves, await_old_head
 from raysync.plan.kuberay.admission import as_written
 from raysync.plan.kuberay.counts import counts_of, group_counts, suspends
+from raysync.plan.kuberay.gang import additions, wrong_scheduler
 from raysync.plan.kuberay.observing import EDITED, SOON
 from raysync.plan.kuberay.recreate import everything_goes
 from raysync.plan.kuberay.service import update_service
@@ -70,7 +71,7 @@ def remarks(situation: Situation) -> list[Problem]:
     )
     if problem := neglect(situation.live, situation.world.now()):
         found.append(warning(problem.cause, problem.remedy))
-    return found
+    return found + list(filter(None, [wrong_scheduler(situation, situation.recorded)]))
 
 
 def removal(situation: Situation) -> list[Step]:
@@ -135,7 +136,7 @@ def _write(situation: Situation, decision: Decision, moves: Moves) -> None:
             unseen = any(pod.name in ours and not pod.terminating for pod in situation.live.pods)
             cause = roll.pending or f"group {name} waits for {count(len(ours), 'pod')} to go"
             moves.pending[name] = Problem(cause, _OPERATOR_DOWN * unseen)
-    step = write_step(shape, situation.options.owner, counts, suspend, deleting, {})
+    step = write_step(shape, situation.options.owner, counts, suspend, deleting, additions(situation, decision))
     if not step:
         if ending:
             cause = f"the operator has yet to delete {count(len(ending), 'pod')}"

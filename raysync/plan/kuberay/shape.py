@@ -6,10 +6,12 @@ from functools import cached_property
 
 from raysync.document import Json
 from raysync.plan.kuberay.admission import by_admission
+from raysync.plan.kuberay.gang import template_policy
 from raysync.plan.kuberay.parts import REST, parts_of
 from raysync.plan.matching import includes
 from raysync.plan.situation import Situation
 from raysync.render.raycluster import for_operator
+from raysync.spec.annotations import YUNIKORN_POLICY
 from raysync.spec.model import HEAD, Cluster
 from raysync.state import labels
 from raysync.state.operated import Operated
@@ -44,8 +46,12 @@ class Shape:
         return {name: "" if name in unmarked and baseline.get(name) == each else each for name, each in hashes.items()}
 
     @cached_property
+    def policy(self) -> str:
+        return template_policy(self.cluster)
+
+    @cached_property
     def digest(self) -> str:
-        return digest([self.wanted, self.marks, *sorted(self.held)])
+        return digest([self.wanted, self.marks, *sorted(self.held), *filter(None, [self.policy])])
 
     @cached_property
     def changed(self) -> frozenset[str]:
@@ -86,7 +92,11 @@ class Shape:
         return live == self.wanted[name] or (adopted and live == parts_of(self.cluster.manifest)[name])
 
     def _marked_alike(self, name: str) -> bool:
-        return name == REST or (self.operated is not None and self.operated.mark(name) == self.marks.get(name))
+        operated = self.operated
+        if name == REST or not operated or operated.mark(name) != self.marks.get(name):
+            return name == REST
+        own = self.wanted[name]["template"].get("metadata", {}).get("annotations", {}).get(YUNIKORN_POLICY, "")
+        return not self.marks[name] or operated.mark(name, YUNIKORN_POLICY) == (self.policy or own)
 
     def _marked(self, name: str) -> Json:
         part = self.wanted[name]
@@ -96,6 +106,7 @@ class Shape:
         if mark := self.marks[name]:
             metadata = template.get("metadata", {})
             annotations = {**metadata.get("annotations", {}), labels.HASH: mark}
+            annotations |= {YUNIKORN_POLICY: self.policy} if self.policy else {}
             template = {**template, "metadata": {**metadata, "annotations": annotations}}
         # Older CRDs require rayStartParams.
         return {"rayStartParams": {}, **part, "template": template}

@@ -10,6 +10,7 @@ from raysync.plan.steps import Stage, Step, Verb
 from raysync.spec.annotations import POD_ANNOTATIONS, SCHEDULING_LABELS
 from raysync.spec.model import HEAD
 from raysync.state import labels
+from raysync.state.derived import Additions
 from raysync.state.kinds import RAYCLUSTER
 from raysync.state.labels import Owner
 from raysync.state.operated import Applied
@@ -18,12 +19,11 @@ _SECTIONS = {"labels": SCHEDULING_LABELS, "annotations": POD_ANNOTATIONS}
 
 
 def write_step(
-    shape: Shape, owner: Owner, counts: Mapping[str, Json], suspend: bool, deleting: Sequence[str], extra: Json
+    shape: Shape, owner: Owner, counts: Mapping[str, Json], suspend: bool, deleting: Sequence[str], extra: Additions
 ) -> Step | None:
-    """`extra` holds annotations that raysync derives."""
+    """`extra` holds the labels and annotations that raysync derives."""
     cluster, operated = shape.cluster, shape.operated
-    given = {section: cluster.manifest["metadata"].get(section, {}) for section in _SECTIONS}
-    given["annotations"] = extra | given["annotations"]
+    given = {section: cluster.manifest["metadata"].get(section, {}) | dict(extra[section]) for section in _SECTIONS}
     applied = Applied(
         shape.digest, tuple(sorted(given["labels"])), tuple(sorted(given["annotations"])), tuple(deleting)
     )

@@ -1,22 +1,21 @@
 """Finds the cluster as kubectl does, and opens a pool of connections to it."""
 
-import logging
+import base64
 import os
-import threading
+import ssl
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import urllib3
+import yaml
 
-from raysync.masking import mask_text
-from raysync.problems import Failure
-from raysync.text import one_line
+from raysync.document import Json
 
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_REMEDY = "Pass --kubeconfig or --context, or try `raysync sandbox`."
+_PLAIN_CLUSTER = {"server", "certificate-authority", "certificate-authority-data"}
+_PLAIN_USER = {"token", "client-certificate", "client-certificate-data", "client-key", "client-key-data"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,72 +28,43 @@ class Connection:
 
 
 def connect(kubeconfig: str, context: str, size: int) -> Connection:
-    from kubernetes import client, config
-    from kubernetes.client import rest
-
     paths = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
-    settings, token_file = client.Configuration(), None
-    if any(os.path.exists(os.path.expanduser(path)) for path in paths.split(os.pathsep)):
-        namespace, token_file = _load_kubeconfig(paths, context, settings)
-    elif not kubeconfig and not context and "KUBERNETES_SERVICE_HOST" in os.environ and _POD_NAMESPACE.exists():
-        config.load_incluster_config(client_configuration=settings)
-        namespace = _POD_NAMESPACE.read_text().strip()
-    else:
-        raise Failure(f"no Kubernetes cluster is configured: {paths} does not exist", _REMEDY)
-    settings.connection_pool_maxsize = size
-    if not settings.verify_ssl:
-        urllib3.disable_warnings()  # The kubeconfig asked for this, and kubectl is silent too.
-    refreshing, last = threading.Lock(), ""
+    # Whatever is wrong with a file, the library meets it too, and its error is the one reported.
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError):
+        if plain := _plain(Path(paths), context, size):
+            return plain
+    from raysync.kube.kubeconfig import through_library
 
-    def authorization() -> str:
-        nonlocal last
-        # A token file may be missing or empty while it is rewritten, and the last token is then the best there is.
-        with refreshing, suppress(OSError, ValueError, config.ConfigException):
-            if not token_file:
-                last = str(next((each["value"] for each in settings.auth_settings().values() if each["value"]), ""))
-            elif token := token_file.read_text().strip():
-                last = f"Bearer {token}"
-        return last
-
-    try:
-        pool = rest.RESTClientObject(settings).pool_manager
-    except (OSError, ValueError) as error:
-        raise Failure(f"cannot use the kubeconfig {paths}: {one_line(mask_text(str(error)))}", _REMEDY) from None
-    return Connection(settings.host.rstrip("/"), namespace, pool, authorization)
+    return through_library(paths, bool(kubeconfig), context, size)
 
 
-class _LoginErrors(logging.Handler):
-    """The library logs a failed credential plugin and goes on with no credentials."""
+def _plain(file: Path, context: str, size: int) -> Connection | None:
+    """One file with fixed credentials needs no `kubernetes` package, whose import takes longer than most plans."""
+    if os.pathsep in str(file) or not file.is_file() or any(name.lower().endswith("_proxy") for name in os.environ):
+        return None
+    config = yaml.load(file.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
-    def __init__(self) -> None:
-        super().__init__(logging.ERROR)
-        self.messages: list[str] = []
+    def entry(kind: str, name: str) -> Json:
+        [found] = (each[kind] for each in config[f"{kind}s"] if each["name"] == name)
+        return dict(found)
 
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage())
+    def pem(section: Json, key: str) -> str:
+        if f"{key}-data" in section:
+            return base64.b64decode(section[f"{key}-data"]).decode()
+        return (file.parent / str(section[key])).read_text() if key in section else ""
 
-
-def _load_kubeconfig(paths: str, context: str, settings: Any) -> tuple[str, Path | None]:
-    """The namespace, and the token file if there is one: the library would read that only once."""
-    import yaml
-    from kubernetes.config import kube_config
-
-    login = _LoginErrors()
-    logging.getLogger().addHandler(login)
-    try:
-        merged = kube_config.KubeConfigMerger(paths).config
-        loader = kube_config.KubeConfigLoader(merged, active_context=context or None, config_base_path=None)
-        loader.load_and_set(settings)
-        namespace = str(loader.current_context["context"].get("namespace") or "default")
-        user = loader._user
-        token_file = Path(user.path).absolute().parent / user["tokenFile"] if user and "tokenFile" in user else None
-    except yaml.YAMLError:  # Its message quotes the file, which holds credentials.
-        raise Failure(f"the kubeconfig {paths} is not valid YAML", _REMEDY) from None
-    except Exception as error:  # The library raises whatever a malformed file happens to cause.
-        raise Failure(f"cannot use the kubeconfig {paths}: {one_line(mask_text(str(error)), 300)}", _REMEDY) from None
-    finally:
-        logging.getLogger().removeHandler(login)
-    if login.messages:
-        cause = one_line(mask_text(login.messages[0]), 300)
-        raise Failure(f"the kubeconfig's credential plugin failed: {cause}", "Log in to the cluster again.")
-    return namespace, token_file
+    chosen = entry("context", context or config["current-context"])
+    cluster, user = entry("cluster", chosen["cluster"]), entry("user", chosen["user"])
+    authority = pem(cluster, "certificate-authority")
+    if cluster.keys() - _PLAIN_CLUSTER or user.keys() - _PLAIN_USER or not authority:
+        return None
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.load_verify_locations(cadata=authority)
+    if certificate := pem(user, "client-certificate"):
+        with tempfile.NamedTemporaryFile("w") as chain:
+            chain.write(f"{certificate}\n{pem(user, 'client-key')}")
+            chain.flush()
+            tls.load_cert_chain(chain.name, password="")
+    header = f"Bearer {user['token']}" if user.get("token") else ""
+    pool = urllib3.PoolManager(ssl_context=tls, maxsize=size)
+    return Connection(cluster["server"].rstrip("/"), str(chosen.get("namespace") or "default"), pool, lambda: header)

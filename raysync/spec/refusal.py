@@ -31,7 +31,11 @@ def refusals(cluster: Cluster, driver: str) -> list[Problem]:
         scheduling = scheduling_of(cluster.head.template.body)
         if scheduling.gang and not scheduling.scheduler:
             remedy = f"Add the annotation {BATCH_SCHEDULER}: yunikorn or volcano, or that scheduler's queue label."
-            findings.error(("metadata", "labels", GANG), f"{cluster.key}: this gang names no scheduler", remedy)
+            findings.error(
+                ("metadata", "labels", GANG),
+                f"{cluster.key}: the direct driver cannot start a gang that names no scheduler",
+                remedy,
+            )
         if scheduling.priority_class and scheduling.scheduler != VOLCANO:
             cause = f"{cluster.key}: only a Volcano PodGroup takes this priority class"
             findings.error(("metadata", "labels", PRIORITY_CLASS), cause, "Set priorityClassName in the pod templates.")

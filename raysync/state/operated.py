@@ -19,6 +19,8 @@ NAMESAKE = Problem(
 )
 NO_OPERATOR = "Start the KubeRay operator there, or remove the cluster and apply it with --driver direct."
 _PATIENCE = timedelta(seconds=10)
+# The operator takes one cluster at a time, so the last of a large fleet waits for minutes.
+_BACKLOG_PATIENCE = timedelta(minutes=10)
 _OPERATOR = "ray.io/kuberay-operator"
 _ORIGIN = "ray.io/originated-from-crd"
 
@@ -103,6 +105,7 @@ def is_tended(live: Live) -> bool:
 def neglect(live: Live, now: datetime) -> Problem | None:
     if not live.raycluster or is_tended(live):
         return None
-    if now - datetime.fromisoformat(live.raycluster.body["metadata"]["creationTimestamp"]) < _PATIENCE:
+    age = now - datetime.fromisoformat(live.raycluster.body["metadata"]["creationTimestamp"])
+    if age < _PATIENCE or (age < _BACKLOG_PATIENCE and live.operator_known()):
         return None
     return Problem("the RayCluster CRD is installed, but no operator acts on this cluster", NO_OPERATOR)

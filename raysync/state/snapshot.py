@@ -103,6 +103,8 @@ class Live:
     objects: tuple[tuple[Kind, Object], ...] = ()
     # Any listed object in the cluster's namespace, by kind and name.
     find: Callable[[Kind, str], Object | None] = lambda _kind, _name: None
+    # Whether an operator has ever written to any RayCluster in the namespace.
+    operator_known: Callable[[], bool] = lambda: False
 
     @property
     def raycluster(self) -> Object | None:
@@ -149,6 +151,10 @@ class Snapshot:
             pods=tuple(sorted((item for item in members.values() if isinstance(item, Pod)), key=lambda pod: pod.name)),
             objects=tuple((kind, item) for (kind, _), item in members.items() if isinstance(item, Object)),
             find=lambda kind, name: self.find(kind, Key(cluster.namespace, name)),
+            operator_known=lambda: any(
+                key.namespace == cluster.namespace and isinstance(item, Object) and "status" in item.body
+                for key, item in self.items(RAYCLUSTER)
+            ),
         )
 
     def records(self) -> list[Record | UnreadableRecord]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-_AMBIENT = ("RAYSYNC_", "KUBERNETES_SERVICE_", "FORCE_COLOR")
+_AMBIENT = ("RAYSYNC_", "KUBERNETES_SERVICE_", "FORCE_COLOR", "PYTHONDONTWRITEBYTECODE")
 
 
 @dataclass

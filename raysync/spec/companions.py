@@ -1,6 +1,7 @@
 """The other objects that a source may apply. The API server checks most of their fields; these checks come first."""
 
 import base64
+import re
 
 from raysync.document import Document, Json
 from raysync.spec import names
@@ -13,6 +14,8 @@ from raysync.spec.walk import Walk, plain
 KINDS = ("ConfigMap", "PersistentVolumeClaim", "Secret", "Service", "ServiceAccount")
 _TEXT_MAPS = {"ConfigMap": ("data", "binaryData"), "Secret": ("data", "stringData")}
 _ENCODED = {"ConfigMap": "binaryData", "Secret": "data"}
+_RECORD_NAME = re.compile(r"raysync\.[^.]+\.[^.]+")
+_RECORD_TYPE = f"{PREFIX}record"
 
 
 def read_companion(document: Document, namespace: str, findings: Findings) -> Companion:
@@ -24,6 +27,8 @@ def read_companion(document: Document, namespace: str, findings: Findings) -> Co
     _check_metadata(metadata, kind if body["apiVersion"] == "v1" else "", findings)
     if body["apiVersion"] == "v1":
         _check_data(body, walk, findings)
+        if kind.lower() == "secret":
+            _check_is_no_record(body, findings)
     return Companion(
         Key(metadata["namespace"], metadata.get("name", "")), body["apiVersion"], kind, body, document.file
     )
@@ -43,6 +48,15 @@ def _check_metadata(metadata: Json, core_kind: str, findings: Findings) -> None:
     for key in metadata.get("labels", {}):
         if key.startswith(PREFIX):
             findings.error(("metadata", "labels", key), "raysync keeps these labels for its own state", "Remove it.")
+
+
+def _check_is_no_record(secret: Json, findings: Findings) -> None:
+    """In every namespace, as any may hold some app's state."""
+    if _RECORD_NAME.fullmatch(secret["metadata"].get("name", "")):
+        cause = "Secrets named raysync.NAMESPACE.CLUSTER are raysync's own records"
+        findings.error(("metadata", "name"), cause, "Rename it.")
+    if secret.get("type") == _RECORD_TYPE:
+        findings.error(("type",), "Secrets of this type are raysync's own records", "Remove it from the source.")
 
 
 def _check_data(body: Json, walk: Walk, findings: Findings) -> None:

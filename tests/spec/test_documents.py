@@ -3,6 +3,8 @@
 import pytest
 
 from raysync.spec import Key
+from raysync.state import labels
+from raysync.state.record import record_name
 from tests.spec.helpers import HEAD, load_all, load_text, manifest
 
 
@@ -34,6 +36,8 @@ def test_a_companion_loses_nulls_and_what_the_server_set_but_keeps_empty_values(
         (core("ConfigMap", data={"port": 80}), "data.port"),
         (core("Secret", data={"password": "hunter2!"}), "data.password"),
         (core("Secret", sops={"mac": "x"}), "sops"),
+        (core("Secret", record_name(Key("ml", "ray"))), "metadata.name"),
+        (core("Secret", type=labels.RECORD), "type"),
         (core("Service", "1st"), "metadata.name"),
         (core("ConfigMap", metadata={}), "metadata.name"),
         (core("ConfigMap", apiVersion=None), "apiVersion"),

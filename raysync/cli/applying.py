@@ -24,7 +24,7 @@ from raysync.report.plan_json import plan_json, result_json
 from raysync.report.plan_text import plan_lines, plan_markdown, result_line
 from raysync.spec.model import Desired
 
-_NOT_WITH_PLAN = ("source", "ref", "path", "include_kind", "cluster")
+_NOT_WITH_PLAN = ("source", "ref", "path", "values", "release", "include_kind", "cluster")
 
 
 def run_plan(given: Json) -> int:
@@ -38,14 +38,14 @@ def run_plan(given: Json) -> int:
 
 def run_apply(given: Json) -> int:
     saved = _saved(given) if given["plan"] else None
-    if not saved and not given["source"]:
-        raise click.UsageError("Give a SOURCE, or --plan FILE.")
+    if not saved and not given["source"] and not given["values"]:
+        raise click.UsageError("Give a SOURCE, --values FILE or --plan FILE.")
     asks = not given["yes"] and not saved
     if saved:
         planner, desired, revision = Planner(inputs.connect(given), saved.options), saved.desired, saved.revision
     else:
         planner, desired, revision = _from_source(given)
-    if asks and (given["source"] == "-" or not sys.stdin.isatty()):
+    if asks and (inputs.reads_stdin(given) or not sys.stdin.isatty()):
         raise Failure("there is no terminal on which to confirm", "Pass --yes.")
 
     with holding_lease(planner, "apply", given["lock_timeout"], console.say) as (lease, executor):
@@ -72,6 +72,7 @@ def run_apply(given: Json) -> int:
 
 def _from_source(given: Json) -> tuple[Planner, Desired, Revision]:
     inputs.options(given, "default")  # A usage error comes before any other.
+    inputs.location(given)
     try:
         client = inputs.connect(given)
     except Failure:

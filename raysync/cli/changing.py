@@ -27,7 +27,7 @@ def plan(**given: Any) -> int:
 
 
 @click.command()
-@options.source(required=False)
+@options.source()
 @options.option("--plan", type=click.Path(dir_okay=False), help="Apply a saved plan instead of a source.")
 @options.app
 @options.scope

@@ -19,7 +19,16 @@ _FLAGS = ("replace_head", "interrupt", "prune", "allow_empty", "max_prune", "ado
 
 
 def location(given: Json) -> Location:
-    return Location(given["source"], given["ref"], given["path"])
+    if given["source"] is None and not given["values"]:
+        raise click.UsageError("Give a SOURCE, or --values FILE.")
+    if given["release"] and not given["values"]:
+        raise click.UsageError("--release needs --values.")
+    source = "." if given["source"] is None else given["source"]
+    return Location(source, given["ref"], given["path"], given["values"], given["release"])
+
+
+def reads_stdin(given: Json) -> bool:
+    return "-" in (given["source"], *given["values"])
 
 
 def read(given: Json, namespace: str) -> tuple[Desired, Revision]:

@@ -8,14 +8,15 @@ from raysync.cli import options
 
 
 @click.command()
-@options.source()
+@options.source(several=True)
 @options.namespace
 @options.driver
-@options.output("text", "json")
+@options.output("text", "json", "github")
 def validate(**given: Any) -> int:
     """Check manifests, with no cluster.
 
-    With --driver, also checks that the driver can honour every field.
+    Each SOURCE is checked by itself; with none, the current folder is. With --driver, also checks that the driver
+    can honour every field. `-o github` prints annotations for GitHub Actions.
     """
     from raysync.cli.checking import run_validate
 

@@ -57,11 +57,21 @@ def output(*formats: str) -> Decorator:
     return option("-o", "--output", type=click.Choice(formats), default=formats[0], help="The form of the result.")
 
 
-def source(required: bool = True) -> Decorator:
+def source(several: bool = False) -> Decorator:
     return combined(
-        click.argument("source", envvar="RAYSYNC_SOURCE", required=required, shell_complete=_paths),
+        click.argument(
+            "source", envvar="RAYSYNC_SOURCE", required=False, nargs=-1 if several else 1, shell_complete=_paths
+        ),
         option("--ref", default="", help="The branch, tag or commit to read."),
         option("--path", default="", help="The folder or file within the source."),
+        option(
+            "--values",
+            multiple=True,
+            type=click.Path(readable=False, allow_dash=True),
+            metavar="FILE",
+            help="Read only these values of the ray-cluster Helm chart, from SOURCE if one is given. Later files win.",
+        ),
+        option("--release", default="", metavar="NAME", help="The name of the Helm release, for --values."),
         option("--include-kind", multiple=True, metavar="KIND", help="Also apply objects of this namespaced kind."),
         option("--cluster", multiple=True, metavar="NAME", help="Only this cluster, as NAME or NAMESPACE/NAME."),
     )

@@ -31,7 +31,8 @@ _EVENT_SECONDS = 5.0
 def run_sync(given: Json) -> int:
     timing = _timing(given)
     inputs.options(given, "default")
-    if given["source"] == "-" and not given["once"]:
+    location = inputs.location(given)
+    if inputs.reads_stdin(given) and not given["once"]:
         raise click.UsageError("Standard input cannot be followed. Pass --once, or give a directory or a Git URL.")
     logs.configure(given["log_format"])
     client = inputs.connect(given)
@@ -42,11 +43,11 @@ def run_sync(given: Json) -> int:
         return _once(planner, given, timing)
 
     settings = Settings(given["interval"], timing, given["stall_timeout"], given["include_kind"], given["dry_run"])
-    replica = Replica(planner, Follower(inputs.location(given)), settings)
+    replica = Replica(planner, Follower(location), settings)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: replica.stop())
     log.info("serving /healthz, /readyz and /metrics on %s", _listen(replica, given["listen"]))
-    log.info("following %s as %s", inputs.location(given).display, options.owner)
+    log.info("following %s as %s", location.display, options.owner)
     replica.run()
     log.info("stopped")
     return 0

@@ -1,4 +1,4 @@
-"""Git, files and stdin -> documents that know their file and line. Nothing here knows of Ray or of a cluster."""
+"""Git, files, stdin, Helm values and kustomizations -> documents that know their file and line."""
 
 from raysync.source.location import Location
 from raysync.source.parsing import parse

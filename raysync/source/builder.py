@@ -36,7 +36,7 @@ class Builder:
         self._next: Callable[[], Any] = LOADER(text).get_event
         self._lines = lines
         self._anchors: dict[str, Any] = {}
-        self._copied = 0
+        self.copied = 0
         self._spoilt = False
         # An id is unique only while its object lives, and merged mappings are otherwise dropped.
         self._noted: list[Any] = []
@@ -146,8 +146,8 @@ class Builder:
 
     def _copy(self, value: Any, event: Any, depth: int) -> Any:
         """Aliases are expanded here, so that later code never meets shared values or pays for an unbounded one."""
-        self._copied += 1 + (len(value) // limits.ALIAS_TEXT_UNIT if type(value) is str else 0)
-        if self._copied > limits.ALIAS_VALUES:
+        self.copied += 1 + (len(value) // limits.ALIAS_TEXT_UNIT if type(value) is str else 0)
+        if self.copied > limits.ALIAS_VALUES:
             cause = f"aliases expand to more than {limits.ALIAS_VALUES:,} values"
             raise Refused(_line(event), cause, "Use fewer aliases of aliases, or split the file.")
         if not isinstance(value, dict | list):

@@ -9,11 +9,13 @@ from yaml.reader import ReaderError
 
 from raysync.document import Document, FieldPath
 from raysync.problems import Problem
+from raysync.source import limits
 
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _TEMPLATE = re.compile(r"^(?:[^#\"']*[\s\[,])?(?:\{\{|\{%)")
 _HELM_VALUE = re.compile(r"\{\{[^{}]{0,200}\.(?:Values|Release|Chart)\.")
+_ODD_SPACE = re.compile(r"[ -]*(?:[\w./][-\w./]*:)?[\xa0\u2000-\u200a\u202f\u3000]")
 _TAB_INDENT = re.compile(r"[ -]*\t")
 # Only the pure-Python parser quotes what it found.
 _QUOTED_INPUT = re.compile(r",? but (?:found|got) .*|(?<=character) ['\"].+['\"]|(?<=handle) ['\"].+['\"]")
@@ -55,8 +57,18 @@ def syntax_error(text: str, error: Exception) -> Problem:
     found = min(error.problem_mark.line + 1, len(lines))
     begun = error.context_mark.line + 1 if error.context_mark else found
     what = _QUOTED_INPUT.sub("", error.problem or "")
+    # libyaml can look so far ahead that it reaches its own limit before we reach ours.
+    if "nesting depth" in what:
+        return Problem(f"values are nested more than {limits.NESTING} deep", "Flatten them.", line=found)
     if "tab character" in what or _TAB_INDENT.match(lines[found - 1]) or _is_tab(lines[found - 1], error):
         return Problem("YAML does not allow a tab here", "Indent with spaces.", line=found)
+    if lines[found - 1].startswith("```"):
+        return Problem("this is a Markdown code fence, not YAML", "Remove the lines that start with ```.", line=found)
+    # The parser stumbles only on the line after.
+    for number in (found, found - 1):
+        if number and _ODD_SPACE.match(lines[number - 1]):
+            cause = "this line has a no-break or wide space, which YAML does not count as a space"
+            return Problem(cause, "Type an ordinary space in its place.", line=number)
     # These are noticed only further down, often at the end of the file.
     line = begun if "end of stream" in what or "expected ':'" in what else found
     remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in what), "Check the indentation and quotes.")

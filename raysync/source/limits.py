@@ -8,10 +8,20 @@ NESTING = 100
 # Values that aliases may add to one file. A long string counts as one value for every ALIAS_TEXT_UNIT characters.
 ALIAS_VALUES = 500_000
 ALIAS_TEXT_UNIT = 64
+# Values that aliases and Helm releases may add to a whole source.
+SOURCE_VALUES = 2_000_000
 SOURCE_BYTES = 256 * MIB
 SOURCE_ENTRIES = 200_000
 # Links followed on the way to one file of a commit.
 LINKS = 40
+IGNORE_BYTES = 64 * 1024
+RELEASES = 2_000
+SHOWN_PROBLEMS = 100
+
+# Bases of bases.
+BASES = 40
+KUSTOMIZE_SECONDS = 30
+KUSTOMIZE_BYTES = 2048 * MIB
 
 GIT_SILENCE_SECONDS = 10
 GIT_COMMAND_SECONDS = 600

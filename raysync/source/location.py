@@ -18,6 +18,9 @@ class Location:
     source: str
     ref: str = ""
     path: str = ""
+    # If there are any, these files are all that is read, as one Helm release.
+    values: tuple[str, ...] = ()
+    release: str = ""
 
     @property
     def is_stdin(self) -> bool:

@@ -10,24 +10,23 @@ import yaml
 from raysync.document import Document, FieldPath
 from raysync.problems import Problem
 from raysync.source import diagnosis, limits
+from raysync.source.budget import Budget
 from raysync.source.builder import Builder, Lines, Refused
 from raysync.source.decoding import decode
 
-_SHOWN_PROBLEMS = 100
 
-
-def parse(data: bytes, file: str) -> tuple[list[Document], list[Problem]]:
+def parse(data: bytes, file: str, budget: Budget | None = None) -> tuple[list[Document], list[Problem]]:
     """A document with an error is left out. After a syntax error all are, as nobody knows where each one ends."""
     try:
-        documents, problems = _parse(data, file)
+        documents, problems = _parse(data, file, budget or Budget())
     except Refused as refusal:
         documents, problems = [], [refusal.problem]
     # Errors go first, so that a flood of warnings cannot push them out.
     problems.sort(key=lambda problem: not problem.is_error)
-    return documents, [replace(problem, file=file) for problem in problems[:_SHOWN_PROBLEMS]]
+    return documents, [replace(problem, file=file) for problem in problems[: limits.SHOWN_PROBLEMS]]
 
 
-def _parse(data: bytes, file: str) -> tuple[list[Document], list[Problem]]:
+def _parse(data: bytes, file: str, budget: Budget) -> tuple[list[Document], list[Problem]]:
     if len(data) > limits.FILE_BYTES:
         raise Refused(0, f"the file is larger than {limits.FILE_BYTES // limits.MIB} MiB", "Split it.")
     text = decode(data)
@@ -35,7 +34,10 @@ def _parse(data: bytes, file: str) -> tuple[list[Document], list[Problem]]:
         return [], [problem]
     try:
         builder = Builder(text)
-        bodies = builder.documents()
+        try:
+            bodies = builder.documents()
+        finally:
+            budget.spend(builder.copied, file)
     except Refused as refusal:
         return [], [diagnosis.blame_template(text, refusal.problem)]
     except (yaml.YAMLError, ValueError, OverflowError) as error:

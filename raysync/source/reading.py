@@ -3,16 +3,18 @@
 import os
 import sys
 from functools import cached_property
+from pathlib import Path
 
 from raysync.document import Revision, Source
 from raysync.problems import Failure
 from raysync.source import limits
 from raysync.source.disk import DiskTree
+from raysync.source.files import Files
 from raysync.source.git.local import is_bare, read_local
 from raysync.source.git.remote import Remote
-from raysync.source.git.worktree import missing_submodules, revision_of
+from raysync.source.git.worktree import missing_submodules, revision_of, top_of
 from raysync.source.location import Location
-from raysync.source.walking import Files, collect
+from raysync.source.walking import collect
 
 
 def read_source(location: Location) -> Source:
@@ -58,6 +60,8 @@ class Follower:
         name = self._location.display
         if self._location.ref or self._location.path:
             raise Failure(f"{name}: --ref and --path do not apply to standard input", "Leave them out.")
+        if self._location.values:
+            raise Failure("--values names files in the source, and standard input has none", "Pass --values - alone.")
         if self._files is not None:
             return None
         self._files = Files([(name, sys.stdin.buffer.read(limits.FILE_BYTES + 1))])
@@ -66,12 +70,28 @@ class Follower:
     def _poll_disk(self) -> Source | None:
         location = self._location
         path = os.path.join(location.source, location.path) if location.path else location.source
-        if (files := collect(DiskTree(), path)) is None:
-            place = Location(path).display if location.path else location.display
-            raise Failure(f"{place}: no such file or directory", "Check the source and --path.")
-        files.problems += missing_submodules(path)
+        files = self._release_in(path) if location.values else self._manifests_in(path)
         if files == self._files:
             return None
-        source = files.parsed(revision_of(path, files))
+        # Other files of the folder are no part of a release.
+        subject = next(iter(files.ingredients), "") if location.values else path
+        source = files.parsed(revision_of(subject, files) if subject else Revision())
         self._files = files
         return source
+
+    def _release_in(self, path: str) -> Files:
+        from raysync.source.helm.listing import read_given
+
+        if not os.path.isdir(path):
+            cause = f"{Location(path).display} is no folder, so --values cannot name files in it"
+            raise Failure(cause, "Leave SOURCE out, and pass --values once for each file.")
+        return read_given(DiskTree(), path, self._location)
+
+    def _manifests_in(self, path: str) -> Files:
+        location = self._location
+        source = Path(os.path.realpath(location.source))
+        if (files := collect(DiskTree(), path, str(top_of(source) or source))) is None:
+            place = Location(path).display if location.path else location.display
+            raise Failure(f"{place}: no such file or directory", "Check the source and --path.")
+        files.problems += missing_submodules(path, files.ignored)
+        return files

@@ -43,8 +43,14 @@ class Findings:
 
     def _add(self, path: FieldPath, cause: str, remedy: str, severity: Severity) -> None:
         if not any(path[:length] in self._broken for length in range(len(path) + 1)):
-            field = format_path(tuple(part if isinstance(part, int) else _shown_key(part) for part in path))
-            self.problems.append(replace(self._document.problem(path, cause, remedy, severity), field=field))
+            problem = self._document.problem(path, cause, remedy, severity)
+            # A document that was built from other files names the field as they have it.
+            is_as_written = problem.field == format_path(path)
+            self.problems.append(replace(problem, field=shown_path(path)) if is_as_written else problem)
+
+
+def shown_path(path: FieldPath) -> str:
+    return format_path(tuple(part if isinstance(part, int) else _shown_key(part) for part in path))
 
 
 def _shown_key(key: str) -> str:

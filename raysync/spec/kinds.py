@@ -9,8 +9,12 @@ from raysync.document import Document, FieldPath, Json
 from raysync.spec import companions
 from raysync.spec.canonical_form import API_VERSION, KIND
 from raysync.spec.findings import Findings, nearest, quoted
+from raysync.spec.versions import looks_like_ray
 
 _API_VERSIONS = (API_VERSION, "ray.io/v1alpha1")
+_VALUES_SECTIONS = ("head", "worker", "image")
+_RAY_VALUES = ("additionalWorkerGroups", "gcsFaultTolerance")
+_COMMON_VALUES = ("nameOverride", "fullnameOverride", "imagePullSecrets", "annotations", "common", "service")
 
 
 class Role(Enum):
@@ -44,7 +48,7 @@ def role_of(body: Any, include_kinds: Collection[str], findings: Findings) -> Ro
     fields: Json = body if isinstance(body, dict) else {}
     kind, version = (value if isinstance(value := fields.get(key), str) else "" for key in ("kind", "apiVersion"))
     included = kind.lower() in (name.lower() for name in include_kinds)
-    if isinstance(fields.get("sops"), dict) and "mac" in fields["sops"]:
+    if is_encrypted(fields):
         cause = "this document is encrypted with SOPS, and raysync would apply the ciphertext"
         findings.error(("sops",), cause, "Decrypt it first, or keep it outside the source.")
     elif kind == KIND:
@@ -57,6 +61,9 @@ def role_of(body: Any, include_kinds: Collection[str], findings: Findings) -> Ro
     elif _resembles_cluster(fields, kind, version):
         cause = f"this looks like a {KIND}, but " + (f"its kind is {quoted(kind)}" if kind else "it has no kind")
         findings.error(("kind",), cause, f"Write kind: {KIND}.")
+    elif not kind and not version and _resembles_values(fields):
+        remedy = "List the file in a raysync.yaml, give it with --values, or leave it out with .raysyncignore."
+        findings.error((), "these look like Helm values for a Ray cluster, but no release uses them", remedy)
     elif _holds_cluster(body):
         findings.error((), f"a {KIND} is inside a list", 'Make each object a document of its own, with "---" between.')
     elif (kind in companions.KINDS or included) and "." not in version:
@@ -70,6 +77,22 @@ def role_of(body: Any, include_kinds: Collection[str], findings: Findings) -> Ro
     else:
         findings.warning((), "this document is no Kubernetes object, and is left alone")
     return Role.OTHER
+
+
+def is_encrypted(fields: Json) -> bool:
+    return isinstance(fields.get("sops"), dict) and "mac" in fields["sops"]
+
+
+def _resembles_values(fields: Json) -> bool:
+    """Other charts have workers and images too, so those count only beside a sign of Ray, or nothing foreign."""
+    head, worker, image = (each if isinstance(each := fields.get(key), dict) else {} for key in _VALUES_SECTIONS)
+    return bool(
+        head
+        or fields.keys() & _RAY_VALUES
+        or worker.keys() & {"groupName", "rayStartParams", "initArgs"}
+        or looks_like_ray(str(image.get("repository")))
+        or (fields and fields.keys() <= {*_VALUES_SECTIONS, *_COMMON_VALUES})
+    )
 
 
 def _resembles_cluster(fields: Json, kind: str, version: str) -> bool:

@@ -35,7 +35,7 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = ()) ->
     return Desired(
         clusters=tuple(cluster_from(each.content, each.document) for each in valid if isinstance(each.content, dict)),
         companions=tuple(entry.content for entry in valid if isinstance(entry.content, Companion)),
-        problems=(*source.problems, *found),
+        problems=tuple(dict.fromkeys((*source.problems, *found))),
     )
 
 
@@ -73,9 +73,8 @@ def _report_clashes(entries: list[_Entry]) -> None:
     for (_, kind, key), rivals in claims.items():
         if len(rivals) > 1 and key.name:
             for entry in rivals:
-                other = rivals[entry is rivals[0]].document
-                line = other.line_of(_NAME)
-                place = f"{other.file}:{line}" if line else other.file
+                other = rivals[entry is rivals[0]].document.problem(_NAME, "")
+                place = f"{other.file}:{other.line}" if other.line else other.file
                 what = _MADE_FOR_A_CLUSTER.get(kind, kind) if isinstance(entry.content, dict) else kind
                 # Marking the name unusable keeps two copies of a cluster from also clashing over their Service.
                 entry.findings.unusable(

@@ -6,11 +6,12 @@ import re
 from raysync.document import Revision
 from raysync.masking import mask_text
 from raysync.problems import Failure
+from raysync.source.files import Files
 from raysync.source.git.objects import open_objects
 from raysync.source.git.process import GitError, run
 from raysync.source.git.tree import CommitTree
 from raysync.source.location import Location
-from raysync.source.walking import Files, collect
+from raysync.source.walking import collect
 from raysync.text import one_line
 
 FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -37,12 +38,18 @@ def describe(git_dir: str, commit: str) -> Revision:
 
 def read_commit(git_dir: str, commit: str, location: Location, prefix: str = "") -> tuple[Files, Revision]:
     """`prefix` is the folder of the repository that --path starts from."""
-    if posixpath.isabs(location.path):
-        cause = f"{location.display}: --path {one_line(location.path)} leads out of the repository"
-        raise Failure(cause, "Give it without the leading slash.")
+    for option, given in (("--path", location.path), *(("--values", name) for name in location.values)):
+        if posixpath.isabs(given):
+            cause = f"{location.display}: {option} {one_line(given)} leads out of the repository"
+            raise Failure(cause, "Give it without the leading slash.")
     path = posixpath.join(prefix, location.path)
     with open_objects(git_dir) as objects:
-        files = collect(CommitTree(objects, commit), path)
+        tree = CommitTree(objects, commit)
+        if location.values:
+            from raysync.source.helm.listing import read_given
+
+            return read_given(tree, path, location), describe(git_dir, commit)
+        files = collect(tree, path)
     if files is None:
         cause = f'{location.display}: there is no "{one_line(posixpath.normpath(path))}" at {commit[:7]}'
         raise Failure(cause, "Check --path and --ref.")

@@ -4,12 +4,12 @@ import os
 
 from raysync.document import Revision
 from raysync.problems import Failure
+from raysync.source.files import Files
 from raysync.source.git.commit import commit_named, read_commit
 from raysync.source.git.errors import gist
 from raysync.source.git.process import GitError, run
 from raysync.source.git.refs import ambiguous_ref, unknown_ref
 from raysync.source.location import Location
-from raysync.source.walking import Files
 
 
 def is_bare(path: str) -> bool:

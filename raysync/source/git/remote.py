@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from raysync.document import Revision
+from raysync.source.files import Files
 from raysync.source.git import cache
 from raysync.source.git.address import address_of
 from raysync.source.git.commit import FULL_ID, commit_named, read_commit
@@ -12,7 +13,6 @@ from raysync.source.git.errors import explain, is_disk_fault, is_server_fault
 from raysync.source.git.process import GitError, run, run_remote
 from raysync.source.git.refs import Target, listing_arguments, target_in, unknown_ref
 from raysync.source.location import Location
-from raysync.source.walking import Files
 
 # Telling the server of the last commit lets it send only what changed since.
 _LAST = "refs/raysync/last"

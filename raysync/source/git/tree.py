@@ -85,4 +85,4 @@ def _join(folder: str, name: str) -> str:
 def _outside(by_link: bool) -> Unreadable:
     if by_link:
         return Unreadable("the link leads out of the repository", "Commit the file itself, or link to it relatively.")
-    return Unreadable("the path leads out of the repository", "Give a --path inside it.")
+    return Unreadable("the path leads out of the repository", "Give a path inside it.")

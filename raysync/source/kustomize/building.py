@@ -1,0 +1,118 @@
+"""Runs kustomize on a private copy of one kustomization's files."""
+
+import os
+import re
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from raysync.document import Document, FieldPath
+from raysync.masking import mask_text
+from raysync.problems import Failure, Problem
+from raysync.source import limits
+from raysync.source.budget import Budget
+from raysync.source.derived import Derived, Origin
+from raysync.source.parsing import parse
+from raysync.spec.findings import quoted, shown_path
+from raysync.text import one_line
+
+_COMMANDS = {"kustomize": "build", "kubectl": "kustomize"}
+# Nothing else is passed on: older versions of kustomize copy variables into ConfigMaps.
+_INHERITED = ("PATH", "HOME")
+_SETTINGS = {"GIT_ALLOW_PROTOCOL": "none", "KUBECONFIG": os.devnull, "KUBERC": "off"}
+# kustomize quotes whole objects and literals in its errors, secrets among them.
+_QUOTED_OBJECT = re.compile(r"(?:map\[|\{|(?<=literal sources )).*", re.DOTALL)
+_ERROR_BYTES = 1 << 16
+
+
+@dataclass(frozen=True, slots=True)
+class Kustomization:
+    file: str
+    # This and the keys below are paths in the Tree, none of which leads out of it.
+    folder: str
+    contents: dict[str, bytes]
+    links: dict[str, str]
+
+    def build(self, budget: Budget) -> tuple[list[Document], list[Problem]]:
+        """Raises Failure for what is no fault of the files, so that a follower tries again."""
+        command = self._command()
+        try:
+            with tempfile.TemporaryDirectory(prefix="raysync-") as scratch:
+                output, complaint = self._run(command, Path(scratch).resolve())
+        except OSError as error:
+            remedy = "Check the program, and that the temporary folder has room."
+            raise Failure([Problem(f"cannot run {command[0]}: {error.strerror}", remedy, self.file)]) from None
+        if complaint:
+            remedy = f"For the whole message, run `{Path(command[0]).name} {command[1]}` on its folder."
+            return [], [Problem(f"kustomize failed: {complaint}", remedy, self.file)]
+        documents, problems = parse(output, self.file, budget)
+        # Lines of the output are in no file.
+        return (
+            [Derived(each.body, self.file, origin_of=partial(_origin, each)) for each in documents],
+            [replace(each, line=0, cause=f"in what kustomize builds, {each.cause}") for each in problems],
+        )
+
+    def _command(self) -> list[str]:
+        for program, verb in _COMMANDS.items():
+            if path := shutil.which(program):
+                return [path, verb]
+        cause = "building this needs kustomize or kubectl, and neither is on the PATH"
+        raise Failure([Problem(cause, "Install one, or leave the folder out with .raysyncignore.", self.file)])
+
+    def _run(self, command: list[str], scratch: Path) -> tuple[bytes, str]:
+        copy = scratch / "source"
+        self._copy_to(copy)
+        with open(scratch / "out", "w+b") as out, open(scratch / "err", "w+b") as err:
+            status = self._wait([*command, str(copy / self.folder.lstrip("/"))], out, err)
+            out.seek(0)
+            err.seek(0)
+            if not status:
+                return out.read(limits.FILE_BYTES + 1), ""
+            text = err.read(_ERROR_BYTES).decode(errors="replace")
+        text = text.replace(str(copy) + ("" if self.folder.startswith("/") else "/"), "")
+        lines = (line for line in text.splitlines() if not line.startswith("# Warning"))
+        gist = _QUOTED_OBJECT.sub("(not shown)", re.sub(r"^[Ee]rror: ", "", " ".join(lines)))
+        return b"", one_line(mask_text(gist), 400) or f"exit status {status}"
+
+    def _copy_to(self, copy: Path) -> None:
+        for name, data in self.contents.items():
+            file = copy / name.lstrip("/")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
+        # Longest first, so that no link is made through another.
+        for name, target in sorted(self.links.items(), reverse=True):
+            link = copy / name.lstrip("/")
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(copy / target.lstrip("/"))
+
+    def _wait(self, command: list[str], out: IO[bytes], err: IO[bytes]) -> int:
+        env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _SETTINGS
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, env=env, start_new_session=True
+        )
+        try:
+            if sys.platform == "linux":
+                with suppress(OSError, ValueError):
+                    resource.prlimit(process.pid, resource.RLIMIT_DATA, (limits.KUSTOMIZE_BYTES,) * 2)
+            return process.wait(limits.KUSTOMIZE_SECONDS)
+        except subprocess.TimeoutExpired:
+            cause = f"kustomize did not finish in {limits.KUSTOMIZE_SECONDS:g} s"
+            raise Failure([Problem(cause, "Split the kustomization, or pipe its output in.", self.file)]) from None
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def _origin(built: Document, path: FieldPath) -> Origin:
+    metadata = built.body.get("metadata") if isinstance(built.body, dict) else None
+    name = metadata.get("name") if isinstance(metadata, dict) else None
+    return Origin(built.file, 0, f"{shown_path(path)} of {quoted(str(name))}" if path and name else shown_path(path))

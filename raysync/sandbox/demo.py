@@ -49,7 +49,9 @@ class Demo:
 
     def run(self) -> None:
         self._say("1. Commit the example clusters to a scratch Git repository, and see what they would create.")
-        shutil.copytree(examples_dir(), self._repo / "clusters", copy_function=shutil.copyfile)
+        (self._repo / "clusters").mkdir(parents=True)
+        for name in ("hello.yaml", "training.yaml"):
+            shutil.copyfile(examples_dir() / name, self._repo / "clusters" / name)
         training = self._repo / "clusters" / "training.yaml"
         training.write_text(with_slow_images(training.read_text()))
         self._git("init", "--quiet")

@@ -1,0 +1,3 @@
+# Only the overlays are applied.
+resources:
+  - cluster.yaml

@@ -2,14 +2,26 @@ import pytest
 
 from raysync.problems import Failure
 from raysync.source import Location, read_source
+from raysync.spec import load
 
 
 def manifest(name):
     return f"kind: ConfigMap\nmetadata:\n  name: {name}\n"
 
 
-def read(source, ref="", path=""):
-    return read_source(Location(str(source), ref, path))
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def read(source, ref="", path="", **release):
+    return read_source(Location(str(source), ref, path, **release))
+
+
+def loaded(source):
+    return load(read(source), "default")
 
 
 def names(source):
@@ -17,9 +29,9 @@ def names(source):
     return [document.body["metadata"]["name"] for document in source.documents]
 
 
-def refusal(source, ref="", path=""):
+def refusal(source, ref="", path="", **release):
     with pytest.raises(Failure) as caught:
-        read(source, ref, path)
+        read(source, ref, path, **release)
     assert len(str(caught.value).splitlines()) == 1
     return str(caught.value)
 

@@ -35,6 +35,13 @@ def put(owner, path, value):
     owner[int(path[-1]) if isinstance(owner, list) else path[-1]] = copy.deepcopy(value)
 
 
+def paths_in(value, path=()):
+    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, item in items:
+        yield (*path, key)
+        yield from paths_in(item, (*path, key))
+
+
 def annotation(key, value):
     return {("metadata", "annotations", key): value}
 

@@ -9,7 +9,7 @@ from raysync.document import Document, Source
 from raysync.render import Identity, cluster_objects
 from raysync.spec import load, refusals
 from raysync.state.labels import Owner
-from tests.spec.helpers import HEAD, RAY, A, B, annotation, field, load_all, load_text, manifest, only, put
+from tests.spec.helpers import HEAD, RAY, A, B, annotation, field, load_all, load_text, manifest, only, paths_in, put
 from tests.support.cases import case
 
 
@@ -69,7 +69,12 @@ def test_sidecar_first_case():
     assert "Ray must come first" in problem.remedy
     swapped = yaml.safe_load(text)
     swapped["spec"]["headGroupSpec"]["template"]["spec"]["containers"].reverse()
-    assert load_all(swapped).problems == ()
+    desired = load_all(swapped)
+    assert desired.problems == ()
+    objects = cluster_objects(Identity(only(desired).key, Owner("app", "default"), "id"), only(desired))
+    ray, shipper = next(each for each in objects if each["kind"] == "Pod")["spec"]["containers"]
+    assert (ray["name"], "ray start" in ray["args"][0]) == ("ray-head", True)
+    assert (shipper["command"], shipper.get("args")) == (["sleep", "infinity"], None)
 
 
 @pytest.mark.parametrize(
@@ -164,13 +169,6 @@ def test_no_problem_shows_a_password():
     problems = load_all(manifest({f"{A}.{RAY}.env": env, f"{A}.rayStartParams.redis-password=hunter2": "x"})).problems
     assert len(problems) == 4
     assert not re.search("8675309|hunter2", "".join(map(str, problems)))
-
-
-def paths_in(value, path=()):
-    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, item in items:
-        yield (*path, key)
-        yield from paths_in(item, (*path, key))
 
 
 @pytest.mark.parametrize("wrong", [None, "", "x y", -1, 1.5, True, [], [None], [[]], {}, {"x": []}, {1: 2}], ids=repr)

@@ -1,0 +1,125 @@
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  labels:
+    app.kubernetes.io/instance: groups
+    app.kubernetes.io/managed-by: Helm
+    helm.sh/chart: ray-cluster-1.7.0
+  name: groups-kuberay
+  namespace: ml
+spec:
+  headGroupSpec:
+    serviceType: ClusterIP
+    template:
+      metadata:
+        labels:
+          app.kubernetes.io/instance: groups
+          app.kubernetes.io/managed-by: Helm
+          helm.sh/chart: ray-cluster-1.7.0
+      spec:
+        containers:
+        - image: rayproject/ray:2.52.0
+          imagePullPolicy: IfNotPresent
+          name: ray-head
+          resources:
+            limits:
+              cpu: "1"
+              memory: 5Gi
+            requests:
+              cpu: "1"
+              memory: 5Gi
+          volumeMounts:
+          - mountPath: /tmp/ray
+            name: log-volume
+        volumes:
+        - emptyDir: {}
+          name: log-volume
+  workerGroupSpecs:
+  - groupName: Upper
+    maxReplicas: 2147483647
+    minReplicas: 1
+    numOfHosts: 1
+    replicas: 2
+    template:
+      metadata:
+        labels:
+          app.kubernetes.io/instance: groups
+          app.kubernetes.io/managed-by: Helm
+          helm.sh/chart: ray-cluster-1.7.0
+      spec:
+        containers:
+        - image: rayproject/ray:2.52.0
+          imagePullPolicy: IfNotPresent
+          name: ray-worker
+          resources:
+            limits:
+              cpu: "1"
+              memory: 1Gi
+            requests:
+              cpu: "1"
+              memory: 1Gi
+  - groupName: group10
+    maxReplicas: 2147483647
+    minReplicas: 1
+    numOfHosts: 1
+    replicas: null
+    template:
+      metadata:
+        labels:
+          app.kubernetes.io/instance: groups
+          app.kubernetes.io/managed-by: Helm
+          helm.sh/chart: ray-cluster-1.7.0
+      spec:
+        containers:
+        - image: rayproject/ray:2.52.0
+          imagePullPolicy: IfNotPresent
+          name: ray-worker
+          resources:
+            limits:
+              cpu: "1"
+              memory: 1Gi
+            requests:
+              cpu: "1"
+              memory: 1Gi
+  - groupName: group9
+    maxReplicas: 2147483647
+    minReplicas: 0
+    numOfHosts: 1
+    replicas: 1
+    template:
+      metadata:
+        labels:
+          app.kubernetes.io/instance: groups
+          app.kubernetes.io/managed-by: Helm
+          helm.sh/chart: ray-cluster-1.7.0
+      spec:
+        containers:
+        - image: rayproject/ray:2.52.0-gpu
+          imagePullPolicy: null
+          name: ray-worker
+          resources:
+            limits:
+              nvidia.com/gpu: 1
+  - groupName: zebra
+    maxReplicas: 2147483647
+    minReplicas: 0
+    numOfHosts: 1
+    replicas: 1
+    template:
+      metadata:
+        labels:
+          app.kubernetes.io/instance: groups
+          app.kubernetes.io/managed-by: Helm
+          helm.sh/chart: ray-cluster-1.7.0
+      spec:
+        containers:
+        - image: rayproject/ray:2.52.0
+          imagePullPolicy: IfNotPresent
+          name: ray-worker
+          resources:
+            limits:
+              cpu: "1"
+              memory: 1Gi
+            requests:
+              cpu: "1"
+              memory: 1Gi

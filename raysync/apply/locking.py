@@ -7,10 +7,15 @@ from contextlib import contextmanager
 
 from raysync.apply.executor import Executor, create_namespace
 from raysync.apply.planner import Planner
-from raysync.kube.errors import ApiError
+from raysync.kube.errors import ApiError, Unreachable
 from raysync.kube.lease import Lease, Timing
 from raysync.problems import Failure
+from raysync.state.kinds import LEASE
 
+_ATTEMPTS = 5
+# What an overloaded API server usually asks for.
+_PAUSE_SECONDS = 1.0
+_PROBE_SECONDS = 2.0
 _BESIDE_SYNC = (
     "A running sync keeps the Lease for good: commit the change to Git, and steer sync with `raysync approve`, "
     "`pause` and `resume`. To run this command, stop sync first."
@@ -35,10 +40,13 @@ def holding_lease(
             told.add(holder)
             say(f"Waiting for the Lease {lease.name}, held by {holder}.")
 
+    def acquire() -> bool:
+        return _persistently(planner, lease, lambda: lease.acquire(lambda: time.monotonic() >= deadline, on_wait))
+
     # A cancelled CI job should hand the Lease back, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if not acquiring(planner, lambda: lease.acquire(lambda: time.monotonic() >= deadline, on_wait), say):
+        if not acquiring(planner, acquire, say):
             cause = f"the Lease {lease.name} is held by {lease.holder}"
             if lease.holder.startswith("sync@"):
                 raise HeldBySync(cause, _BESIDE_SYNC)
@@ -62,4 +70,19 @@ def acquiring(planner: Planner, acquire: Callable[[], bool], say: Callable[[str]
         raise Failure(f"the namespace {namespace} does not exist", "Pass --create-namespace.")
     create_namespace(planner.client, namespace)
     say(f"Created the namespace {namespace}.")
+    return acquire()
+
+
+def _persistently(planner: Planner, lease: Lease, acquire: Callable[[], bool]) -> bool:
+    """The Lease tries each request once, as its renewals must. A command has no loop around it to try again."""
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return acquire()
+        except ApiError as error:
+            if not error.transient:
+                raise
+        except Unreachable:
+            # This raises in turn if the server is down, which is better reported at once.
+            planner.client.get(LEASE, planner.options.owner.state_namespace, lease.name, timeout=_PROBE_SECONDS)
+        time.sleep(_PAUSE_SECONDS)
     return acquire()

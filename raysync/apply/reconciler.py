@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from raysync.apply.executor import Executor, Outcome, Stale
-from raysync.apply.pacing import Pacing
+from raysync.apply.pacing import Pacing, backoff
 from raysync.apply.planner import Planner
+from raysync.kube.errors import ApiError, Unreachable
 from raysync.plan.model import ClusterPlan, CompanionPlan, Reason
 from raysync.plan.steps import MAIN
 from raysync.problems import Failure
@@ -16,6 +17,7 @@ from raysync.spec.model import Key
 # No watch tells when Ray's work ends, or when admission changes its mind.
 ASK_RAY_SECONDS = 2.0
 PREFLIGHT_SECONDS = 30.0
+_COMPANION_ATTEMPTS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +56,22 @@ class Reconciler:
         delays += [PREFLIGHT_SECONDS for block in plan.blocks if block.reason is Reason.PREFLIGHT]
         return Round(outcome, min(delays, default=None), bool(owed))
 
-    def apply_companions(self, plans: Collection[CompanionPlan]) -> Outcome:
+    def apply_companions(self, plans: Collection[CompanionPlan], attempts: int = _COMPANION_ATTEMPTS) -> Outcome:
         """Each is a lane of its own, so that one that is refused holds up no other."""
-        outcome = self._executor.run([step for plan in plans for step in plan.steps])
+        steps = [step for plan in plans for step in plan.steps]
+        outcome = self._executor.run(steps)
+        for failures in range(1, attempts):
+            if not (lanes := {lane for lane, failure in outcome.failures.items() if _is_passing(failure)}):
+                break
+            time.sleep(backoff(failures))
+            again = self._executor.run([step for step in steps if step.lane in lanes])
+            lasting = {lane: failure for lane, failure in outcome.failures.items() if lane not in lanes}
+            outcome = Outcome(outcome.done + again.done, lasting | again.failures)
         for plan in plans:
             for step in plan.steps:
                 self._planner.mark(plan.effect, applied=step.lane not in outcome.failures)
         return outcome
+
+
+def _is_passing(failure: Failure) -> bool:
+    return failure.transient if isinstance(failure, ApiError) else isinstance(failure, Stale | Unreachable)

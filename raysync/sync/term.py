@@ -69,7 +69,8 @@ class Term:
                 if plan.steps:
                     log.info("drift: the %s %s differs from the source", plan.effect.kind, plan.effect.key)
             return problems
-        outcome = self._reconciler.apply_companions(plans)
+        # The caller has a back-off of its own, which keeps no cluster waiting.
+        outcome = self._reconciler.apply_companions(plans, attempts=1)
         for step in outcome.done:
             log.info("applied the %s %s", step.kind.name, step.key)
         return problems + [problem for failure in outcome.failures.values() for problem in failure.problems]

@@ -1,5 +1,6 @@
 """Folders for fetched repositories. Anything here may be deleted at any time, so every repair is a deletion."""
 
+import errno
 import fcntl
 import hashlib
 import os
@@ -22,6 +23,8 @@ _ENTRY_NAME = re.compile(r"[0-9a-f]{32}")
 _REPOSITORY = "repository.git"
 # Exists while a repository is in use, so one that is found later tells of a process that was killed.
 _IN_USE = "in-use"
+# Git removes its lock files as it fails, so the disk that stopped it is no longer quite full.
+_NEARLY_FULL_BYTES = limits.MIB
 
 
 def use(key: str, work: Callable[[Path], T]) -> T:
@@ -33,7 +36,7 @@ def use(key: str, work: Callable[[Path], T]) -> T:
             raise
     # A cache that is full, read-only or held by a frozen process must not stop a run.
     with tempfile.TemporaryDirectory(prefix="raysync-", ignore_cleanup_errors=True) as folder:
-        return work(Path(folder, _REPOSITORY))
+        return _work_in(Path(folder), work)
 
 
 def _root() -> Path:
@@ -69,12 +72,23 @@ def _use_entry(entry: Path, work: Callable[[Path], T]) -> T:
 def _attempt(entry: Path, work: Callable[[Path], T]) -> T:
     (entry / _IN_USE).touch()
     try:
-        return work(entry / _REPOSITORY)
+        return _work_in(entry, work)
     except (GitError, OSError, KeyboardInterrupt, SystemExit):
         _remove(entry / _REPOSITORY)
         raise
     finally:
         (entry / _IN_USE).unlink(missing_ok=True)
+
+
+def _work_in(folder: Path, work: Callable[[Path], T]) -> T:
+    try:
+        return work(folder / _REPOSITORY)
+    except GitError as error:
+        # For some files, such as refs, git says that a write failed but not why. So the disk is asked.
+        disk = os.statvfs(folder)
+        if disk.f_blocks and disk.f_bavail * disk.f_frsize < _NEARLY_FULL_BYTES and not is_server_fault(error):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
+        raise
 
 
 @contextmanager

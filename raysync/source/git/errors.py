@@ -27,7 +27,7 @@ _SERVER_FAULTS = (
         "Check the URL and the network.",
     ),
 )
-_DISK_FULL = re.compile("No space left|[Qq]uota exceeded|File too large")
+_DISK_FULL = re.compile("No space left|Out of diskspace|[Qq]uota exceeded|File too large")
 _DISK_FAULT = re.compile(r"Read-only file system|Input/output error|: Permission denied$", re.MULTILINE)
 _PREFIX = re.compile(r"^(?:(?:fatal|error|ssh): )+(?:unable to access '[^']*': )?")
 

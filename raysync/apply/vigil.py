@@ -1,6 +1,7 @@
-"""Keeps examining the clusters that are not ready, less and less often, on threads that no repair waits for."""
+"""Keeps examining the clusters that are not ready, less and less often, on a thread that no repair waits for."""
 
 import logging
+import time
 from collections.abc import Callable
 
 from raysync.apply.examining import Examiner
@@ -12,6 +13,9 @@ from raysync.spec.model import Key
 
 log = logging.getLogger(__name__)
 
+# How many times longer than an examination took it rests afterwards.
+_REST = 4
+
 
 class Vigil:
     def __init__(self, examiner: Examiner, first: float, longest: float, found: Callable[[Key, Cause], None]) -> None:
@@ -19,7 +23,7 @@ class Vigil:
         self._examiner, self._first, self._longest, self._found = examiner, first, longest, found
         self._pauses: dict[Key, float] = {}
         self._told: dict[Key, set[tuple[str, bool]]] = {}
-        self._queue = WorkQueue(self._examine, 2, lambda error: log.error("unexpected error", exc_info=error))
+        self._queue = WorkQueue(self._examine_gently, 1, lambda error: log.error("unexpected error", exc_info=error))
 
     def note(self, plan: ClusterPlan) -> None:
         if plan.ready:
@@ -34,6 +38,12 @@ class Vigil:
 
     def close(self) -> None:
         self._queue.close()
+
+    def _examine_gently(self, key: Key) -> None:
+        """A whole fleet that is starting must not keep the API server busy with lists of its pods."""
+        started = time.monotonic()
+        self._examine(key)
+        time.sleep(_REST * (time.monotonic() - started))
 
     def _examine(self, key: Key) -> None:
         if (pause := self._pauses.get(key)) is None:

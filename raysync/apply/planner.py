@@ -1,7 +1,7 @@
 """Lists what a source concerns, and plans it: all at once, or one cluster when something about it has changed."""
 
 from collections.abc import Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
@@ -46,8 +46,13 @@ class Planner:
         self.intents: dict[Key, Intent] = {}
         self._desired: Desired | None = None
         self._revision = Revision()
+        self._prefetching: Future[None] | None = None
         self._companions: list[tuple[Companion, Kind | None]] = []
         self._applied: dict[tuple[str, Key], bool] = {}
+
+    def prefetch(self) -> None:
+        """Starts on the lists that every source needs, so that the server works while the source is parsed."""
+        self._prefetching = ThreadPoolExecutor(1).submit(self._list, (), (), discover=True)
 
     def load(self, desired: Desired | None, revision: Revision) -> None:
         self.stage(desired, revision)
@@ -64,10 +69,12 @@ class Planner:
         found = [
             (each, self._kind_of(each)) for each in (used_by(clusters, companions) if options.clusters else companions)
         ]
+        if prefetched := self._prefetching:
+            self._prefetching = None
+            prefetched.result()
         # An idle sync asks nothing, so the CRD is looked for only when a cluster might need it.
-        self._list(
-            clusters, found, discover=not self.store.watching or any(each.key not in self.intents for each in clusters)
-        )
+        news = not self.store.watching or any(each.key not in self.intents for each in clusters)
+        self._list(clusters, found, discover=news and not prefetched)
         present = {cluster.key for cluster in clusters}
         self._list([record.cluster for key, record in self._records().items() if key not in present], found)
         self._list_pod_groups(clusters)

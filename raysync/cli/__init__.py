@@ -1,5 +1,6 @@
 """The command line. Its modules import little but click until a command runs, so that help is quick."""
 
+import gc
 import os
 import sys
 
@@ -27,6 +28,8 @@ for _module in (offline, changing, steering, sandbox):
 
 def main() -> None:
     """Any failure exits with 1, a usage error too: 2 is kept for `plan --detailed-exitcode`."""
+    # A fleet is millions of objects with no cycles among them, which the default setting scans again and again.
+    gc.set_threshold(100_000, 20, 20)
     try:
         code = raysync.main(prog_name="raysync", standalone_mode=False)
         sys.stdout.flush()
@@ -47,4 +50,5 @@ def main() -> None:
             raise
         console.report(error.problems)
         code = 1
+    gc.freeze()  # Spares the interpreter a last scan of everything on its way out.
     sys.exit(code or 0)

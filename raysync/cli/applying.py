@@ -28,7 +28,7 @@ _NOT_WITH_PLAN = ("source", "ref", "path", "values", "release", "include_kind", 
 
 
 def run_plan(given: Json) -> int:
-    planner, desired, revision = _from_source(given)
+    planner, desired, revision = _from_source(given, prefetch=True)
     plan = _plan(planner, desired, revision)
     if given["out"]:
         _save(dump_plan(plan, desired), given["out"])
@@ -70,7 +70,8 @@ def run_apply(given: Json) -> int:
     return 0 if result.succeeded else 1
 
 
-def _from_source(given: Json) -> tuple[Planner, Desired, Revision]:
+def _from_source(given: Json, prefetch: bool = False) -> tuple[Planner, Desired, Revision]:
+    """Apply must not `prefetch`: what is listed before the Lease is held may be another writer's half-done work."""
     inputs.options(given, "default")  # A usage error comes before any other.
     inputs.location(given)
     try:
@@ -80,8 +81,11 @@ def _from_source(given: Json) -> tuple[Planner, Desired, Revision]:
         inputs.valid(inputs.read(given, given["namespace"] or "default")[0])
         raise
     options = inputs.options(given, client.namespace)
+    planner = Planner(client, options)
+    if prefetch:
+        planner.prefetch()
     desired, revision = inputs.read(given, options.namespace)
-    return Planner(client, options), inputs.valid(desired), revision
+    return planner, inputs.valid(desired), revision
 
 
 def _plan(planner: Planner, desired: Desired, revision: Revision) -> Plan:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import orjson
 import urllib3
@@ -46,6 +46,9 @@ class Client:
         self._slots = threading.BoundedSemaphore(concurrency)
         self._quiet_until = 0.0
         self._has_answered = False
+        # A list of pods shrinks many times over, but on loopback packing it costs more than sending it.
+        local = urlsplit(connection.url).hostname in ("127.0.0.1", "::1", "localhost")
+        self._for_lists = {} if local else {"Accept-Encoding": "gzip"}
         self._unanswered_at = float("-inf")
         self._served: dict[str, list[Json]] = {}
 
@@ -128,7 +131,7 @@ class Client:
         while True:
             paging = {"limit": str(PAGE_SIZE), "continue": token}
             try:
-                page = self.json("GET", kind.path(namespace), query={**query, **paging})
+                page = self.json("GET", kind.path(namespace), query={**query, **paging}, headers=self._for_lists)
             except ApiError as error:
                 if error.status != 410 or not token or restarts >= 3:
                     raise

@@ -178,8 +178,8 @@ class Store:
 
     def _missing(self, want: Want) -> list[_Feed]:
         namespaces = sorted(each for each in want.namespaces if not self._feed(want.kind, each))
-        untouched = not any(kind == want.kind for kind, _ in list(self._feeds))
-        if len(namespaces) > _FEW_NAMESPACES and untouched and want.kind not in self._narrow:
+        unwatched = not any(feed.kind == want.kind and feed.watched for feed in list(self._feeds.values()))
+        if len(namespaces) > _FEW_NAMESPACES and unwatched and want.kind not in self._narrow:
             namespaces = [""]
         return [_Feed(want.kind, want.selector, namespace) for namespace in namespaces]
 
@@ -192,6 +192,8 @@ class Store:
             self._narrow.add(feed.kind)
             return False
         with self._lock:
+            if not feed.namespace:
+                self._feeds = {key: each for key, each in self._feeds.items() if each.kind != feed.kind or each.watched}
             self._feeds[feed.kind, feed.namespace] = feed
         return True
 

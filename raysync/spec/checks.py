@@ -8,6 +8,7 @@ from raysync.spec import names
 from raysync.spec.canonical_form import HEAD_PATH, groups_of, ray_container
 from raysync.spec.cluster import port_number
 from raysync.spec.findings import Findings, either, nearest, quoted
+from raysync.spec.gang_checks import check_gang
 from raysync.spec.model import HEAD
 from raysync.spec.pod_checks import check_pod, check_resources
 from raysync.spec.schema import MAX_INT32
@@ -21,6 +22,7 @@ _PARAMETER = re.compile(r"[A-Za-z0-9][-\w]*", re.ASCII)
 def check_cluster(manifest: Json, as_written: Json, findings: Findings) -> None:
     metadata, spec = manifest["metadata"], manifest["spec"]
     _check_metadata(metadata, findings)
+    check_gang(manifest, findings)
     _check_options(spec, findings)
     _check_auth(spec, findings)
     _check_service(spec["headGroupSpec"].get("headService", {}), metadata["namespace"], findings)

@@ -4,13 +4,14 @@ PYTHON ?= python3
 PYTEST_ARGS ?=
 BIN := .venv/bin
 
-.PHONY: help demo test lint e2e faults soak install
+.PHONY: help demo test lint e2e bench faults soak install
 
 help:
 	@echo "make demo     a guided run on a throwaway local Kubernetes"
 	@echo "make test     every test but the end-to-end ones"
 	@echo "make lint     ruff, mypy and import-linter"
 	@echo "make e2e      real Ray, on the cluster that RAYSYNC_E2E_KUBECONFIG names"
+	@echo "make bench    raysync against kubectl and KubeRay"
 	@echo "make faults   every fault at every write; make test runs only a sample"
 	@echo "make soak     three sync replicas under stress, for 20 minutes"
 	@echo "make install  only prepare .venv"
@@ -33,6 +34,9 @@ e2e: install
 	@: "$${RAYSYNC_E2E_KUBECONFIG:?must name the kubeconfig of a throwaway cluster}"
 	@: "$${RAYSYNC_E2E_IMAGE:?must name a Ray image, such as rayproject/ray:2.52.0}"
 	$(BIN)/pytest -m e2e tests/e2e $(PYTEST_ARGS)
+
+bench: install
+	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
 faults: install
 	RAYSYNC_FAULTS=$${RAYSYNC_FAULTS:-all} $(BIN)/pytest --capture=no tests/faults $(PYTEST_ARGS)

@@ -1,11 +1,11 @@
-FROM python:3.13-slim AS build
+FROM python:3.13-slim-trixie AS build
 COPY . /source
 RUN python -m venv /opt/raysync && /opt/raysync/bin/pip install --no-cache-dir /source
 
-FROM python:3.13-slim
+FROM python:3.13-slim-trixie
 # ssh refuses to run as a user who has no entry in /etc/passwd.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git openssh-client tini \
+    && apt-get install --yes --no-install-recommends ca-certificates git kustomize openssh-client tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp raysync
 COPY --from=build /opt/raysync /opt/raysync

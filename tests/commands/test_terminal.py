@@ -1,0 +1,54 @@
+"""On a terminal, apply asks first, and output has colour unless NO_COLOR is set."""
+
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+
+from tests.support.cli import ROOT
+from tests.support.manifests import cluster, group
+
+
+def on_terminal(app, words, answer="", meanwhile=lambda: None, **variables):
+    ours, theirs = pty.openpty()
+    environment = {"KUBECONFIG": str(app.raysync.kubeconfig), "PYTHONPATH": str(ROOT), "TERM": "xterm", **variables}
+    command = [sys.executable, "-m", "raysync", *map(str, words)]
+    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # Reading ends in EIO once the process has gone.
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+            if answer and b"Apply? [y/N]" in shown:
+                meanwhile()
+                os.write(ours, answer.encode())
+                answer = ""
+    os.close(ours)
+    return process.wait(), shown.decode()
+
+
+def test_apply_asks_and_no_changes_nothing(app, proxy):
+    app.write(cluster(group()))
+    assert on_terminal(app, app.words("apply"), "\n")[0] == 1
+    assert proxy.writes() == []
+
+    code, shown = on_terminal(app, app.words("apply", "--wait"), "y\n")
+    assert (code, "Applied: 3 pods created" in shown) == (0, True)
+
+
+def test_a_worker_that_became_busy_while_the_question_stood_is_held(app, ray):
+    before = app.up(cluster(group(replicas=1)))
+    app.write(cluster(group(replicas=0)))
+
+    def start_work():
+        ray.actors = dict.fromkeys(app.uids("workers"), "Trainer")
+
+    code, shown = on_terminal(app, app.words("apply", "--timeout", "1s"), "y\n", start_work)
+    assert (code, "all idle" in shown, app.uids()) == (1, True, before)
+
+
+def test_colour_is_for_terminals_without_no_color(app):
+    words = app.write(cluster()).words("plan")
+    assert "\x1b[" in on_terminal(app, words)[1]
+    assert "\x1b" not in on_terminal(app, words, NO_COLOR="1")[1]

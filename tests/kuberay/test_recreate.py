@@ -14,7 +14,8 @@ def test_the_plan_says_that_every_pod_goes_and_the_head_guard_applies(app):
     before |= app.up(cluster(group("b", 3), group("a"), **RECREATE))
     assert lost(app, before) == []
 
-    app.write(cluster(group("b", 4), group("a", memory="2Gi"), **RECREATE)).apply(expect=1)
+    app.write(cluster(group("b", 4), group("a", memory="2Gi"), **RECREATE))
+    assert "upgradeStrategy is Recreate" in app.apply(expect=1).out
     app.wait_ready(7)
     assert lost(app, before) == []
     assert "Pods: 7 to replace" in (shown := app.plan("--replace-head").out)
@@ -70,7 +71,7 @@ def test_undoing_a_kubectl_edit_waits_for_an_approval(app, sync, kube, namespace
     logged(sync.start(), "raysync approve")
     assert "headServiceAnnotations" in live(app)["spec"]
     assert app.uids() == before
-    eventually(lambda: raysync("approve", "ray", expect=None).code == 0)
+    eventually(lambda: raysync("approve", "ray", "--yes", expect=None).code == 0)
     eventually(lambda: "headServiceAnnotations" not in live(app)["spec"] and len(lost(app, before)) == 2)
 
 

@@ -11,7 +11,7 @@ from raysync.apply.planner import Planner
 from raysync.apply.queue import WorkQueue
 from raysync.apply.reconciler import Reconciler, Round
 from raysync.apply.vigil import Vigil
-from raysync.health.model import Cause
+from raysync.health.model import Cause, Code
 from raysync.kube.errors import ApiError, LeaseLost, Unreachable
 from raysync.plan.allowance import Allowance
 from raysync.plan.model import ClusterPlan, ClusterResult, Plan, Result
@@ -148,7 +148,9 @@ class Run:
 
     def _diagnosed(self, key: Key, cause: Cause) -> None:
         self._found(key, cause)
-        if self._wait and cause.final:
+        # A crash may be from before this run changed a ConfigMap or Secret, which the next restart will read.
+        mended = cause.code is Code.CRASH and any(each.steps for each in self._plan.companions)
+        if self._wait and cause.final and not mended:
             for group in cause.groups or (MAIN,):
                 self._clusters[key].given_up.setdefault(MAIN if group == HEAD else group, cause.as_problem())
             self._queue.add(key)

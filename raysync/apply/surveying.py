@@ -62,7 +62,8 @@ class Survey:
         raise Failure(f"there is no cluster named {self._name} in {place}", "Check the name, -n and --app.")
 
     def _list(self, namespaces: Collection[str]) -> None:
-        self.store.ensure([want(POD, namespaces), want(SERVICE, namespaces)])
+        self.store.ensure([want(POD, namespaces)])
+        self._try(SERVICE, namespaces)
         if self._operated:
             self._try(RAYCLUSTER, namespaces)
 

@@ -9,6 +9,7 @@ from raysync.spec.model import Group
 from raysync.state.kinds import QUOTA
 from raysync.state.operated import Operated, neglect
 
+_CREATION_SECONDS = 10
 _MORE_QUOTA = "Raise the quota or ask for less."
 
 
@@ -21,9 +22,8 @@ def why_missing(evidence: Evidence, group: Group, missing: int) -> Cause:
     # One pod decides: if it fits, the quota is not why none was made.
     if check_quotas(quotas, [Pods(group.name, pod["spec"], 1)], [])[0]:
         shortfalls = [each.cause for each in check_quotas(quotas, [Pods(group.name, pod["spec"], missing)], [])[0]]
-        return cause(
-            Code.QUOTA, f"its pods are refused: {shortfalls[0].rpartition(' (')[0]}", shortfalls[1:], _MORE_QUOTA
-        )
+        # Without the amounts, groups that one quota holds up share one cause.
+        return cause(Code.QUOTA, f"its pods are refused: {shortfalls[0].partition(': ')[0]}", shortfalls, _MORE_QUOTA)
     outcome = situation.world.dry_run(pod, f"missing {group.template.hash}")
     if outcome.admission is Admission.OVER_QUOTA:
         return cause(Code.QUOTA, "its pods are refused by a ResourceQuota", [outcome.message], _MORE_QUOTA)
@@ -33,9 +33,20 @@ def why_missing(evidence: Evidence, group: Group, missing: int) -> Cause:
     if situation.operated:
         return cause(Code.STARTING, "the operator has yet to create some pods")
     paused = situation.record and situation.record.paused
+    if not paused and _under_way(evidence):
+        return cause(Code.STARTING, "some pods have yet to be created")
     known = "they would be admitted" if outcome.admission is Admission.ADMITTED else "admission could not be checked"
     step = "Run `raysync resume`." if paused else "Run `raysync apply`, or check that sync runs."
     return cause(Code.NOT_CREATED, "some pods are missing, and nothing has created them yet", [known], step)
+
+
+def _under_way(evidence: Evidence) -> bool:
+    """Whether somebody is evidently creating or replacing the cluster's pods."""
+    situation = evidence.situation
+    times = [pod.created_at for pod in situation.pods]
+    times += [each.body["metadata"]["creationTimestamp"] for each in situation.live.services]
+    leaving = any(pod.terminating and not pod.overdue(evidence.now) for pod in situation.pods)
+    return leaving or any(evidence.age(each) < _CREATION_SECONDS for each in times)
 
 
 def _from_operator(evidence: Evidence, operated: Operated) -> Cause | None:
@@ -46,7 +57,8 @@ def _from_operator(evidence: Evidence, operated: Operated) -> Cause | None:
                 Code.NO_OPERATOR, problem.cause, ["it has no status, Service or pod"], problem.remedy, final=True
             )
     conditions = operated.resource.body.get("status", {}).get("conditions") or ()
-    for message in (each.get("message", "") for each in conditions if each["type"] == "ReplicaFailure"):
+    failures = (each for each in conditions if each["type"] == "ReplicaFailure" and each.get("status") != "False")
+    for message in (each.get("message", "") for each in failures):
         # The operator stops at the first refusal, so this explains the later groups too.
         if "exceeded quota" in message:
             return cause(Code.QUOTA, "the operator's pods are refused by a ResourceQuota", [message], _MORE_QUOTA)

@@ -1,5 +1,6 @@
 """Finds each root cause once: pods that look alike are examined as one, and waiting workers point at their head."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
@@ -18,7 +19,7 @@ from raysync.state.kinds import NODE
 from raysync.state.operated import NAMESAKE
 from raysync.state.pod import GANG_FAILED
 from raysync.state.record import Driver
-from raysync.text import duration
+from raysync.text import count, duration
 
 _JOIN_SECONDS = 30
 
@@ -92,7 +93,11 @@ def _examine(evidence: Evidence, pod: Sighting) -> Cause:
         return cause(
             Code.UNKNOWN, "its containers are ready and the pod is not", [pod.condition("Ready").get("message", "")]
         )
-    if container.failure and "Image" not in container.state("waiting").get("reason", ""):
+    if (
+        container.failure
+        and "Image" not in container.state("waiting").get("reason", "")
+        and not containers.has_recovered(evidence, container)
+    ):
         return containers.why_failed(evidence, pod, container)
     if not container.state("running"):
         return containers.why_not_started(evidence, pod, container)
@@ -140,7 +145,7 @@ def _unjoined(evidence: Evidence) -> list[Cause]:
     if not late:
         return []
     lines = evidence.log(late[0], late[0].ray)
-    shown = [f"Ray lists {len(activity.nodes)} live nodes, and none at {late[0].pod.ip}", *lines[-3:]]
+    shown = [f"Ray lists {count(len(activity.nodes), 'live node')}, and none at {late[0].pod.ip}", *lines[-3:]]
     step = "Check that its command runs `ray start` with the head's address, and that its probe tests Ray."
     found = joining.why_ray_cannot_join(evidence, late[0], lines)
     return [_placed(found or cause(Code.NOT_JOINED, "Ready, but has not joined Ray", shown, step), late)]
@@ -152,14 +157,16 @@ def _placed(found: Cause, pods: list[Sighting]) -> Cause:
 
 
 def _merged(causes: list[Cause]) -> list[Cause]:
-    merged: dict[tuple[Code, str], Cause] = {}
+    merged: dict[Hashable, Cause] = {}
     for each in sorted(causes, key=lambda each: HEAD not in each.groups):
-        if (first := merged.setdefault((each.code, each.summary), each)) is not each:
+        # Two groups that crash need not do so for one reason.
+        gist = each.code, each.summary, re.sub(r"\d+", "", each.evidence[-1]) if each.code is Code.CRASH else ""
+        if (first := merged.setdefault(gist, each)) is not each:
             groups = tuple(dict.fromkeys((*first.groups, *each.groups)))
             # Groups with no pod to show differ only in their figures.
             shown = first.evidence if first.pods else tuple(dict.fromkeys((*first.evidence, *each.evidence)))
             pods, final = (*first.pods, *each.pods), first.final and each.final
-            merged[each.code, each.summary] = replace(first, groups=groups, pods=pods, evidence=shown, final=final)
+            merged[gist] = replace(first, groups=groups, pods=pods, evidence=shown, final=final)
     return list(merged.values())
 
 

@@ -62,6 +62,8 @@ class Container:
         if self.status.get("ready"):
             return {}
         ended: Json = self.state("terminated") or (self.status.get("lastState") or {}).get("terminated") or {}
+        if ended.get("startedAt", "").startswith("1970"):  # It could not be started at all.
+            ended = {**ended, "startedAt": ended.get("finishedAt", "")}
         return {} if self.is_init and self.state("terminated").get("exitCode") == 0 else ended
 
 
@@ -148,15 +150,15 @@ class Evidence:
     def said(self, uid: str, *reasons: str) -> list[str]:
         return list(dict.fromkeys(each.get("message", "") for each in self.events(uid, *reasons)))
 
-    def log(self, sighting: Sighting, container: Container) -> list[str]:
-        """Of the run that failed, or else of the one that is going on."""
-        previous = bool(container.failure) and not container.state("terminated")
+    def log(self, sighting: Sighting, container: Container, *, failed: bool = False) -> list[str]:
+        """Of the run that is going on, or of the one that `failed`."""
+        previous = failed and not container.state("terminated")
         text = ""
         try:
             text = self.witness.log(sighting.key, container.name, previous)
         except Forbidden:
             self.unseen["logs"] = None
-        lines = printable(text or container.failure.get("message", "")).splitlines()
+        lines = printable(text or container.failure.get("message", "") * failed).splitlines()
         return [line for line in lines if line.strip()]
 
     def listing(self, kind: Kind, namespace: str = "") -> list[Json] | None:
@@ -175,6 +177,12 @@ class Evidence:
         except Forbidden:
             self.unseen["events"] = None
         return by_uid
+
+
+def last_seen(event: Json) -> datetime:
+    return moment(event.get("lastTimestamp") or (event.get("series") or {}).get("lastObservedTime")) or first_seen(
+        event
+    )
 
 
 def first_seen(event: Json) -> datetime:

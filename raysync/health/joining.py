@@ -5,6 +5,9 @@ from itertools import pairwise
 
 from raysync.health.evidence import Container, Evidence, Sighting
 from raysync.health.model import Cause, Code, cause
+from raysync.health.versions import likely_mismatch, logged_mismatch
+from raysync.plan.world import Forbidden
+from raysync.spec.model import Key
 from raysync.state.kinds import ENDPOINT_SLICE, SERVICE
 from raysync.text import duration
 
@@ -14,14 +17,22 @@ _NO_NAME = re.compile(
     r"|Domain name not found|Temporary failure in name resolution"
 )
 _REFUSED = re.compile(r"connection refused", re.IGNORECASE)
-_SILENT = re.compile(r"timed out|cannot connect|No route to host|deadline exceeded", re.IGNORECASE)
-_RAY_GAVE_UP = re.compile(r"(?:Failed|Unable) to connect to (?:the )?GCS|Can't connect to GCS|Could not connect to GCS")
+_SILENT = re.compile(r"s: timed out$|s: cannot connect|No route to host")
+# Ray 2.52 says this whether the name is unknown, the port closed or the packets dropped.
+_RAY_GAVE_UP = re.compile(
+    r"(?:Failed to|Unable to|Can't|Could not) connect to (?:the )?GCS|Timed out while waiting for GCS"
+)
+_RAY_ENDED = "Some Ray subprocesses exited unexpectedly"
 _ELAPSED = re.compile(r"^(\d+) seconds elapsed")
+_KILLED = re.compile(r"\d+ Killed +ray health-check")
 # How long a worker may take to notice a head that has become ready. Resolvers remember a failure for about this long.
 _GRACE_SECONDS = 35
-# The operator's check sleeps for 5 s between attempts, and an attempt gives up within a few more.
-_SLOW_ATTEMPT_SECONDS = 45
+# One attempt of the operator's check takes 40 s to fail even with a CPU to spare.
+_ATTEMPT_SECONDS = 60
+# The operator's check discards its errors for this long.
+_MUTE_SECONDS = 120
 _POLICY = "Check NetworkPolicies and firewalls. Under a service mesh, init containers may have no network."
+_RESTORE = "Apply the cluster again. If KubeRay made the Service, delete it, and the operator makes it anew."
 _WAITS = cause(Code.WAITING_FOR_HEAD, "waiting for the head")
 
 
@@ -29,46 +40,68 @@ def why_waiting(evidence: Evidence, pod: Sighting, wait: Container) -> Cause:
     head = evidence.head
     if not head or not head.pod.ready:
         return _WAITS
-    lines = evidence.log(pod, wait)
-    port = _waited_port(wait)
-    if certain := lacks_ray(wait, lines) or _bad_route(evidence, head, port, lines[-1:]):
+    lines, port, runs_ray = evidence.log(pod, wait), _waited_port(wait), "health-check" in wait.command
+    shown = _complaints(lines)[-1:] or lines[-1:]
+    if certain := lacks_ray(wait, lines) or logged_mismatch(lines) or _bad_route(evidence, head, port, shown):
         return certain
-    waited = min(evidence.age(head.since("Ready")), evidence.age(wait.state("running").get("startedAt")))
-    if waited < _GRACE_SECONDS:
-        return _WAITS
-    if found := _from_log(evidence, head, port, lines[-8:]):
-        return found
-    times = [int(elapsed[1]) for line in lines if (elapsed := _ELAPSED.match(line))]
     running = evidence.age(wait.state("running").get("startedAt"))
-    gaps = [later - earlier for earlier, later in pairwise([*times, running])] if times else [running]
-    has_ray_check = "health-check" in wait.command
-    if (
-        has_ray_check
-        and "logs" not in evidence.unseen
-        and (any("Killed" in each for each in lines) or max(gaps) > _SLOW_ATTEMPT_SECONDS)
-    ):
-        return starved(wait, [f"one attempt took {duration(max(gaps))}", *lines[-3:]])
-    step = (
-        "The operator's check prints its error only after two minutes: look again then."
-        if has_ray_check and running < 130
-        else ""
-    )
-    summary = "the head is ready and its Service is right, yet the worker has not reached it"
-    return cause(Code.UNKNOWN, summary, [f"waiting for {duration(waited)}", *lines[-3:]], step or _POLICY)
+    waited = min(evidence.age(head.since("Ready")), running)
+    if waited < (_ATTEMPT_SECONDS if runs_ray else _GRACE_SECONDS):
+        return cause(Code.STARTING, "connecting to the head")
+    if killed := [line for line in lines if _KILLED.search(line)]:
+        return starved(wait, killed[-1:])
+    if found := _from_log(evidence, pod, wait, port, lines):
+        return found
+    if runs_ray and (likely := likely_mismatch(evidence, pod)):
+        return likely
+    times = [int(elapsed[1]) for line in lines if (elapsed := _ELAPSED.match(line))]
+    longest = max((later - earlier for earlier, later in pairwise([*times, running])), default=0)
+    if runs_ray and longest > 2 * _ATTEMPT_SECONDS:
+        return starved(wait, [f"one attempt took {duration(longest)}", *lines[-2:]], "is probably")
+    mute = runs_ray and running < _MUTE_SECONDS + _ATTEMPT_SECONDS
+    step = "The operator's check hides its errors for two minutes: look again then." if mute else _probe(pod, wait)
+    summary = "the head is ready, yet the worker has not reached it, for no reason that shows"
+    return cause(Code.UNKNOWN, summary, [f"waiting for {duration(waited)}", *lines[-3:]], step)
 
 
 def why_ray_cannot_join(evidence: Evidence, pod: Sighting, lines: list[str]) -> Cause | None:
     """For a worker that is past its wait, or has none."""
-    head, complaints = evidence.head, [line for line in lines if _RAY_GAVE_UP.search(line)]
+    head, complaints = evidence.head, _complaints(lines)
     if not head or not head.pod.ready:
-        return _WAITS if complaints or (not head and pod.ray.failure) else None
-    port = pod.start_option("address").rpartition(":")[2]
-    if bad := _bad_route(evidence, head, int(port) if port.isdecimal() else None, complaints[-1:]):
+        orphaned = not head or any(_RAY_ENDED in line for line in lines)
+        return _WAITS if complaints or (orphaned and pod.ray.failure) else None
+    if _outlived_its_head(evidence, pod, head):
+        summary = "it lost its head, which has restarted, and joins again once it restarts too"
+        return cause(
+            Code.NOT_JOINED,
+            summary,
+            [f"the head has been ready for {duration(evidence.age(head.since('Ready')))}"],
+            "Wait a minute or two, or delete the pod.",
+        )
+    given = pod.start_option("address").rpartition(":")[2]
+    port = int(given) if given.isdecimal() else None
+    if bad := _wrong_port(head, port, complaints[-1:]):
         return bad
-    if not complaints or evidence.age(head.since("Ready")) < _GRACE_SECONDS:
+    # Ray goes on to say more once it is through.
+    if not _complaints(lines[-3:]):
         return None
-    found = _from_log(evidence, head, None, lines[-20:])
-    return found or cause(Code.UNREACHABLE, "Ray cannot connect to the head", complaints[-1:], _POLICY)
+    if bad := _bad_route(evidence, head, port, complaints[-1:]):
+        return bad
+    if evidence.age(head.since("Ready")) < _ATTEMPT_SECONDS:
+        return cause(Code.STARTING, "connecting to the head")
+    return _from_log(evidence, pod, pod.ray, port, lines)
+
+
+def _outlived_its_head(evidence: Evidence, pod: Sighting, head: Sighting) -> bool:
+    cluster, run = evidence.situation.recorded, pod.ray.failure or pod.ray.state("running")
+    if cluster and cluster.fault_tolerant:
+        return False
+    renewed: str = head.ray.state("running").get("startedAt", "") if head.ray.restarts else head.pod.created_at
+    return str(run.get("startedAt", renewed)) < renewed <= str(run.get("finishedAt", renewed))
+
+
+def _complaints(lines: list[str]) -> list[str]:
+    return [line for line in lines if _RAY_GAVE_UP.search(line)]
 
 
 def lacks_ray(container: Container, lines: list[str]) -> Cause | None:
@@ -81,11 +114,12 @@ def lacks_ray(container: Container, lines: list[str]) -> Cause | None:
     )
 
 
-def starved(wait: Container, shown: list[str]) -> Cause:
+def starved(wait: Container, shown: list[str], verb: str = "is") -> Cause:
     limits = wait.spec.get("resources", {}).get("limits", {})
     given = ", ".join(f"{limits[name]} {name}" for name in ("cpu", "memory") if name in limits) or "none"
     step = "Turn off the operator's ENABLE_INIT_CONTAINER_INJECTION and bring a roomier check, or use --driver direct."
-    return cause(Code.STARVED, f"{wait.name} is starved by its limits ({given})", shown, step)
+    step = step if "health-check" in wait.command else "Raise the limits of the Ray container, which it shares."
+    return cause(Code.STARVED, f"{wait.name} {verb} starved by its limits ({given})", shown, step)
 
 
 def _waited_port(wait: Container) -> int | None:
@@ -93,26 +127,36 @@ def _waited_port(wait: Container) -> int | None:
     return int(found[1]) if found else None
 
 
+def _wrong_port(head: Sighting, port: int | None, shown: list[str]) -> Cause | None:
+    listening = head.start_option("port") or ("6379" if "ray start" in head.ray.command else "")
+    if not port or not listening.isdecimal() or int(listening) in (0, port):
+        return None
+    step = "Set the port once, as `port` in the head's rayStartParams, and give workers no address of their own."
+    summary = f"it connects to port {port}, and the head listens on {listening}"
+    return cause(Code.WRONG_PORT, summary, shown, step, final=True)
+
+
 def _bad_route(evidence: Evidence, head: Sighting, port: int | None, shown: list[str]) -> Cause | None:
     """What the objects themselves prove."""
     cluster = evidence.situation.recorded
-    listening = head.start_option("port") or ("6379" if "ray start" in head.ray.command else "")
-    if port and listening.isdecimal() and int(listening) != port:
-        step = "Set the port once, as `port` in the head's rayStartParams, and give workers no address of their own."
-        summary = f"it connects to port {port}, and the head listens on {listening}"
-        return cause(Code.WRONG_PORT, summary, shown, step, final=True)
-    if not cluster:
-        return None
+    if (wrong := _wrong_port(head, port, shown)) or not cluster:
+        return wrong
     name = cluster.service_name
-    service = evidence.situation.live.find(SERVICE, name)
+    try:
+        service = evidence.situation.live.find(SERVICE, name)
+        # That none was listed may only mean that none may be.
+        service = service or evidence.situation.world.get(SERVICE, Key(head.key.namespace, name))
+    except Forbidden:
+        evidence.unseen["services"] = None
+        return None
     if not service:
-        return cause(Code.NO_ENDPOINT, f"the head Service {name} does not exist", shown, "Apply the cluster again.")
+        return cause(Code.NO_ENDPOINT, f"the head Service {name} does not exist", shown, _RESTORE)
     spec, head_labels = service.body["spec"], head.raw["metadata"].get("labels") or {}
     if strays := [
         f"{k}={v}" for k, v in (spec.get("selector") or {"(no selector)": ""}).items() if head_labels.get(k) != v
     ]:
         summary = f"the Service {name} has no endpoint: the head lacks its selector {', '.join(strays)}"
-        return cause(Code.NO_ENDPOINT, summary, shown, "Apply the cluster again, which corrects the Service.")
+        return cause(Code.NO_ENDPOINT, summary, shown, _RESTORE)
     ports = [each["port"] for each in spec.get("ports", ())]
     if port and spec.get("clusterIP") != "None" and port not in ports:
         summary = f"it connects to port {port}, which the Service {name} does not forward"
@@ -121,20 +165,31 @@ def _bad_route(evidence: Evidence, head: Sighting, port: int | None, shown: list
     return None
 
 
-def _from_log(evidence: Evidence, head: Sighting, port: int | None, lines: list[str]) -> Cause | None:
+def _from_log(evidence: Evidence, pod: Sighting, waiter: Container, port: int | None, lines: list[str]) -> Cause | None:
     target = f"port {port} of the head" if port else "the head"
     for line in reversed(lines):
         if _NO_NAME.search(line):
             step = "Check the cluster's DNS, that a NetworkPolicy lets pods reach it, and raysync.dev/cluster-domain."
-            return _no_endpoint(evidence, line) or cause(
-                Code.DNS, "DNS does not resolve the head's Service", [line], step
-            )
-        if _REFUSED.search(line):
-            step = f"Check which port the head's Ray listens on: kubectl logs -n {head.key.namespace} {head.key.name}"
-            return _no_endpoint(evidence, line) or cause(Code.WRONG_PORT, f"nothing listens on {target}", [line], step)
-        if _SILENT.search(line):
-            return _no_endpoint(evidence, line) or cause(Code.UNREACHABLE, f"{target} is unreachable", [line], _POLICY)
+            found = cause(Code.DNS, "DNS does not resolve the head's Service", [line], step)
+        elif _REFUSED.search(line):
+            step = "Check which port the head's Ray listens on, and where the Service's name leads."
+            found = cause(Code.WRONG_PORT, f"connections to {target} are refused", [line], step)
+        elif _SILENT.search(line):
+            found = cause(Code.UNREACHABLE, f"{target} is unreachable", [line], _POLICY)
+        else:
+            continue
+        return _no_endpoint(evidence, line) or found
+    for line in _complaints(lines)[-1:]:
+        summary = f"Ray cannot connect to {target}, and does not say whether DNS or the network is at fault"
+        return _no_endpoint(evidence, line) or cause(Code.UNREACHABLE, summary, [line], _probe(pod, waiter))
     return None
+
+
+def _probe(pod: Sighting, waiter: Container) -> str:
+    """Bash's error tells an unknown name from a refusal, and its silence a firewall."""
+    connect = """timeout 5 bash -c ': </dev/tcp/$FQ_RAY_IP/%s && echo connected'"""
+    port = _waited_port(waiter) if waiter.is_wait else "$RAY_PORT"
+    return f"To find out, run: kubectl exec -n {pod.key.namespace} {pod.key.name} -c {waiter.name} -- {connect % port}"
 
 
 def _no_endpoint(evidence: Evidence, line: str) -> Cause | None:

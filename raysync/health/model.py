@@ -91,7 +91,9 @@ class Cause:
 
 def cause(code: Code, summary: str, evidence: Iterable[str] = (), next_step: str = "", *, final: bool = False) -> Cause:
     lines = (one_line(mask_text(printable(line[:2000])), 400) for line in evidence)
-    return Cause(code, one_line(mask_text(printable(summary)), 400), tuple(filter(None, lines)), one_line(next_step), final)
+    return Cause(
+        code, one_line(mask_text(printable(summary)), 400), tuple(filter(None, lines)), one_line(next_step), final
+    )
 
 
 class Phase(StrEnum):

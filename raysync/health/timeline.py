@@ -8,9 +8,11 @@ from itertools import groupby, pairwise
 from raysync.health.evidence import Evidence, Sighting, first_seen, moment
 from raysync.health.model import Phase, Row, Span, Timeline
 from raysync.spec.model import HEAD
-from raysync.text import count, duration, group_title
+from raysync.text import duration, group_title
 
 _SAME_START_SECONDS = 60
+# Least first. A worker that waits for the head is done as soon as the head is.
+_STILL_TO_DO = (Phase.HEAD, Phase.START, Phase.PULL, Phase.NODE)
 _DOING = {
     Phase.NODE: "waited {} for nodes",
     Phase.PULL: "spent {} pulling its image",
@@ -23,6 +25,9 @@ def timeline_of(evidence: Evidence) -> Timeline | None:
     pods = sorted((each for each in evidence.sightings if each.pod.alive), key=lambda each: each.pod.created_at)
     if not pods:
         return None
+    # A pod keeps only the time when it last became ready, which after a restart may be days from its start.
+    unbroken = {pod.pod.group for pod in pods if not pod.ray.restarts}
+    pods = [pod for pod in pods if not (pod.pod.ready and pod.ray.restarts and pod.pod.group in unbroken)]
     origin = datetime.fromisoformat(pods[0].pod.created_at)
     rows, reached, later = [], 0.0, 0
     for pod in pods:
@@ -39,7 +44,7 @@ def timeline_of(evidence: Evidence) -> Timeline | None:
     if any(pod.pod.node and pod.pod.ray_running and not evidence.events(pod.pod.uid, "Pulled") for pod in pods):
         notes.append("Events have expired, so this goes by pod conditions: pulling includes setting the pod up.")
     if later:
-        notes.append(f"{count(later, 'pod')} came later, and each is drawn from its own creation.")
+        notes.append(f"Pods that came later ({later}) are each drawn from their own creation.")
     if any(pod.ray.restarts for pod in pods):
         notes.append("Some pods have restarted, and their time runs until they last became ready.")
     shown = _representatives(rows)
@@ -79,11 +84,13 @@ def _pulls(
     pulled: dict[str, datetime] = {}
     for event in evidence.events(pod.pod.uid, "Pulled"):
         pulled.setdefault(event["involvedObject"].get("fieldPath", ""), first_seen(event))
+    if not pulled and evidence.events(pod.pod.uid, "FailedMount") and not evidence.events(pod.pod.uid, "Pulling"):
+        return []
     if not pulled:
         states = (
             state
             for each in pod.containers
-            for state in (each.state("running"), each.state("terminated"), each.failure)
+            for state in (each.state("running"), each.failure or each.state("terminated"))
         )
         return [
             (Phase.PULL, scheduled, min(filter(None, (moment(each.get("startedAt")) for each in states)), default=end))
@@ -94,21 +101,26 @@ def _pulls(
     return pulls
 
 
+def _lateness(row: Row) -> tuple[int, float]:
+    """All pods that are not ready end now, so the one with the most still to do is the latest."""
+    return 0 if row.ready else 1 + _STILL_TO_DO.index(row.spans[-1].phase), row.end
+
+
 def _representatives(rows: Sequence[Row]) -> list[Row]:
     shown = []
     for name in sorted({row.group for row in rows}, key=lambda name: (name != HEAD, name)):
-        ranked = sorted((row for row in rows if row.group == name), key=lambda row: (not row.ready, row.end))
+        ranked = sorted((row for row in rows if row.group == name), key=_lateness)
         pair = [replace(ranked[(len(ranked) - 1) // 2], rank="median"), replace(ranked[-1], rank="slowest")]
         shown += ranked if len(ranked) == 1 else pair
     return shown
 
 
 def _critical_path(rows: Sequence[Row]) -> str:
-    last = max(rows, key=lambda row: (not row.ready, row.end))
+    last = max(rows, key=_lateness)
     head = next((row for row in rows if row.group == HEAD), None)
     sentence = _longest(last)
     if head and head is not last:
-        if max(Phase, key=last.seconds) is Phase.HEAD and last.end - head.end < last.seconds(Phase.HEAD):
+        if max(Phase, key=last.seconds) is Phase.HEAD and last.end - head.end < last.seconds(Phase.HEAD) / 2:
             return f"{sentence}; {_longest(head)}"
         return f"{sentence}; the head " + (
             f"was ready after {duration(head.end)}" if head.ready else "is not ready yet"

@@ -42,6 +42,8 @@ def pod_status(pod: Json, stage: Stage, now: str, pod_ip: str, host_ip: str) -> 
 def _init_containers(pod: Json, stage: Stage, now: str) -> list[Json]:
     statuses = []
     blocked = False
+    before = pod["status"].get("initContainerStatuses", ())
+    since = {each["name"]: each.get("state", {}).get("running", {}).get("startedAt") for each in before}
     for container in pod["spec"].get("initContainers", ()):
         if blocked or stage is Stage.PULLING:
             status = _waiting(container, "PodInitializing")
@@ -52,7 +54,7 @@ def _init_containers(pod: Json, stage: Stage, now: str) -> list[Json]:
         elif container.get("restartPolicy") == "Always":
             status = _running(container, now, ready=True)
         else:
-            status = _entry(container, _exit(0, now), ready=True)
+            status = _entry(container, _exit(0, now, since.get(container["name"])), ready=True)
         statuses.append(status)
     return statuses
 
@@ -96,9 +98,9 @@ def _pull_failed(container: Json) -> Json:
     return _waiting(container, "ImagePullBackOff", f'Back-off pulling image "{container["image"]}"')
 
 
-def _exit(code: int, now: str) -> Json:
+def _exit(code: int, now: str, since: str | None = None) -> Json:
     reason = "Error" if code else "Completed"
-    return {"terminated": {"exitCode": code, "reason": reason, "startedAt": now, "finishedAt": now}}
+    return {"terminated": {"exitCode": code, "reason": reason, "startedAt": since or now, "finishedAt": now}}
 
 
 def _condition(kind: str, holds: bool, now: str, reason: str = "", message: str = "") -> Json:

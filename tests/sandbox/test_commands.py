@@ -56,6 +56,8 @@ def test_the_demo_replaces_only_gpu_workers_whatever_the_user_has_set(offline_ra
     assert re.search(r"32Gi -> 48Gi", last_plan)
     assert re.search(r"gpu +2 replaced", last_plan)
     assert re.search(r"cpu +4 kept", last_plan)
+    assert re.search(r"Critical path: group gpu spent \d+ s pulling its image; the head was ready after", result.out)
+    assert re.search(r"cause: group gpu: no node fits: .* no label pool=a100", result.out)
     assert "simulated" in result.err
     assert kubeconfig.read_text() == "{ not a kubeconfig"
     assert (list(scratch.iterdir()), processes_in(scratch)) == ([], [])

@@ -1,9 +1,6 @@
-"""The work of `plan` and `apply`."""
+"""The work of `apply`."""
 
-import os
 import sys
-import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -14,26 +11,17 @@ from raysync.apply.operator_check import check_operator
 from raysync.apply.planner import Planner
 from raysync.apply.run import Run
 from raysync.cli import console, inputs
+from raysync.cli.planning import checked_plan, from_source, show_plan
 from raysync.cli.progress import Progress
-from raysync.document import Json, Revision
-from raysync.plan.model import Plan, Reason, Result
-from raysync.plan.saved import SavedPlan, dump_plan, load_plan
+from raysync.document import Json
+from raysync.plan.model import Plan, Result
+from raysync.plan.saved import SavedPlan, load_plan
 from raysync.problems import Failure
 from raysync.report.lines import Line, fenced
 from raysync.report.plan_json import plan_json, result_json
-from raysync.report.plan_text import plan_lines, plan_markdown, result_line
-from raysync.spec.model import Desired
+from raysync.report.plan_text import plan_lines, result_line
 
 _NOT_WITH_PLAN = ("source", "ref", "path", "values", "release", "include_kind", "cluster")
-
-
-def run_plan(given: Json) -> int:
-    planner, desired, revision = _from_source(given, prefetch=True)
-    plan = _plan(planner, desired, revision)
-    if given["out"]:
-        _save(dump_plan(plan, desired), given["out"])
-    show_plan(plan, given["output"])
-    return 2 if given["detailed_exitcode"] and plan.changed else 0
 
 
 def run_apply(given: Json) -> int:
@@ -44,12 +32,12 @@ def run_apply(given: Json) -> int:
     if saved:
         planner, desired, revision = Planner(inputs.connect(given), saved.options), saved.desired, saved.revision
     else:
-        planner, desired, revision = _from_source(given)
+        planner, desired, revision = from_source(given)
     if asks and (inputs.reads_stdin(given) or not sys.stdin.isatty()):
         raise Failure("there is no terminal on which to confirm", "Pass --yes.")
 
     with holding_lease(planner, "apply", given["lock_timeout"], console.say) as (lease, executor):
-        plan = _plan(planner, desired, revision)
+        plan = checked_plan(planner, desired, revision)
         if saved and (objections := saved.objections(plan)):
             raise Failure(objections)
         asks = asks and (plan.changed or any(each.pending for each in plan.clusters))
@@ -68,43 +56,6 @@ def run_apply(given: Json) -> int:
         console.report(check_operator(planner.store, plan))
     conclude(plan, result, given["output"])
     return 0 if result.succeeded else 1
-
-
-def _from_source(given: Json, prefetch: bool = False) -> tuple[Planner, Desired, Revision]:
-    """Apply must not `prefetch`: what is listed before the Lease is held may be another writer's half-done work."""
-    inputs.options(given, "default")  # A usage error comes before any other.
-    inputs.location(given)
-    try:
-        client = inputs.connect(given)
-    except Failure:
-        # The user can mend a manifest without a cluster.
-        inputs.valid(inputs.read(given, given["namespace"] or "default")[0])
-        raise
-    options = inputs.options(given, client.namespace)
-    planner = Planner(client, options)
-    if prefetch:
-        planner.prefetch()
-    desired, revision = inputs.read(given, options.namespace)
-    return planner, inputs.valid(desired), revision
-
-
-def _plan(planner: Planner, desired: Desired, revision: Revision) -> Plan:
-    planner.load(desired, revision)
-    plan = planner.plan_all()
-    blocks = [block for each in plan.clusters for block in each.blocks]
-    blocks += [block for each in plan.companions for block in each.blocks]
-    if invalid := [block.problem for block in blocks if block.reason is Reason.INVALID]:
-        raise Failure(invalid)
-    return replace(plan, warnings=(*desired.problems, *plan.warnings))
-
-
-def show_plan(plan: Plan, output: str) -> None:
-    if output == "json":
-        console.show_json(plan_json(plan))
-    elif output == "markdown":
-        console.write(plan_markdown(plan) + "\n")
-    else:
-        console.show(plan_lines(plan))
 
 
 def conclude(plan: Plan, result: Result, output: str) -> None:
@@ -131,17 +82,3 @@ def _saved(given: Json) -> SavedPlan:
                 what = "SOURCE" if name == "source" else "--" + name.replace("_", "-")
                 raise click.UsageError(f"{what} cannot change a saved plan. Give it to `raysync plan` instead.")
     return saved
-
-
-def _save(data: bytes, file: str) -> None:
-    """Through a new file, which only its owner can read whatever the mode of the one that it replaces."""
-    try:
-        if os.path.exists(file) and not os.path.isfile(file):
-            raise Failure(f"cannot write the plan to {file}: it is not a regular file", "Check --out.")
-        with tempfile.TemporaryDirectory(dir=Path(file).parent, prefix=".raysync-") as folder:
-            draft = Path(folder) / "plan"
-            draft.touch(0o600)
-            draft.write_bytes(data)
-            draft.replace(file)
-    except OSError as error:
-        raise Failure(f"cannot write the plan to {file}: {error.strerror}", "Check --out.") from None

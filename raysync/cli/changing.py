@@ -21,7 +21,7 @@ def plan(**given: Any) -> int:
 
     Writes nothing and takes no Lease.
     """
-    from raysync.cli.applying import run_plan
+    from raysync.cli.planning import run_plan
 
     return run_plan(given)
 

@@ -11,7 +11,8 @@ from raysync.apply.locking import HeldBySync, holding_lease
 from raysync.apply.planner import Planner
 from raysync.apply.run import Run
 from raysync.cli import inputs
-from raysync.cli.applying import conclude, show_plan
+from raysync.cli.applying import conclude
+from raysync.cli.planning import show_plan
 from raysync.document import Json
 from raysync.kube.events import Events
 from raysync.kube.lease import Timing

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import Protocol
 
 from raysync.document import Json
+from raysync.lazy import lazy
 from raysync.plan.situation import Situation
 from raysync.plan.world import Forbidden
 from raysync.render.wait import NAME as WAIT
@@ -73,7 +73,7 @@ class Sighting:
 
     raw: Json
 
-    @cached_property
+    @lazy
     def pod(self) -> Pod:
         return pod_from(self.raw)
 
@@ -90,7 +90,7 @@ class Sighting:
     def key(self) -> Key:
         return Key(self.pod.cluster.namespace, self.pod.name)
 
-    @cached_property
+    @lazy
     def containers(self) -> list[Container]:
         """In the order in which they start."""
         found = []
@@ -126,11 +126,11 @@ class Evidence:
     # What the credentials did not allow.
     unseen: dict[str, None] = field(default_factory=dict)
 
-    @cached_property
+    @lazy
     def now(self) -> datetime:
         return self.situation.world.now()
 
-    @cached_property
+    @lazy
     def sightings(self) -> list[Sighting]:
         ours = {pod.uid for pod in self.situation.pods}
         return [Sighting(raw) for raw in self.witness.pods(self.situation.key) if raw["metadata"]["uid"] in ours]
@@ -168,7 +168,7 @@ class Evidence:
             self.unseen[kind.plural] = None
             return None
 
-    @cached_property
+    @lazy
     def _events(self) -> dict[str, list[Json]]:
         by_uid: dict[str, list[Json]] = {}
         try:

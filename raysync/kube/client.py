@@ -15,6 +15,7 @@ from raysync import __version__
 from raysync.document import Json
 from raysync.kube.connection import Connection, connect
 from raysync.kube.errors import ApiError, Unreachable
+from raysync.kube.paging import collect_pages
 from raysync.masking import mask_text
 from raysync.problems import Failure
 from raysync.state.kinds import Kind, api_root
@@ -126,21 +127,12 @@ class Client:
 
     def collect(self, kind: Kind, namespace: str, query: Query, convert: Callable[[Json], T]) -> tuple[list[T], str]:
         """A whole list and its resourceVersion. Each page is converted as it arrives, so raw objects never pile up."""
-        items: list[T] = []
-        token, restarts = "", 0
-        while True:
+
+        def fetch(token: str) -> bytes:
             paging = {"limit": str(PAGE_SIZE), "continue": token}
-            try:
-                page = self.json("GET", kind.path(namespace), query={**query, **paging}, headers=self._for_lists)
-            except ApiError as error:
-                if error.status != 410 or not token or restarts >= 3:
-                    raise
-                items, token, restarts = [], "", restarts + 1
-                continue
-            items += map(convert, page.get("items") or ())
-            token = page["metadata"].get("continue", "")
-            if not token:
-                return items, page["metadata"]["resourceVersion"]
+            return self.request("GET", kind.path(namespace), query={**query, **paging}, headers=self._for_lists)
+
+        return collect_pages(fetch, self._parse, convert)
 
     def list_of(self, kind: Kind, namespace: str = "", **query: str) -> list[Json]:
         return self.collect(kind, namespace, query, lambda raw: raw)[0]

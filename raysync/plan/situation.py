@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
+from raysync.lazy import lazy
 from raysync.plan.model import Reason
 from raysync.plan.options import Options
 from raysync.plan.work import Work
@@ -36,15 +36,15 @@ class Situation:
     baseline: Mapping[str, str] = field(default_factory=dict)
     operated: Operated | None = None
 
-    @cached_property
+    @lazy
     def heads(self) -> list[Pod]:
         return [pod for pod in self.pods if pod.is_head]
 
-    @cached_property
+    @lazy
     def head(self) -> Pod | None:
         return next((pod for pod in self.heads if not pod.terminating), None)
 
-    @cached_property
+    @lazy
     def workers(self) -> dict[str, list[Pod]]:
         groups: dict[str, list[Pod]] = {}
         for pod in self.pods:
@@ -52,11 +52,11 @@ class Situation:
                 groups.setdefault(pod.group, []).append(pod)
         return groups
 
-    @cached_property
+    @lazy
     def work(self) -> Work:
         return Work(self.world, self.recorded or self.wanted, self.head, self.pods)
 
-    @cached_property
+    @lazy
     def identity(self) -> Identity:
         """The id outlives a lost record, or a new head would not find its data in Redis."""
         known = [

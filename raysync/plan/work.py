@@ -1,8 +1,8 @@
 """Whether Ray has work on a pod or a cluster. Ray is asked at most once, and only if a decision depends on it."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
+from raysync.lazy import lazy
 from raysync.plan.world import World
 from raysync.problems import Problem, warning
 from raysync.spec.model import Cluster
@@ -18,7 +18,7 @@ class Work:
         """`running` is the spec that the head was made from, as far as that is known."""
         self._world, self._running, self._head, self._pods = world, running, head, pods
 
-    @cached_property
+    @lazy
     def activity(self) -> Activity:
         cluster, head = self._running, self._head
         if not head or not head.alive or not head.ray_running:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import yaml
 
 from raysync.document import Document, FieldPath
+from raysync.lazy import lazy
 from raysync.problems import Problem
 from raysync.source import diagnosis, limits
 from raysync.source.budget import Budget
@@ -83,7 +84,7 @@ class _LineFinder:
     def __init__(self, text: str) -> None:
         self._text = text
 
-    @cached_property
+    @lazy
     def _parsed(self) -> tuple[list[Any], Lines]:
         lines: Lines = {}
         return Builder(self._text, lines).documents(), lines

@@ -2,10 +2,10 @@
 
 import os
 import sys
-from functools import cached_property
 from pathlib import Path
 
 from raysync.document import Revision, Source
+from raysync.lazy import lazy
 from raysync.problems import Failure
 from raysync.source import limits
 from raysync.source.disk import DiskTree
@@ -52,7 +52,7 @@ class Follower:
         self._commit = revision.commit
         return source
 
-    @cached_property
+    @lazy
     def _remote(self) -> Remote:
         return Remote(self._location)
 

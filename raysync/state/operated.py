@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
 
 from raysync.document import Json
+from raysync.lazy import lazy
 from raysync.problems import Problem
 from raysync.spec import canonical, cluster_from
 from raysync.spec.model import HEAD, Cluster
@@ -59,21 +59,21 @@ class Operated:
     def spec(self) -> Json:
         return self.resource.body.get("spec") or {}
 
-    @cached_property
+    @lazy
     def groups(self) -> dict[str, Json]:
         """As stored, the head too."""
         workers = {group["groupName"]: group for group in self.spec.get("workerGroupSpecs") or ()}
         return {**workers, HEAD: self.spec.get("headGroupSpec") or {}}
 
-    @cached_property
+    @lazy
     def manifest(self) -> Json:
         return canonical(underived(self.resource.body), "")
 
-    @cached_property
+    @lazy
     def cluster(self) -> Cluster:
         return cluster_from(self.manifest)
 
-    @cached_property
+    @lazy
     def applied(self) -> Applied:
         return Applied.parse(self.resource.annotations.get(labels.APPLIED, ""))
 

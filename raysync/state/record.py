@@ -7,11 +7,11 @@ import json
 import zlib
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
 
 import orjson
 
 from raysync.document import Json, Revision
+from raysync.lazy import lazy
 from raysync.problems import Problem
 from raysync.spec import cluster_from, template_from
 from raysync.spec.model import Cluster, Key, Template
@@ -72,7 +72,7 @@ class Record:
     uid: str = field(default="", compare=False)
     version: int = field(default=0, compare=False)
 
-    @cached_property
+    @lazy
     def cluster(self) -> Cluster:
         return cluster_from(self.manifest)
 

@@ -17,6 +17,7 @@ from raysync.problems import Failure, Problem
 from raysync.source import Follower
 from raysync.spec.model import Key
 from raysync.state.kinds import Kind
+from raysync.sync import memory
 from raysync.sync.journal import Journal
 from raysync.sync.reading import NOTHING, Reading, Tracker, confined
 from raysync.sync.term import Term
@@ -38,6 +39,8 @@ class Settings:
 
 class Replica:
     def __init__(self, planner: Planner, follower: Follower, settings: Settings) -> None:
+        memory.share_one_heap()
+        self._collector = memory.Collector()
         self._planner, self._settings = planner, settings
         self.journal = Journal(settings.dry_run)
         interpret = partial(confined, options=planner.options, include_kinds=settings.include_kinds)
@@ -154,6 +157,7 @@ class Replica:
 
     def _polled(self, reading: Reading | None, failure: Failure | None, seconds: float) -> None:
         self.journal.polled(reading, failure, seconds)
+        self._collector.collect_if_due()
         term = self._term
         # With its watches down no round runs, so none fails either.
         if term and term.open and not self.not_ready():

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from raysync.document import Json
+from raysync.lazy import lazy
 from raysync.plan.kuberay.admission import by_admission
 from raysync.plan.kuberay.gang import template_policy
 from raysync.plan.kuberay.parts import REST, parts_of
@@ -29,15 +29,15 @@ class Shape:
     def operated(self) -> Operated | None:
         return self.situation.operated
 
-    @cached_property
+    @lazy
     def wanted(self) -> dict[str, Json]:
         return parts_of(for_operator(self.cluster.manifest))
 
-    @cached_property
+    @lazy
     def live(self) -> dict[str, Json]:
         return parts_of(self.operated.manifest) if self.operated else {}
 
-    @cached_property
+    @lazy
     def marks(self) -> dict[str, str]:
         """An adopted template gets its mark only when it changes, so that adoption leaves the spec alone."""
         hashes = {group.name: group.template.hash for group in self.cluster.groups}
@@ -45,15 +45,15 @@ class Shape:
         unmarked = {name for name in operated.groups if not operated.mark(name)} if operated else set()
         return {name: "" if name in unmarked and baseline.get(name) == each else each for name, each in hashes.items()}
 
-    @cached_property
+    @lazy
     def policy(self) -> str:
         return template_policy(self.cluster)
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         return digest([self.wanted, self.marks, *sorted(self.held), *filter(None, [self.policy])])
 
-    @cached_property
+    @lazy
     def changed(self) -> frozenset[str]:
         """The parts that have to be written, added or removed."""
         operated = self.operated

@@ -1,0 +1,30 @@
+"""Keeps the memory of a process that runs for months from creeping up."""
+
+import ctypes
+import gc
+import sys
+import time
+
+_M_ARENA_MAX = -8
+_COLLECT_SECONDS = 60.0
+
+
+def share_one_heap() -> None:
+    """glibc spreads threads over many heaps, and each grows to its own peak. Call this before any thread starts.
+
+    Python's threads mostly allocate under the GIL, so they seldom contend for the one heap.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
+
+
+class Collector:
+    """Python's own threshold is set for short commands. An ended term is a cycle, and holds threads until collected."""
+
+    def __init__(self) -> None:
+        self._collected_at = time.monotonic()
+
+    def collect_if_due(self) -> None:
+        if time.monotonic() - self._collected_at >= _COLLECT_SECONDS:
+            gc.collect()
+            self._collected_at = time.monotonic()

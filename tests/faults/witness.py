@@ -46,7 +46,7 @@ class Witness:
     def __init__(self, sandbox, kube, namespace):
         self._sandbox, self._kube, self._path = sandbox, kube, f"/api/v1/namespaces/{namespace}/pods"
         self._floors, self._deletable = {}, None
-        self._violations, self._gone, self._deleted = [], set(), Counter()
+        self._violations, self._gone, self._remade, self._deleted = [], set(), set(), Counter()
         listed = kube.request("GET", self._path)
         self._pods = {raw["metadata"]["uid"]: Pod.of(raw) for raw in listed["items"]}
         self._version = listed["metadata"]["resourceVersion"]
@@ -103,9 +103,12 @@ class Witness:
         ready = sum(each.ready and (each.cluster, each.group) == place for each in pods.values())
         if ready < self._floors.get(place, 0):
             self._violations.append(f"{pod.cluster}/{pod.group} has too few ready pods: {ready}")
+        # An operator that is a write behind remakes a listed pod from its old template, and that one must go too.
+        if change == "ADDED" and raw["metadata"].get("ownerReferences") and pod.kind in (self._deletable or ()):
+            self._remade.add(uid)
         if (pod.leaving or change == "DELETED") and uid not in self._gone and self._deletable is not None:
             self._gone.add(uid)
-            self._deleted[pod.kind] += 1
+            self._deleted[pod.kind] += uid not in self._remade
             if self._deleted[pod.kind] > self._deletable.get(pod.kind, 0):
                 self._violations.append(f"{pod.name} was deleted, which the plan did not list")
         self._pods, self._version = pods, raw["metadata"]["resourceVersion"]

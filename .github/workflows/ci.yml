@@ -85,4 +85,8 @@ jobs:
           docker run --detach --name redis --network kind redis:7
           address=$(docker inspect --format '{{.NetworkSettings.Networks.kind.IPAddress}}' redis)
           echo "RAYSYNC_E2E_REDIS=$address:6379" >>"$GITHUB_ENV"
+      - name: Install the KubeRay operator
+        run: |
+          helm install kuberay-operator kuberay-operator --repo https://ray-project.github.io/kuberay-helm/ \
+            --version 1.7.0 --namespace kuberay --create-namespace --wait --kubeconfig "$RAYSYNC_E2E_KUBECONFIG"
       - run: make e2e

@@ -29,6 +29,8 @@ class RealCluster:
     image: str
     namespace: str
     repository: Path
+    # Not `auto`, which a RayCluster CRD in the cluster would turn into kuberay.
+    driver: str = "direct"
 
     def example(self, name):
         manifest = yaml.safe_load((EXAMPLES / f"{name}.yaml").read_text())
@@ -44,7 +46,8 @@ class RealCluster:
 
     def raysync(self, *arguments):
         program = (sys.executable, "-m", "raysync")
-        return run(*program, *arguments, "-n", self.namespace, "--kubeconfig", self.kubeconfig)
+        driver = ("--driver", self.driver) if arguments[0] in ("plan", "apply", "sync") else ()
+        return run(*program, *arguments, *driver, "-n", self.namespace, "--kubeconfig", self.kubeconfig)
 
     def apply(self, *options):
         return self.raysync("apply", self.repository.as_uri(), "--yes", "--wait", "--timeout", "4m", *options)

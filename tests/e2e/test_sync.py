@@ -32,7 +32,8 @@ def test_a_pushed_commit_scales_a_running_cluster(real, tmp_path_factory):
         return ready_pods(real)
 
     raysync = Raysync(real.kubeconfig, tmp_path_factory.mktemp("raysync"))
-    raysync.start("sync", real.repository.as_uri(), "-n", real.namespace, "--interval=1s", "--listen=127.0.0.1:0")
+    flags = ["-n", real.namespace, "--driver", real.driver, "--interval=1s", "--listen=127.0.0.1:0"]
+    raysync.start("sync", real.repository.as_uri(), flags)
     try:
         small = scale(1)
         large = scale(2)

@@ -89,6 +89,9 @@ class Client:
                         full = {**(query or {}), "timeout": f"{seconds * 1000:.0f}ms"} if guard else query
                         in_doubt = True
                         response = self._send(method, path, payload, full, sent, seconds)
+                        # Before the turn ends, or the next request would slip through.
+                        if response.status == 429 and attempts > 1:
+                            self._slow_down(response.headers.get("Retry-After", ""))
                 except Unreachable:
                     failures += 1
                     if failures >= attempts or not self._has_answered:
@@ -100,7 +103,6 @@ class Client:
                     error = ApiError(response.status, response.data, f"{_VERBS[method]} {_describe(path, body)}")
                     if response.status == 429 and attempts > 1 and throttles < _THROTTLED_ATTEMPTS:
                         throttles += 1
-                        self._slow_down(response.headers.get("Retry-After", ""))
                         continue
                     failures += 1
                     if response.status < 500 or failures >= attempts:
@@ -182,7 +184,9 @@ class Client:
             if (quiet := self._quiet_until - time.monotonic()) > 0:
                 time.sleep(min(quiet, _GUARD_POLL_SECONDS))
             elif self._slots.acquire(timeout=_GUARD_POLL_SECONDS if guard else None):
-                break
+                if time.monotonic() >= self._quiet_until:
+                    break
+                self._slots.release()  # A 429 came while this request was queueing.
             if guard:
                 guard()
         try:

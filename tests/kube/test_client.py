@@ -2,6 +2,8 @@
 
 import io
 import json
+import threading
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -74,6 +76,19 @@ def page(names, token="", version="7"):
 def test_a_429_is_retried_when_the_server_says(pool, header, seconds):
     assert pool.client(throttled(header), reply(body={"a": 1})).json("GET", PODS) == {"a": 1}
     assert pool.times == [0, pytest.approx(seconds, abs=0.01)]
+
+
+def test_a_429_holds_back_a_request_that_was_already_queueing(pool):
+    client, slots = pool.client(reply()), threading.Semaphore()
+
+    def acquire(timeout):
+        if not pool.clock.now:
+            client._slow_down("3")
+        return slots.acquire(blocking=False)
+
+    client._slots = SimpleNamespace(acquire=acquire, release=slots.release)
+    client.request("GET", PODS)
+    assert pool.times[0] >= 3
 
 
 def test_endless_throttling_ends_in_an_error(pool):

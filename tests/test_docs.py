@@ -84,5 +84,5 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
 def test_bash_completes_commands_options_and_values(tmp_path, typed, offered):
     (line,) = (each for each in (ROOT / "docs/commands.md").read_text().splitlines() if "bash_source" in each)
     pressed = f"COMP_WORDS=(raysync {typed}) COMP_CWORD={len(typed.split())}; _raysync_completion raysync"
-    script = f'{line}; {pressed}; echo "${{COMPREPLY[@]}}"'
+    script = f'{line}\n{pressed}; echo "${{COMPREPLY[@]}}"'
     assert shell(script, tmp_path).strip() == offered

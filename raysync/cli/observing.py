@@ -1,5 +1,6 @@
 """The work of `status`."""
 
+import signal
 import sys
 import threading
 import time
@@ -53,6 +54,8 @@ def _all_ready(status: Status) -> bool:
 
 def _watch(survey: Survey, status: Status, timeline: bool, output: str, until_ready: bool) -> int:
     changed, shown = threading.Event(), None
+    # A shell starts background jobs with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     survey.store.watch(lambda *_: changed.set())
     try:
         while True:

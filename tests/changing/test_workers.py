@@ -18,8 +18,9 @@ def test_a_stalled_roll_fails_with_its_cause_heals_and_is_undone_by_a_revert(app
     other = cluster(group("c", memory="2Gi"), name="other")
     app.write(cluster(group("a", 4, memory="2Gi", fault="image-pull"), group("b", memory="2Gi")), other)
 
-    error = app.apply("--timeout", "4s", expect=1).err.splitlines()[-1]
-    assert all(part in error for part in ("timed out", "group a", "ImagePullBackOff", "3 more to replace"))
+    *_, stalled, cause = app.apply("--timeout", "6s", expect=1).err.splitlines()
+    assert all(part in stalled for part in ("timed out", "group a", "ImagePullBackOff", "3 more to replace"))
+    assert "cannot be pulled" in cause
     assert len(old.items() & app.uids().items()) == 3
     assert [memory_of(pod) for name in "bc" for pod in app.pods(name)] == ["2Gi"] * 4
 

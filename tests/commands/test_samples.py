@@ -29,6 +29,10 @@ def test_every_sample_applies_or_is_refused_by_name(app, kube, namespace, confor
     assert len(accepted) > len(clusters) / 2
     assert all(problem.field for cluster, _ in clusters for problem in refusals(cluster, "direct"))
 
+    for_volcano = [each for each in accepted if "volcano.sh/queue-name" in each["metadata"].get("labels", {})]
+    assert "no PodGroup CRD" in app.write(*for_volcano).plan(expect=1).err
+    accepted = [each for each in accepted if each not in for_volcano]
+
     app.write(yaml.safe_dump_all([*companions, *accepted])).apply()
     assert len(app.pods("headgroup")) == sum(not each["spec"].get("suspend") for each in accepted)
     assert not app.planned()["changed"]

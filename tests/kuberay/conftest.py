@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.app import App
 from tests.support.kube import Kube
-from tests.support.operator import RealOperator, StandInOperator, install_crds
+from tests.support.operator import RealOperator, StandInOperator, definition, install, install_crds
 
 
 @pytest.fixture(scope="session")
@@ -14,6 +14,7 @@ def sandbox_with_crds():
     with Sandbox() as running:
         admin = Kube(running.kubeconfig)
         install_crds(admin)
+        install(admin, definition("PodGroup", "scheduling.volcano.sh", "v1beta1"))
         yield running, admin
         admin.close()
 

@@ -21,7 +21,7 @@ def test_export_then_adopt_restarts_nothing_and_marks_only_what_changes(app, ray
     assert exported["metadata"] == {"name": "ray", "namespace": namespace, "labels": {"team": "x"}}
     assert "status" not in exported
     assert "--adopt" in app.write(exported).apply(expect=1).err
-    app.apply("--adopt")
+    assert "managed-by" not in app.apply("--adopt").out
     assert (app.uids(), live(app)["spec"]) == (before, spec)
     assert not app.planned()["changed"]
 

@@ -7,6 +7,7 @@ from raysync.plan.kuberay.admission import as_written
 from raysync.plan.matching import includes
 from raysync.plan.situation import Situation
 from raysync.spec import cluster_from
+from raysync.spec.annotations import POD_ANNOTATIONS, SCHEDULING_LABELS
 from raysync.spec.model import Cluster
 
 # The hash of a pod that the operator made while its template was edited by hand.
@@ -24,7 +25,7 @@ def observe(situation: Situation) -> Situation:
     recorded, baseline = situation.recorded, record.baseline if record else {}
     if not record:
         wanted = situation.wanted
-        recorded = cluster_from(as_written(situation, wanted)) if wanted else operated.cluster
+        recorded = _as_found(situation, wanted) if wanted else operated.cluster
         # Pods with no mark are taken to be what their unmarked template says.
         baseline = {group.name: group.template.hash for group in recorded.groups if not operated.mark(group.name)}
     edited = _edited_since(situation, recorded, baseline) if record and recorded else {}
@@ -39,6 +40,18 @@ def observe(situation: Situation) -> Situation:
         # It is as good as deleted, and choosing another in its place would cost two.
         pods.append(replace(pod, deleted_at=SOON) if pod.name in named and not pod.terminating else pod)
     return replace(situation, recorded=recorded, pods=tuple(pods), baseline=baseline)
+
+
+def _as_found(situation: Situation, wanted: Cluster) -> Cluster:
+    """Other people's labels and annotations stay on the RayCluster, so the plan must not show them as removed."""
+    assert situation.operated
+    manifest = as_written(situation, wanted)
+    metadata = dict(manifest["metadata"])
+    for section, reaching in (("labels", SCHEDULING_LABELS), ("annotations", POD_ANNOTATIONS)):
+        ours = {*reaching, *getattr(situation.operated.applied, section), *wanted.manifest["metadata"].get(section, {})}
+        if kept := {key: value for key, value in metadata.pop(section, {}).items() if key in ours}:
+            metadata[section] = kept
+    return cluster_from(manifest | {"metadata": metadata})
 
 
 def _edited_since(situation: Situation, recorded: Cluster, baseline: Mapping[str, str]) -> dict[tuple[str, str], str]:

@@ -4,7 +4,7 @@ import secrets
 import threading
 import time
 import uuid
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from concurrent.futures import Future
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -29,10 +29,8 @@ FRESH_SECONDS = 15.0
 
 
 class Inquiry:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        # A custom kind counts only once it is listed, or a plan could create what it then does not see.
-        self.served: set[Kind] = set()
+    def __init__(self, client: Client, served: Container[Kind] = ()) -> None:
+        self._client, self._served = client, served
         self._answers: dict[Hashable, tuple[float, Future[Any]]] = {}
         self._silent: dict[str, tuple[float, Activity]] = {}
         self._lock = threading.Lock()
@@ -94,7 +92,7 @@ class Inquiry:
         )
 
     def serves(self, kind: Kind) -> bool:
-        return kind in self.served
+        return kind in self._served
 
     def new_id(self) -> str:
         return str(uuid.uuid4())

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from raysync.apply.examining import Examiner
-from raysync.apply.planner import want
+from raysync.apply.listing import want
 from raysync.apply.steering import resolve
 from raysync.health.assessing import owner_of
 from raysync.health.evidence import moment

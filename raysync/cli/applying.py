@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
+from raysync.apply.listing import Lister
 from raysync.apply.locking import holding_lease
 from raysync.apply.operator_check import check_operator
 from raysync.apply.planner import Planner
@@ -30,9 +31,11 @@ def run_apply(given: Json) -> int:
         raise click.UsageError("Give a SOURCE, --values FILE or --plan FILE.")
     asks = not given["yes"] and not saved
     if saved:
-        planner, desired, revision = Planner(inputs.connect(given), saved.options), saved.desired, saved.revision
+        planner = Planner(Lister(inputs.connect(given), saved.options))
+        desired, revision = saved.desired, saved.revision
     else:
-        planner, desired, revision = from_source(given)
+        # No prefetch: what is listed before the Lease is held may be another writer's half-done work.
+        planner, desired, revision = from_source(given, inputs.lister(given))
     if asks and (inputs.reads_stdin(given) or not sys.stdin.isatty()):
         raise Failure("there is no terminal on which to confirm", "Pass --yes.")
 

@@ -21,9 +21,14 @@ def plan(**given: Any) -> int:
 
     Writes nothing and takes no Lease.
     """
+    from raysync.cli import inputs
+
+    lister = inputs.lister(given)
+    lister.prefetch()
+    # Only now, so that the server works meanwhile.
     from raysync.cli.planning import run_plan
 
-    return run_plan(given)
+    return run_plan(given, lister)
 
 
 @click.command()

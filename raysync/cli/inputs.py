@@ -13,6 +13,7 @@ from raysync.spec.model import Desired
 from raysync.state.labels import Owner
 
 if TYPE_CHECKING:
+    from raysync.apply.listing import Lister
     from raysync.kube.client import Client
 
 _FLAGS = ("replace_head", "interrupt", "prune", "allow_empty", "max_prune", "adopt", "create_namespace", "driver")
@@ -46,6 +47,20 @@ def connect(given: Json) -> "Client":
     from raysync.kube.client import Client
 
     return Client.connect(given["kubeconfig"], given["context"], given["concurrency"])
+
+
+def lister(given: Json) -> "Lister":
+    from raysync.apply.listing import Lister
+
+    options(given, "default")  # A usage error comes before any other.
+    location(given)
+    try:
+        client = connect(given)
+    except Failure:
+        # The user can mend a manifest without a cluster.
+        valid(read(given, given["namespace"] or "default")[0])
+        raise
+    return Lister(client, options(given, client.namespace))
 
 
 def options(given: Json, default_namespace: str) -> Options:

@@ -5,6 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from raysync.apply.listing import Lister
 from raysync.apply.planner import Planner
 from raysync.cli import console, inputs
 from raysync.document import Json, Revision
@@ -16,8 +17,8 @@ from raysync.report.plan_text import plan_lines, plan_markdown
 from raysync.spec.model import Desired
 
 
-def run_plan(given: Json) -> int:
-    planner, desired, revision = from_source(given, prefetch=True)
+def run_plan(given: Json, lister: Lister) -> int:
+    planner, desired, revision = from_source(given, lister)
     plan = checked_plan(planner, desired, revision)
     if given["out"]:
         _save(dump_plan(plan, desired), given["out"])
@@ -25,22 +26,9 @@ def run_plan(given: Json) -> int:
     return 2 if given["detailed_exitcode"] and plan.changed else 0
 
 
-def from_source(given: Json, prefetch: bool = False) -> tuple[Planner, Desired, Revision]:
-    """Apply must not `prefetch`: what is listed before the Lease is held may be another writer's half-done work."""
-    inputs.options(given, "default")  # A usage error comes before any other.
-    inputs.location(given)
-    try:
-        client = inputs.connect(given)
-    except Failure:
-        # The user can mend a manifest without a cluster.
-        inputs.valid(inputs.read(given, given["namespace"] or "default")[0])
-        raise
-    options = inputs.options(given, client.namespace)
-    planner = Planner(client, options)
-    if prefetch:
-        planner.prefetch()
-    desired, revision = inputs.read(given, options.namespace)
-    return planner, inputs.valid(desired), revision
+def from_source(given: Json, lister: Lister) -> tuple[Planner, Desired, Revision]:
+    desired, revision = inputs.read(given, lister.options.namespace)
+    return Planner(lister), inputs.valid(desired), revision
 
 
 def checked_plan(planner: Planner, desired: Desired, revision: Revision) -> Plan:

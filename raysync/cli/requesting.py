@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 import click
 
 from raysync.apply.inquiry import Inquiry
+from raysync.apply.listing import Lister, want
 from raysync.apply.locking import holding_lease
-from raysync.apply.planner import Planner, want
+from raysync.apply.planner import Planner
 from raysync.apply.steering import annotate, find_record, resolve
 from raysync.cli import console, inputs
 from raysync.document import Json, Revision
@@ -56,7 +57,7 @@ def run_pause(given: Json, paused: bool) -> None:
 def run_release(given: Json) -> None:
     client, name = inputs.connect(given), given["name"]
     options = inputs.options(given, client.namespace)
-    planner = Planner(client, options)
+    planner = Planner(Lister(client, options))
     with holding_lease(planner, "release", given["lock_timeout"], console.say) as (_, executor):
         planner.load(None, Revision())
         namespace = name.rpartition("/")[0] or options.namespace

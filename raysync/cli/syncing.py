@@ -7,6 +7,7 @@ from dataclasses import replace
 import click
 from click.core import ParameterSource
 
+from raysync.apply.listing import Lister
 from raysync.apply.locking import HeldBySync, holding_lease
 from raysync.apply.planner import Planner
 from raysync.apply.run import Run
@@ -39,7 +40,7 @@ def run_sync(given: Json) -> int:
     client = inputs.connect(given)
     options = inputs.options(given, client.namespace)
     options = replace(options, continuous=True, namespaces=frozenset({options.namespace, *given["allow_namespace"]}))
-    planner = Planner(client, options)
+    planner = Planner(Lister(client, options))
     if given["once"]:
         return _once(planner, given, timing)
 

@@ -25,6 +25,8 @@ T = TypeVar("T")
 Query = Mapping[str, str]
 # Returns the seconds for which this process may still write, or raises LeaseLost.
 Guard = Callable[[], float]
+# Parses only what is needed of a page, or returns None if it cannot.
+Skim = Callable[[bytes], Json | None]
 
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
@@ -127,14 +129,16 @@ class Client:
                 return None
             raise
 
-    def collect(self, kind: Kind, namespace: str, query: Query, convert: Callable[[Json], T]) -> tuple[list[T], str]:
+    def collect(
+        self, kind: Kind, namespace: str, query: Query, convert: Callable[[Json], T], skim: Skim | None = None
+    ) -> tuple[list[T], str]:
         """A whole list and its resourceVersion. Each page is converted as it arrives, so raw objects never pile up."""
 
         def fetch(token: str) -> bytes:
             paging = {"limit": str(PAGE_SIZE), "continue": token}
             return self.request("GET", kind.path(namespace), query={**query, **paging}, headers=self._for_lists)
 
-        return collect_pages(fetch, self._parse, convert)
+        return collect_pages(fetch, lambda page: (skim and skim(page)) or self._parse(page), convert)
 
     def list_of(self, kind: Kind, namespace: str = "", **query: str) -> list[Json]:
         return self.collect(kind, namespace, query, lambda raw: raw)[0]

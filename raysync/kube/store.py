@@ -13,8 +13,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from raysync.document import Json
-from raysync.kube.client import Client
+from raysync.kube.client import Client, Query
 from raysync.kube.errors import ApiError
+from raysync.kube.pod_pages import parse_pod_page
 from raysync.problems import Failure
 from raysync.spec.model import Key
 from raysync.state.kinds import POD, Kind
@@ -97,7 +98,7 @@ class Store:
     def refresh(self, cluster: Key) -> None:
         """Lists one cluster's pods again, when a conflict has shown that the snapshot is behind."""
         query = {"labelSelector": f"{RAY_CLUSTER}={cluster.name}"}
-        pairs, version = self._client.collect(POD, cluster.namespace, query, lambda raw: _convert(POD, raw))
+        pairs, version = self._collect(POD, cluster.namespace, query)
         listed = dict(pairs)
         with self._lock:
             feed = self._feed(POD, cluster.namespace)
@@ -197,10 +198,14 @@ class Store:
             self._feeds[feed.kind, feed.namespace] = feed
         return True
 
+    def _collect(self, kind: Kind, namespace: str, query: Query) -> tuple[list[tuple[Key, Item]], str]:
+        skim = parse_pod_page if kind == POD else None
+        return self._client.collect(kind, namespace, query, lambda raw: _convert(kind, raw), skim)
+
     def _list(self, feed: _Feed) -> None:
         kind = feed.kind
         try:
-            pairs, version = self._client.collect(kind, feed.namespace, feed.query, lambda raw: _convert(kind, raw))
+            pairs, version = self._collect(kind, feed.namespace, feed.query)
         except ApiError as error:
             if error.status != 404 or not feed.watched or kind.api_version == "v1":
                 raise

@@ -31,18 +31,18 @@ def timestamp() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
+def _cluster(pod: Json) -> tuple[str, str]:
+    return pod["metadata"]["namespace"], pod["metadata"].get("labels", {}).get(RAY_CLUSTER, "")
+
+
 @dataclass(slots=True)
 class _Tracked:
     pod: Json
     ip: str
     bound_at: float
+    cluster: tuple[str, str]
     deleted_at: float | None = None
     stage: Stage | None = None
-
-    @property
-    def cluster(self) -> tuple[str, str]:
-        metadata = self.pod["metadata"]
-        return metadata["namespace"], metadata.get("labels", {}).get(RAY_CLUSTER, "")
 
     @property
     def path(self) -> str:
@@ -59,6 +59,7 @@ class Kubelet:
         self._changed = threading.Condition()
         self._pods: dict[str, _Tracked] = {}
         self._heads: dict[tuple[str, str], _Tracked] = {}
+        self._members: dict[tuple[str, str], set[str]] = {}
         self._due: dict[str, float] = {}
 
     def start(self) -> None:
@@ -78,33 +79,43 @@ class Kubelet:
                     self._forget(uid)
                 for pod in pods:
                     self._observe(pod)
-                for change, pod in self._api.watch(POD, "", _BOUND_PODS, version):
-                    if change == "DELETED":
-                        self._forget(pod["metadata"]["uid"])
-                    elif change != "BOOKMARK":
-                        self._observe(pod)
+                while not self._stopped.is_set():
+                    version = self._watch_from(version)
+                    self._stopped.wait(_RETRY_SECONDS)
             self._stopped.wait(_RETRY_SECONDS)
+
+    def _watch_from(self, version: str) -> str:
+        for change, pod in self._api.watch(POD, "", _BOUND_PODS, version):
+            version = pod["metadata"]["resourceVersion"]
+            if change == "DELETED":
+                self._forget(pod["metadata"]["uid"])
+            elif change != "BOOKMARK":
+                self._observe(pod)
+        return version
 
     def _observe(self, pod: Json) -> None:
         uid = pod["metadata"]["uid"]
         with self._changed:
             if uid not in self._pods:
-                self._pods[uid] = _Tracked(pod, str(_FIRST_POD_IP + next(self._numbers)), time.monotonic())
+                self._pods[uid] = _Tracked(
+                    pod, str(_FIRST_POD_IP + next(self._numbers)), time.monotonic(), _cluster(pod)
+                )
+                self._members.setdefault(_cluster(pod), set()).add(uid)
             tracked = self._pods[uid]
             tracked.pod = pod
             self._due[uid] = 0
             if is_head(pod):
                 self._heads[tracked.cluster] = tracked
-                for other_uid, other in self._pods.items():
-                    if other.cluster == tracked.cluster:
-                        self._due[other_uid] = 0
+                self._due |= dict.fromkeys(self._members[tracked.cluster], 0)
             self._changed.notify()
 
     def _forget(self, uid: str) -> None:
         with self._changed:
             self._due.pop(uid, None)
-            if (tracked := self._pods.pop(uid, None)) and self._heads.get(tracked.cluster) is tracked:
-                del self._heads[tracked.cluster]
+            if tracked := self._pods.pop(uid, None):
+                self._members[tracked.cluster].discard(uid)
+                if self._heads.get(tracked.cluster) is tracked:
+                    del self._heads[tracked.cluster]
 
     def _serve(self) -> None:
         while not self._stopped.is_set():

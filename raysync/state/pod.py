@@ -89,6 +89,7 @@ class Pod:
 
 
 def pod_from(raw: Json) -> Pod:
+    """Of a listed pod, it is given only the fields that kube/pod_pages.py names."""
     meta, spec, status = raw["metadata"], raw["spec"], raw.get("status") or {}
     pod_labels, annotations = meta.get("labels") or {}, meta.get("annotations") or {}
     ray = _ray_status(raw)

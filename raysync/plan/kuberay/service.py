@@ -7,6 +7,7 @@ from raysync.plan.services import keys_of, plan_service
 from raysync.plan.situation import Situation
 from raysync.plan.steps import MAIN, Stage, Verb, delete, key_of
 from raysync.problems import Problem, warning
+from raysync.spec.cluster import service_name
 from raysync.spec.model import Cluster
 from raysync.state import labels
 from raysync.state.kinds import SERVICE
@@ -26,10 +27,11 @@ def update_service(situation: Situation, cluster: Cluster, moves: Moves) -> None
     live, operated = head_service(situation), situation.operated
     if not live or not operated or live.terminating:
         return
-    wanted = _as_the_operator_would(cluster, live, operated.cluster)
+    before = operated.manifest
+    wanted = _as_the_operator_would(cluster.manifest, live, before)
     own = Moves()
     if live.name == cluster.service_name:
-        earlier = keys_of(_as_the_operator_would(operated.cluster, live, operated.cluster))
+        earlier = keys_of(_as_the_operator_would(before, live, before))
         plan_service(wanted, live, own, fixed_address=True, earlier=earlier)
         if all(step.verb is Verb.PATCH for step in own.steps):
             moves.steps += own.steps
@@ -46,25 +48,25 @@ def update_service(situation: Situation, cluster: Cluster, moves: Moves) -> None
         moves.warnings.append(warning(f"the Service {live.name} is made anew, which cuts open connections"))
 
 
-def _as_the_operator_would(cluster: Cluster, live: Object, before: Cluster) -> Json:
+def _as_the_operator_would(manifest: Json, live: Object, before: Json) -> Json:
     """Only what the manifest decides. The rest differs between versions of the operator, and stays as it is."""
-    spec = cluster.manifest["spec"]
+    metadata, spec = manifest["metadata"], manifest["spec"]
     head = spec["headGroupSpec"]
     own = head.get("headService", {})
     own_metadata, own_spec = own.get("metadata", {}), own.get("spec", {})
-    identifying = {labels.RAY_CLUSTER: cluster.key.name, labels.RAY_NODE_TYPE: "head"}
+    identifying = {labels.RAY_CLUSTER: metadata["name"], labels.RAY_NODE_TYPE: "head"}
     selector = live.body["spec"].get("selector") or {}
     # The operator puts its selector among the Service's labels too, which shows an edited one for what it is.
     intact = identifying.items() <= selector.items() <= live.labels.items()
     name = head.get("template", {}).get("metadata", {}).get("labels", {}).get(_NAME, "kuberay")
     intact = intact and selector.get(_NAME, name) == name
     ports, live_ports = _ports(head), live.body["spec"].get("ports") or []
-    withdrawn = _routes(_ports(before.manifest["spec"]["headGroupSpec"])) - _routes(ports)
+    withdrawn = _routes(_ports(before["spec"]["headGroupSpec"])) - _routes(ports)
     routed = _routes(ports) <= _routes(live_ports) and not withdrawn & _routes(live_ports)
     return {
         "metadata": {
-            "name": cluster.service_name,
-            "namespace": cluster.key.namespace,
+            "name": service_name(manifest),
+            "namespace": metadata["namespace"],
             "labels": {k: v for k, v in own_metadata.get("labels", {}).items() if k not in selector},
             "annotations": own_metadata.get("annotations", {}) | spec.get("headServiceAnnotations", {}),
         },

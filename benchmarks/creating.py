@@ -24,14 +24,14 @@ def measure(runs):
 
         def ours():
             namespace = on.namespace()
-            seconds = on.raysync("apply", source, "-n", namespace, "--driver", "direct", "--yes").seconds
+            seconds = on.raysync("apply", source, "-n", namespace, "--driver", "direct", "--yes")
             assert on.pod_count(namespace) == CLUSTERS * PODS
             return seconds
 
         def by_kubectl():
             namespace, file = on.namespace(), on.sandbox.directory / "rendered.yaml"
             file.write_bytes(subprocess.check_output([RAYSYNC, "render", source, "-n", namespace]))
-            return on.kubectl("create", "-f", file).seconds
+            return on.kubectl("create", "-f", file)
 
         def by_operator(*flags):
             namespace = on.namespace()

@@ -7,30 +7,38 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 RAYSYNC = Path(sys.executable).with_name("raysync")
 
 
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
+_REPORT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[2:], check=True)
+with open(sys.argv[1], "w") as file:
+    print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=file)
+"""
 
 
 def run(*argv, kubeconfig=None):
+    """The seconds that the program took."""
     environment = {key: value for key, value in os.environ.items() if not key.startswith("RAYSYNC_")}
     if kubeconfig:
         # kubectl would otherwise keep the sandbox's discovery in the user's home.
         environment |= {"KUBECONFIG": str(kubeconfig), "KUBECACHEDIR": str(Path(kubeconfig).with_name("kubectl-cache"))}
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, argv)), env=environment, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
+        code = subprocess.call(list(map(str, argv)), env=environment, stdout=output, stderr=output)
         seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
-        assert not status, f"{argv} exited with {process.returncode}:\n{output.read().decode()[-3000:]}"
-    return Cost(seconds, usage.ru_maxrss / 1024)
+        assert not code, f"{argv} exited with {code}:\n{output.read().decode()[-3000:]}"
+    return seconds
+
+
+def peak_megabytes(*argv, kubeconfig=None):
+    """Through a small go-between, since Linux counts the memory of the parent into a child's peak."""
+    with tempfile.NamedTemporaryFile("r") as file:
+        run(sys.executable, "-c", _REPORT_PEAK, file.name, *argv, kubeconfig=kubeconfig)
+        return int(file.read()) / 1024
 
 
 def in_turn(runs, contestants):

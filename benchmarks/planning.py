@@ -26,9 +26,9 @@ def measure(runs):
         times = in_turn(
             runs,
             {
-                "direct": lambda: on.raysync("plan", source, "-n", direct, "--detailed-exitcode").seconds,
-                "kuberay": lambda: on.raysync("plan", source, "-n", operated, "--detailed-exitcode").seconds,
-                "kubectl": lambda: on.kubectl("diff", "--server-side", "-f", source, "-n", plain).seconds,
+                "direct": lambda: on.raysync("plan", source, "-n", direct, "--detailed-exitcode"),
+                "kuberay": lambda: on.raysync("plan", source, "-n", operated, "--detailed-exitcode"),
+                "kubectl": lambda: on.kubectl("diff", "--server-side", "-f", source, "-n", plain),
             },
         )
         for driver in ("direct", "kuberay"):

@@ -8,7 +8,7 @@ import urllib.request
 from pathlib import Path
 
 from benchmarks.fleet import bench
-from benchmarks.measure import RAYSYNC, in_turn, ratio_row, row, until
+from benchmarks.measure import RAYSYNC, in_turn, peak_megabytes, ratio_row, row, until
 
 MEGABYTES = 400
 DELETIONS = 10
@@ -18,16 +18,14 @@ def measure(runs):
     with bench() as on:
         sources = {clusters: on.source(clusters) for clusters in (100, 1000)}
         namespaces = {clusters: on.up(source, "direct") for clusters, source in sources.items()}
-        peaks = []
 
         def plan(clusters):
-            cost = on.raysync("plan", sources[clusters], "-n", namespaces[clusters], "--detailed-exitcode")
-            peaks.append(cost.megabytes)
-            return cost.seconds
+            return "plan", sources[clusters], "-n", namespaces[clusters], "--detailed-exitcode"
 
-        times = in_turn(runs, {1000: lambda: plan(1000), 100: lambda: plan(100)})
+        times = in_turn(runs, {1000: lambda: on.raysync(*plan(1000)), 100: lambda: on.raysync(*plan(100))})
         ratio_row("`plan`, 1,000 clusters / 100 clusters", times[1000], times[100], 12)
-        row("peak memory of that `plan`", f"{max(peaks):.0f} MB", f"{MEGABYTES} MB", max(peaks) < MEGABYTES)
+        peak = peak_megabytes(RAYSYNC, *plan(1000), kubeconfig=on.sandbox.kubeconfig)
+        row("peak memory of that `plan`", f"{peak:.0f} MB", f"{MEGABYTES} MB", peak < MEGABYTES)
         heal(on, sources[1000], namespaces[1000])
 
 

@@ -83,11 +83,13 @@ def _paths(ctx: click.Context, param: click.Parameter, incomplete: str) -> Any:
 
 namespace = option("-n", "--namespace", type=Name(), help="The working namespace, for manifests that name none.")
 all_namespaces = flag("-A", "--all-namespaces", help="Look in every namespace.")
+_state = option("--state-namespace", type=Name(), help="Where the Lease and records are.  [default: the working one]")
 app = combined(
     namespace,
     option("--app", type=Name(), help="The name under which a source owns its clusters.  [default: default]"),
-    option("--state-namespace", type=Name(), help="Where the Lease and records are.  [default: the working one]"),
+    _state,
 )
+any_app = combined(namespace, option("--app", type=Name(), help="Only this app's clusters."), _state)
 connection = combined(
     option("--kubeconfig", default="", type=click.Path(), help="As in kubectl."),
     option("--context", default="", help="As in kubectl."),

@@ -1,6 +1,7 @@
 """The work of `approve`, `pause`, `resume` and `release`."""
 
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import click
@@ -10,11 +11,12 @@ from raysync.apply.listing import Lister, want
 from raysync.apply.locking import holding_lease
 from raysync.apply.planner import Planner
 from raysync.apply.steering import annotate, find_record, resolve
+from raysync.apply.surveying import Survey
 from raysync.cli import console, inputs
 from raysync.document import Json, Revision
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
-from raysync.plan.model import APPROVABLE
+from raysync.plan.model import APPROVABLE, Reason
 from raysync.plan.ownership import not_ours
 from raysync.plan.release import release_steps
 from raysync.plan.work import Work
@@ -36,6 +38,8 @@ def run_approve(given: Json) -> None:
         raise Failure(f"{record.key} is blocked by something that no approval lifts: {request.summary}")
     lines = [Line(f"{record.key} waits for consent to {request.summary}.", Tone.HEADING)]
     lines += [Line(f"    {change}") for change in request.changes]
+    if request.code == Reason.HEAD:
+        lines.append(Line("    a new head ends running jobs", Tone.CHANGE))
     console.show([*lines, Line(f"    {_running(client, record)}", Tone.CHANGE)])
     if not given["yes"]:
         if not sys.stdin.isatty():
@@ -44,14 +48,18 @@ def run_approve(given: Json) -> None:
             raise Failure("not confirmed, so nothing was approved")
     # The id is that of the change shown. If Git has moved since, the approval matches nothing.
     annotate(client, record, labels.APPROVED, request.id)
-    console.show([Line("Approved, once." + " It takes effect when the cluster is resumed." * bool(record.paused))])
+    when = "It takes effect when the cluster is resumed." if record.paused else "Sync or the next apply acts on it."
+    console.show([Line(f"Approved, once. {when}")])
 
 
 def run_pause(given: Json, paused: bool) -> None:
     client, record = _record(given)
     if paused != bool(record.paused):
         annotate(client, record, labels.PAUSED, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if paused else None)
-    console.show([Line(f"{record.key} is " + ("paused: sync neither changes nor heals it." if paused else "resumed."))])
+    state = "is paused: sync neither changes nor heals it" if paused else "is resumed"
+    console.show([Line(f"{record.key} {state if paused or record.paused else 'was not paused'}.")])
+    if not paused and record.blocked and record.blocked.id == record.approved:
+        console.show([Line(f"Sync has approval to {record.blocked.summary}.", Tone.CHANGE)])
 
 
 def run_release(given: Json) -> None:
@@ -75,7 +83,17 @@ def run_release(given: Json) -> None:
 def _record(given: Json) -> tuple[Client, Record]:
     client = inputs.connect(given)
     options = inputs.options(given, client.namespace)
-    return client, find_record(client, given["name"], options.namespace, options.owner.state_namespace, given["app"])
+    name, app, state_namespace = given["name"], given["app"], options.owner.state_namespace
+    try:
+        return client, find_record(client, name, options.namespace, state_namespace, app)
+    except Failure:
+        if not given["state_namespace"]:
+            # The cluster's labels say where its record is, so a name that `status` takes works here too.
+            with suppress(Failure):
+                (found,) = Survey(client, options.namespace, state_namespace, app, name).status(timeline=False).clusters
+                if found.owner:
+                    return client, find_record(client, str(found.key), "", found.owner.state_namespace, app)
+        raise
 
 
 def _running(client: Client, record: Record) -> str:

@@ -6,12 +6,12 @@ import click
 
 from raysync.cli import options
 
-_named = options.combined(click.argument("name"), options.app, options.connection)
+_named = options.combined(click.argument("name"), options.any_app, options.connection)
 
 
 @click.command()
 @click.argument("name", required=False)
-@options.app
+@options.any_app
 @options.all_namespaces
 @options.flag("--timeline", help="Draw where the start-up time went.")
 @options.flag("--check", help="Exit with 1 unless all are ready. With --watch, exit once they are.")
@@ -60,8 +60,10 @@ def resume(**given: Any) -> None:
 
 
 @click.command()
+@click.argument("name")
 @options.lock_timeout
-@_named
+@options.app
+@options.connection
 def release(**given: Any) -> None:
     """Forget a cluster and leave it running.
 

@@ -36,6 +36,9 @@ def run_sync(given: Json) -> int:
     location = inputs.location(given)
     if inputs.reads_stdin(given) and not given["once"]:
         raise click.UsageError("Standard input cannot be followed. Pass --once, or give a directory or a Git URL.")
+    typed = click.get_current_context().get_parameter_source("or_report") is ParameterSource.COMMANDLINE
+    if typed and not given["once"]:
+        raise click.UsageError("--or-report needs --once.")
     logs.configure(given["log_format"])
     client = inputs.connect(given)
     options = inputs.options(given, client.namespace)

@@ -35,8 +35,9 @@ def why_missing(evidence: Evidence, group: Group, missing: int) -> Cause:
     paused = situation.record and situation.record.paused
     if not paused and _under_way(evidence):
         return cause(Code.STARTING, "some pods have yet to be created")
-    known = "they would be admitted" if outcome.admission is Admission.ADMITTED else "admission could not be checked"
-    step = "Run `raysync resume`." if paused else "Run `raysync apply`, or check that sync runs."
+    admitted = outcome.admission is Admission.ADMITTED
+    known = "no quota or policy refuses them" if admitted else "admission could not be checked"
+    step = f"Run `raysync resume {situation.key}`." if paused else "Run `raysync apply`, or check that sync runs."
     return cause(Code.NOT_CREATED, "some pods are missing, and nothing has created them yet", [known], step)
 
 

@@ -157,6 +157,8 @@ class Health:
     revision: Revision | None = None
     paused: bool = False
     blocked: Request | None = None
+    # Somebody has approved the blocked change, and nothing has acted on it yet.
+    approved: bool = False
     groups: tuple[GroupHealth, ...] = ()
     causes: tuple[Cause, ...] = ()
     timeline: Timeline | None = None

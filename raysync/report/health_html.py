@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 
 from raysync.health.model import Cause, Health, Phase, Row, State, Status, Timeline
-from raysync.report.health_text import group_name, lease_text, origin, reach, row_name, row_time, totals
+from raysync.report.health_text import consent, group_name, lease_text, origin, reach, row_name, row_time, totals
 from raysync.text import duration, printable
 
 _STYLE = """
@@ -67,7 +67,6 @@ def _cluster(health: Health) -> _Markup:
         _tag("tr", (_tag("td", str(cell)) for cell in (group_name(each.name), each.wanted, each.ready, each.outdated)))
         for each in health.groups
     )
-    blocked = health.blocked
     return _tag(
         "section",
         _tag(
@@ -75,13 +74,19 @@ def _cluster(health: Health) -> _Markup:
         ),
         _tag("p", f"{health.driver} driver, {origin(health)}", kind="quiet"),
         _tag("table", header, rows),
-        _tag("div", _tag("p", _tag("b", f"Blocked change: {blocked.summary}")), _lines(blocked.changes), kind="cause")
-        if blocked
-        else "",
+        _blocked(health),
         map(_cause, health.causes),
         _timeline(health.timeline) if health.timeline else "",
         (_tag("p", note, kind="quiet") for note in health.notes),
     )
+
+
+def _blocked(health: Health) -> str:
+    if not (blocked := health.blocked):
+        return ""
+    step = _tag("p", consent(health)) if consent(health) else ""
+    heading = _tag("p", _tag("b", f"Blocked change: {blocked.summary}"))
+    return _tag("div", heading, _lines(blocked.changes), step, kind="cause")
 
 
 def _lines(lines: Iterable[str]) -> str:

@@ -31,7 +31,13 @@ def _cluster(health: Health) -> Json:
         "state": health.state,
         "revision": health.revision and revision_json(health.revision),
         "paused": health.paused,
-        "blocked": blocked and {"reason": blocked.code, "summary": blocked.summary, "changes": blocked.changes},
+        "blocked": blocked
+        and {
+            "reason": blocked.code,
+            "summary": blocked.summary,
+            "changes": blocked.changes,
+            "approved": health.approved,
+        },
         "groups": [
             {"name": each.name, "wanted": each.wanted, "ready": each.ready, "outdated": each.outdated}
             for each in health.groups

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from raysync.health.model import Cause, Health, Holder, Phase, Row, State, Status, Timeline
+from raysync.plan.model import APPROVABLE
 from raysync.report.lines import Line, Tone
 from raysync.spec.model import HEAD
 from raysync.text import count, duration, some
@@ -23,7 +24,9 @@ def status_lines(status: Status) -> list[Line]:
 def totals(status: Status) -> str:
     states = [each.state for each in status.clusters]
     parts = ", ".join(f"{states.count(state)} {state}" for state in State if state in states)
-    return f"{count(len(states), 'cluster')}: {parts}." if states else "No clusters. Check -n, or pass -A."
+    if not states:
+        return "No clusters that raysync manages. Check -n, -A and --app, or name a KubeRay cluster."
+    return f"{count(len(states), 'cluster')}: {parts}."
 
 
 def lease_text(holder: Holder) -> str:
@@ -39,6 +42,15 @@ def origin(health: Health) -> str:
     revision = health.revision
     at = f' at {revision.commit[:7]} "{revision.subject}"' if revision and revision.commit else ""
     return f"app {health.owner.app}{at}" + ", with uncommitted changes" * bool(revision and revision.uncommitted)
+
+
+def consent(health: Health) -> str:
+    """What happens next to the blocked change."""
+    if health.approved:
+        return "It is approved, and waits for " + ("`raysync resume`." if health.paused else "sync or the next apply.")
+    if health.blocked and health.blocked.code in APPROVABLE:
+        return f"`raysync approve {health.key}` shows what is at stake, and asks."
+    return ""
 
 
 def group_name(name: str) -> str:
@@ -68,6 +80,8 @@ def _cluster(health: Health) -> Iterator[Line]:
     if health.blocked:
         yield Line(f"{_INDENT}blocked change: {health.blocked.summary}", Tone.CHANGE)
         yield from (Line(f"{_INDENT * 2}{change}") for change in health.blocked.changes[:5])
+        if step := consent(health):
+            yield Line(f"{_INDENT * 2}next: {step}")
     for cause in health.causes:
         yield Line(
             f"{_INDENT}{'cause' if cause.is_fault else 'now'}: {cause.headline}",

@@ -14,6 +14,7 @@ from raysync.spec.model import Key
 from raysync.text import one_line
 
 if TYPE_CHECKING:
+    from rich.console import Console
     from rich.status import Status
 
 _QUIET_SECONDS = 5.0
@@ -24,6 +25,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._said: dict[Key, tuple[str, float]] = {}
+        self._awaited: dict[Key, str] = {}
         self._status: Status | None = None
         self._open = True
         self._lock = threading.Lock()
@@ -52,15 +54,24 @@ class Progress:
                 console.say(f"{key}: {cause.headline if cause.final or not cause.is_fault else cause.as_problem()}")
 
     def _state(self, plan: ClusterPlan, text: str) -> None:
+        self._awaited.pop(plan.key, None)
+        if rich := console.terminal(sys.stderr):
+            if not plan.ready:
+                self._awaited[plan.key] = text
+            self._spin(rich)
         last, when = self._said.get(plan.key, ("", -_QUIET_SECONDS))
-        if text == last:
-            return
-        if not plan.ready and (rich := console.terminal(sys.stderr)):
-            from rich.text import Text
-
-            self._status = self._status or rich.status("")
-            self._status.update(Text(one_line(f"{plan.key}: {text}")))
-            self._status.start()
-        elif plan.ready or time.monotonic() - when >= _QUIET_SECONDS:
+        if text != last and (plan.ready or (not rich and time.monotonic() - when >= _QUIET_SECONDS)):
             self._said[plan.key] = (text, time.monotonic())
             console.say(f"{plan.key}: {text}")
+
+    def _spin(self, rich: "Console") -> None:
+        """Shows the latest news of a cluster that is still waited for."""
+        from rich.text import Text
+
+        if self._awaited:
+            key, text = next(reversed(self._awaited.items()))
+            self._status = self._status or rich.status("")
+            self._status.update(Text(one_line(f"{key}: {text}")))
+            self._status.start()
+        elif self._status:
+            self._status.stop()

@@ -52,3 +52,14 @@ def test_colour_is_for_terminals_without_no_color(app):
     words = app.write(cluster()).words("plan")
     assert "\x1b[" in on_terminal(app, words)[1]
     assert "\x1b" not in on_terminal(app, words, NO_COLOR="1")[1]
+
+
+def test_the_spinner_never_waits_for_a_cluster_that_is_ready(app):
+    def pulling(seconds):
+        return group(annotations={"sandbox.raysync.dev/pull-seconds": seconds})
+
+    app.write(cluster(pulling("2"), name="quick"), cluster(pulling("5"), name="slow"))
+    code, shown = on_terminal(app, app.words("apply", "--yes", "--wait"))
+    _, ready, afterwards = shown.partition("quick: 3 of 3 pods ready")
+    assert (code, bool(ready)) == (0, True)
+    assert "quick" not in afterwards

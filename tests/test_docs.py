@@ -5,14 +5,21 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import ExitStack, closing
 
 import click
 import pytest
+import yaml
 
 from raysync.cli import raysync as program
+from raysync.sandbox import Sandbox
 from tests.support.cli import ROOT
+from tests.support.kube import Kube
+from tests.support.operator import StandInOperator, install_crds
+from tests.support.waiting import eventually
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TRAINING = ROOT / "examples/clusters/training.yaml"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -21,6 +28,11 @@ def commands_in(page):
         for line in block.replace("\\\n", " ").splitlines():
             if found := re.search(r"(?:^|\$ |\| |&& )raysync (\w[^|>&#]*)", line):
                 yield shlex.split(found[1])
+
+
+def script_of(*pages):
+    blocks = (block for page in pages for _, block in BLOCK.findall((ROOT / "docs" / page).read_text()))
+    return "".join(block for block in blocks if block.startswith(("raysync ", "kubectl ")))
 
 
 def shell(script, tmp_path, **variables):
@@ -53,6 +65,49 @@ def test_the_tutorial_runs_as_written(proxy, kube, namespace, tmp_path):
 def test_the_readmes_commands_run(proxy, tmp_path):
     lines = [shlex.join(["raysync", *words]) for words in commands_in(PAGES[0]) if "://" not in " ".join(words)]
     assert "Applied: 3 pods created" in shell("\n".join(lines), tmp_path, KUBECONFIG=proxy.kubeconfig, RAYSYNC_YES="1")
+
+
+def test_the_commands_for_sync_saved_plans_and_status_run(sandbox, namespace, git_repo, tmp_path):
+    git_repo.commit({"clusters/training.yaml": TRAINING.read_text()})
+    script = script_of("sync.md", "changes.md", "status.md").replace("-n ray", f"-n {namespace}")
+    script = script.replace("https://git.example.com/ml/infra.git", f"{git_repo.url} --once")
+    said = shell(
+        f"git clone -q {git_repo.url} $HOME/infra; cd $HOME/infra\n{script}",
+        tmp_path,
+        KUBECONFIG=sandbox.kubeconfig,
+        RAYSYNC_NAMESPACE=namespace,
+        PATH=f"{tmp_path}:{sandbox.bin_dir}:{os.environ['PATH']}",
+    )
+    for claim in ("Applied: 7 pods created", "raycluster/training", "No changes.", "Critical path"):
+        assert claim in said
+    assert "training" in (tmp_path / "infra/page.html").read_text()
+
+
+def test_the_migration_runs_as_written_and_restarts_no_pod(tmp_path):
+    # A sandbox of its own, since the CRD would change the other tests' driver.
+    with ExitStack() as stack:
+        sandbox = stack.enter_context(Sandbox())
+        kube = stack.enter_context(closing(Kube(sandbox.kubeconfig)))
+        install_crds(kube)
+        kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "ml"}})
+        kube.create(yaml.safe_load(TRAINING.read_text()), "ml")
+        stack.callback(StandInOperator(kube, "ml").stop)
+
+        def uids():
+            return {pod["metadata"]["uid"] for pod in kube.pods("ml")}
+
+        eventually(lambda: len(uids()) == 7)
+        before = uids()
+        said = shell(
+            f"cd; mkdir clusters\n{script_of('migrating.md')}",
+            tmp_path,
+            KUBECONFIG=sandbox.kubeconfig,
+            PATH=f"{tmp_path}:{sandbox.bin_dir}:{os.environ['PATH']}",
+            RAYSYNC_YES="1",
+        )
+        assert "1 cluster to adopt" in said
+        assert "ml/training is released" in said
+        assert uids() == before
 
 
 def test_every_command_in_the_manual_is_one_that_raysync_takes():

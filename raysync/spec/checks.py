@@ -172,6 +172,11 @@ def _check_parameters(parameters: Json, path: FieldPath, findings: Findings) -> 
             findings.error((*path, key), "is not a port", "Use a number up to 65535.")
         elif key in ("num-cpus", "num-gpus") and value and "$" not in value and not value.strip("\"'").isdecimal():
             findings.error((*path, key), "is not a whole number", "`ray start` takes no fractions or units here.")
+        elif key in ("memory", "object-store-memory") and value[:1].isdecimal() and value[-1].isalpha():
+            findings.error((*path, key), "has a unit, and `ray start` takes only bytes", "Write the number in full.")
+        elif "_" in key:
+            remedy = f"Did you mean {quoted(key.replace('_', '-'))}?"
+            findings.warning((*path, key), "the options of `ray start` have no underscores", remedy)
 
 
 def _check_versions(spec: Json, findings: Findings) -> None:

@@ -12,6 +12,11 @@ from raysync.spec.model import Companion, Key
 from raysync.spec.walk import Walk, plain
 
 KINDS = ("ConfigMap", "PersistentVolumeClaim", "Secret", "Service", "ServiceAccount")
+ENCRYPTED = (
+    "this is encrypted with SOPS, and raysync would apply the ciphertext",
+    "Decrypt it first, or keep it outside the source.",
+)
+_SOPS_VALUE = "ENC[AES256_GCM,data:"
 _TEXT_MAPS = {"ConfigMap": ("data", "binaryData"), "Secret": ("data", "stringData")}
 _ENCODED = {"ConfigMap": "binaryData", "Secret": "data"}
 _RECORD_NAME = re.compile(r"raysync\.[^.]+\.[^.]+")
@@ -62,10 +67,23 @@ def _check_is_no_record(secret: Json, findings: Findings) -> None:
 def _check_data(body: Json, walk: Walk, findings: Findings) -> None:
     for section in _TEXT_MAPS.get(body["kind"], ()):
         values = walk.value(body.get(section, {}), "{}string", (section,)) or {}
-        if section == _ENCODED[body["kind"]]:
-            for key, value in values.items():
-                try:
-                    base64.b64decode(value.replace("\n", "").replace("\r", ""), validate=True)
-                except ValueError:
-                    plain_section = next(other for other in _TEXT_MAPS[body["kind"]] if other != section)
-                    findings.error((section, key), "is not base64", f"Encode it, or move it to {plain_section}.")
+        for key, value in values.items():
+            text = _decoded(value) if section == _ENCODED[body["kind"]] else value
+            if _is_ciphertext(value if text is None else text, body["kind"]):
+                findings.error((section, key), *ENCRYPTED)
+                break
+            if text is None:
+                plain_section = next(other for other in _TEXT_MAPS[body["kind"]] if other != section)
+                findings.error((section, key), "is not base64", f"Encode it, or move it to {plain_section}.")
+
+
+def _decoded(value: str) -> str | None:
+    try:
+        return base64.b64decode(value.replace("\n", "").replace("\r", ""), validate=True).decode("latin-1")
+    except ValueError:
+        return None
+
+
+def _is_ciphertext(text: str, kind: str) -> bool:
+    """A generator leaves no `sops` key to go by. A ConfigMap may carry a whole file for the pod to decrypt."""
+    return _SOPS_VALUE in text if kind == "Secret" else text.startswith(_SOPS_VALUE)

@@ -49,8 +49,7 @@ def role_of(body: Any, include_kinds: Collection[str], findings: Findings) -> Ro
     kind, version = (value if isinstance(value := fields.get(key), str) else "" for key in ("kind", "apiVersion"))
     included = kind.lower() in (name.lower() for name in include_kinds)
     if is_encrypted(fields):
-        cause = "this document is encrypted with SOPS, and raysync would apply the ciphertext"
-        findings.error(("sops",), cause, "Decrypt it first, or keep it outside the source.")
+        findings.error(("sops",), *companions.ENCRYPTED)
     elif kind == KIND:
         if version not in _API_VERSIONS:
             cause = f"{quoted(version)} is not an API version of {KIND}" if version else "is missing"
@@ -64,6 +63,12 @@ def role_of(body: Any, include_kinds: Collection[str], findings: Findings) -> Ro
     elif not kind and not version and _resembles_values(fields):
         remedy = "List the file in a raysync.yaml, give it with --values, or leave it out with .raysyncignore."
         findings.error((), "these look like Helm values for a Ray cluster, but no release uses them", remedy)
+    elif version.startswith("kustomize.config.k8s.io/") or (not kind and _resembles_kustomization(fields)):
+        remedy = "Name the file kustomization.yaml and give its folder, or leave it out with .raysyncignore."
+        findings.error((), "this looks like a kustomization, but is not built", remedy)
+    elif not kind and _resembles_releases(fields):
+        remedy = "Name the file raysync.yaml and give its folder, or leave it out with .raysyncignore."
+        findings.error((), "this looks like a list of Helm releases, but is not read as one", remedy)
     elif _holds_cluster(body):
         findings.error((), f"a {KIND} is inside a list", 'Make each object a document of its own, with "---" between.')
     elif (kind in companions.KINDS or included) and "." not in version:
@@ -92,6 +97,21 @@ def _resembles_values(fields: Json) -> bool:
         or worker.keys() & {"groupName", "rayStartParams", "initArgs"}
         or looks_like_ray(str(image.get("repository")))
         or (fields and fields.keys() <= {*_VALUES_SECTIONS, *_COMMON_VALUES})
+    )
+
+
+def _resembles_kustomization(fields: Json) -> bool:
+    named = fields.get("resources") or fields.get("bases")
+    return isinstance(named, list) and any(
+        isinstance(each, str) and (each.startswith("../") or each.endswith((".yaml", ".yml"))) for each in named
+    )
+
+
+def _resembles_releases(fields: Json) -> bool:
+    """A helmfile has releases too, but each names its chart."""
+    listed = fields.get("releases")
+    return isinstance(listed, list) and any(
+        isinstance(each, dict) and each.keys() - {"namespace"} == {"name", "values"} for each in listed
     )
 
 

@@ -8,9 +8,20 @@ from raysync.spec import names
 from raysync.spec.canonical_form import HEAD_PATH, pod_of
 from raysync.spec.findings import Findings, nearest, quoted
 from raysync.spec.quantity import parse_quantity
+from raysync.spec.schema import models
 from raysync.spec.versions import looks_like_ray
 
 _NATIVE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
+_POD_NAMES = {
+    **dict.fromkeys(("serviceAccountName", "priorityClassName", "runtimeClassName"), names.SUBDOMAIN),
+    **dict.fromkeys(("hostname", "subdomain"), names.DNS_LABEL),
+}
+# Where a volume, an item of envFrom and a variable's valueFrom name another object.
+_VOLUME_NAMES = (("configMap", "name"), ("secret", "secretName"), ("persistentVolumeClaim", "claimName"))
+_ENV_FROM_NAMES = (("configMapRef", "name"), ("secretRef", "name"))
+_ENV_NAMES = (("configMapKeyRef", "name"), ("secretKeyRef", "name"))
+# No container starts in less.
+_FEW_BYTES = 1_000_000
 
 Placed = tuple[FieldPath, Json]
 
@@ -31,8 +42,13 @@ def check_pod(manifest: Json, group: Json, group_path: FieldPath, findings: Find
     _check_reserved_names(manifest, is_head, containers, findings)
     _check_ray_is_first(pod.get("containers", []), (*path, "containers", 0), findings)
     names.check_labels(pod.get("nodeSelector", {}), (*path, "nodeSelector"), findings)
+    for key in pod:
+        if shape := _POD_NAMES.get(key):
+            shape.check(pod[key], "name", (*path, key), findings)
+    if "resources" in pod:
+        check_resources(pod["resources"], (*path, "resources"), findings)
     for place, volume in volumes:
-        names.DNS_LABEL.check(volume.get("name", ""), "volume name", (*place, "name"), findings)
+        _check_volume(volume, place, findings)
     declared = {volume.get("name", "") for _, volume in volumes}
     for index, (place, container) in enumerate(containers):
         _check_container(container, place, findings)
@@ -40,6 +56,9 @@ def check_pod(manifest: Json, group: Json, group_path: FieldPath, findings: Find
         _check_mounts(
             container, place, declared | _added_volumes(manifest["spec"], is_head) if index else declared, findings
         )
+    if is_head and "enableInTreeAutoscaling" in manifest["spec"]:
+        autoscaler, place = manifest["spec"].get("autoscalerOptions", {}), ("spec", "autoscalerOptions")
+        _check_mounts(autoscaler, place, declared | _added_volumes(manifest["spec"], is_head), findings)
 
 
 def _items(owner: Json, path: FieldPath, key: str) -> list[Placed]:
@@ -62,6 +81,27 @@ def _check_unique(items: Iterable[Placed], key: str, what: str, findings: Findin
             if item[key] in seen:
                 findings.error((*path, key), f"another {what} has the {key} {quoted(item[key])}", "Change one of them.")
             seen.add(item[key])
+
+
+def _check_object_names(owner: Json, fields: Iterable[tuple[str, str]], path: FieldPath, findings: Findings) -> None:
+    for holder, key in fields:
+        # A pod starts without an optional object, whatever its name.
+        if key in owner.get(holder, ()) and not owner[holder].get("optional"):
+            names.SUBDOMAIN.check(owner[holder][key], "name", (*path, holder, key), findings)
+
+
+def _check_volume(volume: Json, path: FieldPath, findings: Findings) -> None:
+    names.DNS_LABEL.check(volume.get("name", ""), "volume name", (*path, "name"), findings)
+    _check_object_names(volume, _VOLUME_NAMES, path, findings)
+    if len(sources := [key for key in volume if key != "name" and key in models()["Volume"].fields]) > 1:
+        remedy = 'Keep one, or start another volume with "- name:".'
+        findings.error((*path, sources[1]), f"the volume is already given by {sources[0]}", remedy)
+    scratch = volume.get("emptyDir", {})
+    if "sizeLimit" in scratch:
+        _check_amount("memory", scratch["sizeLimit"], (*path, "emptyDir", "sizeLimit"), findings)
+    if (medium := scratch.get("medium", "Memory")) != "Memory" and not medium.startswith("HugePages"):
+        remedy = 'Use "Memory", or leave it out for the node\'s disk.'
+        findings.error((*path, "emptyDir", "medium"), f"{quoted(medium)} is not allowed", remedy)
 
 
 def _check_reserved_names(manifest: Json, is_head: bool, containers: list[Placed], findings: Findings) -> None:
@@ -98,6 +138,10 @@ def _check_container(container: Json, path: FieldPath, findings: Findings) -> No
     names.DNS_LABEL.check(container.get("name", ""), "container name", (*path, "name"), findings)
     if "image" not in container:
         findings.missing((*path, "image"))
+    elif "$" in (image := container["image"]):
+        findings.error((*path, "image"), "holds a variable, and nothing expands it", "Write its value here.")
+    elif image.split() != [image]:
+        findings.error((*path, "image"), "holds a space or a line break", "Remove it.")
     check_resources(container.get("resources", {}), (*path, "resources"), findings)
     ports = _items(container, path, "ports")
     _check_unique(ports, "name", "port", findings)
@@ -107,7 +151,11 @@ def _check_container(container: Json, path: FieldPath, findings: Findings) -> No
         for key in ("containerPort", "hostPort"):
             if not 0 < port.get(key, 1) < 65536:
                 findings.error((*place, key), f"{port[key]} is not a port", "Use a number from 1 to 65535.")
+    for place, item in _items(container, path, "envFrom"):
+        _check_object_names(item, _ENV_FROM_NAMES, place, findings)
     for place, variable in _items(container, path, "env"):
+        if "valueFrom" in variable:
+            _check_object_names(variable["valueFrom"], _ENV_NAMES, (*place, "valueFrom"), findings)
         if "value" in variable and "valueFrom" in variable:
             findings.error(place, "has both value and valueFrom", "Keep one of the two.")
         if "=" in variable.get("name", ""):
@@ -164,7 +212,9 @@ def _check_amount(name: str, text: str, path: FieldPath, findings: Findings) -> 
         findings.error(path, f"{text} is negative", "Use 0 or more.")
     elif text.endswith(("m", "u", "n")) and _is_device(name):
         findings.error(path, f"{text} is a fraction, and devices come whole", "Use a whole number.")
-    elif name in ("memory", "ephemeral-storage") and 0 < (amount := parse_quantity(text) or 0) < 1000:
+    elif name in ("memory", "ephemeral-storage") and 0 < (amount := parse_quantity(text) or 0) < _FEW_BYTES:
         # Canonical by now: 500m is still 500m, but 2000m has become 2.
         cause = f'this is {float(amount):g} bytes, as "m" means thousandths and a bare number means bytes'
         findings.warning(path, cause, "Use Mi or Gi.")
+    elif name == "cpu" and text.endswith(("M", "G", "Mi", "Gi")):
+        findings.warning(path, f"{text} is more CPUs than any node has", "Write it like 2 or 500m.")

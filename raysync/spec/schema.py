@@ -120,6 +120,7 @@ _CHOICES = {
     "IngressOptions.pathType": ("Exact", "Prefix", "ImplementationSpecific"),
     "LabelSelectorRequirement.operator": ("In", "NotIn", "Exists", "DoesNotExist"),
     "NetworkPolicyConfig.mode": ("DenyAll", "DenyAllIngress", "DenyAllEgress"),
+    "NodeSelectorRequirement.operator": ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"),
     "PodSpec.dnsPolicy": ("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
     "PodSpec.restartPolicy": ("Always", "OnFailure", "Never"),
     "RayClusterSpec.managedBy": ("ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue"),
@@ -127,6 +128,7 @@ _CHOICES = {
     "ServiceSpec.type": _SERVICE_TYPES,
     "Toleration.effect": ("NoSchedule", "PreferNoSchedule", "NoExecute"),
     "Toleration.operator": ("Equal", "Exists", "Lt", "Gt"),
+    "TopologySpreadConstraint.whenUnsatisfiable": ("DoNotSchedule", "ScheduleAnyway"),
     "UpgradeStrategy.type": ("Recreate", "None"),
 }
 

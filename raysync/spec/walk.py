@@ -110,7 +110,9 @@ class Walk:
             return
         fields = self._models[model].fields
         home = self._home_of(name, model)
-        if guess := nearest(name, fields, 0.9 if home else 0.75):
+        # Some volumes call theirs secretName or claimName.
+        longer = next((each for each in ("secretName", "claimName") if name == "name" and each in fields), "")
+        if guess := longer or nearest(name, fields, 0.9 if home else 0.75):
             remedy = f'Did you mean "{guess}"?'
             if guess not in siblings:
                 self._findings.silence((*path[:-1], guess))

@@ -13,6 +13,7 @@ def core(kind, name="thing", **fields):
 
 
 ROLE = core("Role", apiVersion="rbac.authorization.k8s.io/v1")
+CIPHERTEXT = "ENC[AES256_GCM,data:YQ==,type:str]"
 TOKEN = {"spec.authOptions.mode": "token"}
 
 
@@ -36,6 +37,9 @@ def test_a_companion_loses_nulls_and_what_the_server_set_but_keeps_empty_values(
         (core("ConfigMap", data={"port": 80}), "data.port"),
         (core("Secret", data={"password": "hunter2!"}), "data.password"),
         (core("Secret", sops={"mac": "x"}), "sops"),
+        (core("Secret", data={"a": CIPHERTEXT, "b": CIPHERTEXT}), "data.a"),
+        (core("Secret", stringData={"a.yaml": f"key: {CIPHERTEXT}"}), "stringData.a.yaml"),
+        (core("ConfigMap", data={"a": CIPHERTEXT}), "data.a"),
         (core("Secret", record_name(Key("ml", "ray"))), "metadata.name"),
         (core("Secret", type=labels.RECORD), "type"),
         (core("Service", "1st"), "metadata.name"),
@@ -60,6 +64,10 @@ def test_anything_else_is_left_alone_with_a_warning(document):
     (problem,) = desired.problems
     assert (desired.companions, problem.is_error) == ((), False)
     assert "left alone" in problem.cause
+
+
+def test_a_config_map_may_carry_a_file_for_the_pod_to_decrypt():
+    assert load_all(core("ConfigMap", data={"a.yaml": f"key: {CIPHERTEXT}"})).problems == ()
 
 
 def test_an_included_kind_is_a_companion():

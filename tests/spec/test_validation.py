@@ -12,6 +12,8 @@ from raysync.state.labels import Owner
 from tests.spec.helpers import HEAD, RAY, A, B, annotation, field, load_all, load_text, manifest, only, paths_in, put
 from tests.support.cases import case
 
+POD = f"{A}.template.spec"
+
 
 def line_at(text, problem):
     assert problem.file == "cluster.yaml"
@@ -107,6 +109,18 @@ def test_sidecar_first_case():
         (f"{A}.{RAY}.resources.requests.cpu", 2, "", "above the limit"),
         (f"{A}.{RAY}.ports", [{"containerPort": 70000}], ".0.containerPort", "is not a port"),
         (f"{A}.{RAY}.volumeMounts", [{"name": "data", "mountPath": "/data"}], ".0.name", "no volume named"),
+        (f"{A}.{RAY}.image", "rayproject/ray:${TAG}", "", "nothing expands it"),
+        (f"{A}.{RAY}.image", "rayproject/ray:2.52.0\n", "", "line break"),
+        (f"{A}.{RAY}.envFrom", [{"secretRef": {"name": "S3_keys"}}], ".0.secretRef.name", "not a valid name"),
+        (f"{A}.rayStartParams.object-store-memory", "2Gi", "", "only bytes"),
+        (f"{A}.rayStartParams.redis-password", "{{ password }}", "", "has not been rendered"),
+        (f"{POD}.serviceAccountName", "Ray", "", "not a valid name"),
+        (f"{POD}.hostname", "a.b", "", "not a valid name"),
+        (f"{POD}.resources", {"requests": {"cpu": 2}, "limits": {"cpu": 1}}, ".requests.cpu", "above the limit"),
+        (f"{POD}.volumes", [{"name": "a", "emptyDir": {}, "configMap": {}}], ".0.configMap", "given by emptyDir"),
+        (f"{POD}.volumes", [{"name": "a", "emptyDir": {"medium": "memory"}}], ".0.emptyDir.medium", '"Memory"'),
+        (f"{POD}.volumes", [{"name": "a", "secret": {"name": "b"}}], ".0.secret.name", 'Did you mean "secretName"?'),
+        (f"{POD}.volumes", [{"name": "a", "configMap": {"name": "B"}}], ".0.configMap.name", "not a valid name"),
         (f"{A}.template.spec.initContainers", [{"name": "wait-gcs-ready", "image": "x"}], ".0.name", "Rename it"),
     ],
 )
@@ -135,6 +149,13 @@ def test_a_mistaken_policy_is_an_error(key, value, says):
     assert says in problem.remedy
 
 
+@pytest.mark.parametrize(("volume", "errors"), [("ray-logs", []), ("certs", ['the pod has no volume named "certs"'])])
+def test_the_autoscalers_mounts_need_volumes_of_the_head(volume, errors):
+    mounts = {"spec.autoscalerOptions.volumeMounts": [{"name": volume, "mountPath": "/a"}]}
+    problems = load_all(manifest(mounts | {"spec.enableInTreeAutoscaling": True})).problems
+    assert [problem.cause for problem in problems] == errors
+
+
 def test_token_auth_is_an_error_on_a_ray_that_would_ignore_it():
     edits = {f"{group}.{RAY}.image": "rayproject/ray:2.51.0" for group in (HEAD, A, B)}
     (problem,) = load_all(manifest(edits | {"spec.authOptions.mode": "token"})).problems
@@ -146,6 +167,10 @@ def test_token_auth_is_an_error_on_a_ray_that_would_ignore_it():
     [
         (f"{A}.maxReplicas", 1, "so it gets 1"),
         (f"{A}.{RAY}.resources.limits.memory", "512m", "0.512 bytes"),
+        (f"{A}.{RAY}.resources.limits.memory", 4096, "4096 bytes"),
+        (f"{A}.{RAY}.resources.limits.cpu", "500M", "more CPUs than any node"),
+        (f"{POD}.volumes", [{"name": "a", "emptyDir": {"sizeLimit": "500m"}}], "0.5 bytes"),
+        (f"{A}.rayStartParams.num_cpus", "1", "no underscores"),
         ("spec.authOptions.secretName", "token", "authentication is off"),
     ],
 )

@@ -15,6 +15,7 @@ NAME: FieldPath = ("metadata", "name")
 
 _POD = ("template", "spec")
 _NAME_LENGTH = 63
+_SAMPLE_GROUP = ("additionalWorkerGroups", "smallGroup")
 
 
 class Chart:
@@ -47,7 +48,7 @@ class Chart:
     def _spec(self) -> Json:
         own = {key: ("head", key) for key in ("rayVersion", "enableInTreeAutoscaling", "autoscalerOptions")}
         spec = _unquoted(self._copied(("spec",), **own), "enableInTreeAutoscaling")
-        if self._values.get("gcsFaultTolerance", "enabled"):
+        if self._is_set("gcsFaultTolerance", "enabled"):
             self._sources["spec", "gcsFaultToleranceOptions"] = ("gcsFaultTolerance",)
             redis = {key: value for key in keys.REDIS if (value := self._values.get("gcsFaultTolerance", key))}
             texts = {key: self._text("gcsFaultTolerance", key) for key in keys.REDIS[:2] if key in redis}
@@ -63,7 +64,15 @@ class Chart:
         return spec
 
     def _is_enabled(self, at: FieldPath) -> bool:
-        return isinstance(self._values.get(*at), dict) and not self._values.get(*at, "disabled")
+        if at == _SAMPLE_GROUP and not self._values.is_default(*at) and self._values.is_default(*at, "disabled"):
+            self._warn(at, "the chart disables a group of this name", "Add disabled: false, or rename the group.")
+        return isinstance(self._values.get(*at), dict) and not self._is_set(*at, "disabled")
+
+    def _is_set(self, *at: str | int) -> bool:
+        value = self._values.get(*at)
+        if isinstance(value, str) and scalars.plain(value) is False:
+            self._warn(at, "the chart reads any text as true", "Write false without quotes.")
+        return bool(value)
 
     def _workers(self, to: FieldPath, at: FieldPath) -> Json:
         given, is_main = self._values.get(*at), at == ("worker",)

@@ -5,6 +5,7 @@ from typing import Any
 
 from raysync.document import FieldPath, Json
 from raysync.problems import Problem, Severity
+from raysync.source.helm import defaults
 from raysync.source.helm.values import Values
 from raysync.spec.findings import nearest
 
@@ -96,6 +97,10 @@ def _sections(value: Any, known: Any, path: FieldPath) -> Iterator[tuple[FieldPa
 
 
 def _hint(key: str, known: Json) -> str:
+    if key == defaults.CHART:
+        return "These are a parent chart's values: move what is under this key to the top of the file."
+    if key == "groupName" and known is _WORKERS:
+        return "An additional group is named by its key."
     homes = [name for name, inner in _TOP.items() if isinstance(inner, dict) and key in inner]
     if guess := "containerEnv" if key == "env" else nearest(key, known, 0.85 if homes else 0.7):
         return f'Did you mean "{guess}"?'

@@ -1,5 +1,6 @@
 """A release: a name and values files, which together give one RayCluster."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -20,6 +21,8 @@ from raysync.spec.names import CLUSTER, SUBDOMAIN
 RELEASE_NAME = SUBDOMAIN._replace(limit=CLUSTER.limit)
 
 _GIVE_NAME = "Pass --release NAME, as `helm list` shows it."
+# What `helm get values` prints for a release that was given none. It is not valid YAML.
+_NO_VALUES = re.compile(rb"USER-SUPPLIED VALUES:\s+null\s*")
 # About what the chart adds to each group.
 _GROUP_SIZE = 100
 
@@ -63,7 +66,7 @@ class Release:
 
 
 def _values_in(data: bytes, name: str, budget: Budget, problems: list[Problem]) -> Document:
-    documents, wrong = parse(data, name, budget)
+    documents, wrong = parse(b"{}" if _NO_VALUES.fullmatch(data) else data, name, budget)
     problems += wrong
     document = documents[0] if documents else Document({}, name)
     body = document.body

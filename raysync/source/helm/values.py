@@ -25,10 +25,12 @@ class Values:
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
+    def is_default(self, *path: str | int) -> bool:
+        return _depth(self.given, path) < _depth(self._all, path)
+
     def origin_of(self, path: FieldPath) -> Origin:
         file = max(reversed(self._files), key=lambda each: _depth(each.body, path))
-        is_default = _depth(self.given, path) < _depth(self._all, path)
-        note = " (this value is the chart's default)" if is_default else ""
+        note = " (this value is the chart's default)" if self.is_default(*path) else ""
         return Origin(file.file, file.line_of(path), shown_path(path), note)
 
     def problem(self, path: FieldPath, cause: str, remedy: str, severity: Severity = Severity.ERROR) -> Problem:

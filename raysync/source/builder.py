@@ -38,6 +38,7 @@ class Builder:
         self._anchors: dict[str, Any] = {}
         self.copied = 0
         self._spoilt = False
+        self._errors = 0
         # An id is unique only while its object lives, and merged mappings are otherwise dropped.
         self._noted: list[Any] = []
 
@@ -165,6 +166,10 @@ class Builder:
 
     def _error(self, event: Any, cause: str, remedy: str) -> None:
         self._spoilt = True
+        self._errors += 1
+        if self._errors > limits.FILE_ERRORS:
+            first = next(problem for problem in self.problems if problem.is_error)
+            raise Refused(first.line, f"{first.cause}, and over {limits.FILE_ERRORS:,} errors follow", first.remedy)
         self.problems.append(Problem(cause, remedy, line=_line(event)))
 
 

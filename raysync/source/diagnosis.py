@@ -91,7 +91,8 @@ def quoted_templates(document: Document) -> list[Problem]:
     return [
         document.problem(path, *_UNRENDERED)
         for path, text in _strings_with_braces(document.body, ())
-        if path in (("kind",), ("apiVersion",)) or (is_cluster and (path[-1] == "image" or _HELM_VALUE.search(text)))
+        if path in (("kind",), ("apiVersion",))
+        or (is_cluster and (path[-1] in ("image", "groupName") or "rayStartParams" in path or _HELM_VALUE.search(text)))
     ]
 
 

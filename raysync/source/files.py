@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from raysync.document import Document, Revision, Source
-from raysync.problems import Problem
+from raysync.problems import Problem, Severity
 from raysync.source.budget import Budget
 from raysync.source.parsing import parse
 
@@ -29,8 +29,14 @@ class Files:
     def parsed(self, revision: Revision) -> Source:
         budget = Budget()
         results = [parse(data, name, budget) for name, data in self.contents]
+        results += (([], [_empty(name)]) for name, data in self.contents if not data or data.isspace())
         results += (recipe.build(budget) for recipe in self.recipes)
         documents = (document for found, _ in results for document in found)
         problems = (problem for _, wrong in results for problem in wrong)
         # A file that several recipes share has its problems named once.
         return Source(tuple(documents), tuple(dict.fromkeys((*self.problems, *problems))), revision)
+
+
+def _empty(file: str) -> Problem:
+    remedy = "Check the command that feeds it." if file == "<stdin>" else "Restore what it held, or delete it."
+    return Problem("the file is empty, as a failed export leaves it", remedy, file, severity=Severity.WARNING)

@@ -17,6 +17,8 @@ LINKS = 40
 IGNORE_BYTES = 64 * 1024
 RELEASES = 2_000
 SHOWN_PROBLEMS = 100
+# Errors in one file after which the rest is not read.
+FILE_ERRORS = 10_000
 
 # Bases of bases.
 BASES = 40

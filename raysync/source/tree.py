@@ -5,6 +5,8 @@ from enum import Enum, auto
 from typing import Protocol
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+# In any letter case.
+RELEASE_LISTS = ("raysync.yaml", "raysync.yml")
 
 
 class Kind(Enum):

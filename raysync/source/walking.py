@@ -1,20 +1,20 @@
 """Finds and reads the manifest files of a Tree. Whatever might hold a manifest and cannot be read is an error."""
 
 import posixpath
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from raysync.problems import Failure, Problem
+from raysync.problems import Failure, Problem, errors_in
 from raysync.source import limits
 from raysync.source.files import Files
 from raysync.source.reader import Reader
-from raysync.source.tree import KUSTOMIZATIONS, Entry, Kind, Tree, Unreadable
+from raysync.source.tree import KUSTOMIZATIONS, RELEASE_LISTS, Entry, Kind, Tree, Unreadable
 from raysync.text import one_line
 
 if TYPE_CHECKING:
     from raysync.source.ignoring import Rule
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_RELEASE_LISTS = ("raysync.yaml", "raysync.yml")
 _IGNORE = ".raysyncignore"
 
 
@@ -43,18 +43,30 @@ def collect(tree: Tree, path: str, root: str = "") -> Files | None:
 
 
 class _Walk:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, builds: bool = True) -> None:
+        """Unless it `builds`, kustomizations and lists of releases are files like any other."""
         self._tree = tree
+        self._builds = builds
         self._reader = Reader(tree)
         self._files = Files()
         self._manifests: dict[Entry, tuple[str, bytes]] = {}
-        self._kustomized: list[tuple[str, Entry]] = []
+        self._kustomized: list[_Place] = []
+        self._lists: set[Entry] = set()
         self._entries = 0
 
     def run(self, path: str, top: Entry, root: str) -> Files:
+        self._visit([self._start(path, top, root)])
+        if self._kustomized:
+            self._kustomize(path)
+        used = self._reader.ingredients
+        self._files.contents = [content for entry, content in self._manifests.items() if entry not in used]
+        self._files.ingredients = [entry.path for entry in used]
+        return self._files
+
+    def _visit(self, places: list[_Place]) -> None:
         # Links can form loops, or lead to one file twice.
         seen = set()
-        pending = [self._start(path, top, root)]
+        pending = places[::-1]
         while pending:
             place = pending.pop()
             if place.entry in seen:
@@ -67,14 +79,20 @@ class _Walk:
                     self._read(place.path, place.entry)
             except Unreadable as error:
                 self._files.problems.append(_problem(place.path, error))
-        if self._kustomized:
-            from raysync.source.kustomize.gathering import gather
 
-            gather(self._reader, self._kustomized, path, self._files)
-        used = self._reader.ingredients
-        self._files.contents = [content for entry, content in self._manifests.items() if entry not in used]
-        self._files.ingredients = [entry.path for entry in used]
-        return self._files
+    def _kustomize(self, top: str) -> None:
+        from raysync.source.kustomize.gathering import gather, unnamed
+
+        gather(self._reader, [(each.path, each.entry) for each in self._kustomized], top, self._files)
+        if errors_in(self._files.problems):
+            return
+        # These files are no part of the source, so nothing that is wrong with them stops it.
+        below = _Walk(self._tree, builds=False)
+        with suppress(Failure):
+            below._visit(self._kustomized)
+        for entry, (path, data) in below._manifests.items():
+            if not (entry in self._reader.ingredients or entry in self._manifests or entry in self._lists):
+                self._files.problems += unnamed(path, data)
 
     def _start(self, path: str, top: Entry, root: str) -> _Place:
         if top.kind is not Kind.FOLDER or (root and not top.path.startswith(posixpath.join(root, ""))):
@@ -105,9 +123,9 @@ class _Walk:
             raise Failure(f"the source has more than {limits.SOURCE_ENTRIES:,} files", "Narrow it with --path.")
         if _IGNORE in names:
             folder = folder._replace(rules=folder.rules + self._rules(folder.path, folder.entry, len(folder.names)))
-        if any(name in names and not self._ignores(folder, name, False) for name in KUSTOMIZATIONS):
-            self._kustomized.append((folder.path, folder.entry))
-            names = [name for name in names if name in _RELEASE_LISTS]
+        if self._builds and any(name in names and not self._ignores(folder, name, False) for name in KUSTOMIZATIONS):
+            self._kustomized.append(folder)
+            names = [name for name in names if name.lower() in RELEASE_LISTS]
         return [child for name in names if (child := self._child(folder, name))]
 
     def _child(self, folder: _Place, name: str) -> _Place | None:
@@ -144,10 +162,11 @@ class _Walk:
 
     def _read(self, path: str, file: Entry) -> None:
         data = self._reader.read(file)
-        if posixpath.basename(path) in _RELEASE_LISTS:
+        if self._builds and posixpath.basename(path).lower() in RELEASE_LISTS:
             from raysync.source.helm.listing import read_list
 
             if read_list(self._reader, path, data, self._files):
+                self._lists.add(file)
                 return
         self._manifests[file] = (one_line(path), data)
 

@@ -41,7 +41,7 @@ def test_the_compared_releases_are_valid():
     desired = loaded(RELEASES)
     assert len(desired.clusters) == 10
     assert [each.field.rpartition(".")[2] for each in desired.problems if not each.is_error] == [
-        *("maxReplicas", "object-store-memory", "tiny", "larger", "tag")
+        *("disabled", "smallGroup", "maxReplicas", "object-store-memory", "tiny", "larger", "tag")
     ]
 
 
@@ -96,6 +96,10 @@ def test_helm_2022_case():
         ("worker:\n  colour: red", "b.yaml:2: worker.colour: the chart has no such key"),
         ("head:\n  env: []", 'Did you mean "containerEnv"?'),
         ("enableInTreeAutoscaling: true", "It belongs under head."),
+        ("ray-cluster:\n  worker: {replicas: 2}", "a parent chart's values"),
+        ("additionalWorkerGroups:\n  a: {groupName: b}", "named by its key"),
+        ("additionalWorkerGroups:\n  smallGroup: {replicas: 2}", "b.yaml:2: additionalWorkerGroups.smallGroup: the"),
+        ("worker:\n  disabled: 'false'", "b.yaml:2: worker.disabled: the chart reads any text as true"),
         ("worker:\n  minReplicas: 9", "b.yaml:2: worker.minReplicas: group"),
         ("worker:\n  groupName: headgroup", "b.yaml:2: worker.groupName:"),
         ("additionalWorkerGroups:\n  a_b: {replicas: 1}", "b.yaml:2: additionalWorkerGroups.a_b: "),
@@ -130,6 +134,20 @@ def test_one_mistake_gives_one_problem_at_the_line_that_made_it(tmp_path, text, 
 def test_a_key_that_holds_a_password_is_not_shown():
     [document] = read(RELEASES / "layers/values.yaml").documents
     assert "hunter2" not in Values([document]).origin_of(("head", "initArgs", "redis-password=hunter2")).field
+
+
+def test_what_helm_prints_for_a_release_without_values_gives_the_defaults(tmp_path):
+    write(tmp_path, {"a.yaml": "USER-SUPPLIED VALUES:\nnull\n"})
+    assert given(tmp_path, "a.yaml") == given(RELEASES, "defaults/values.yaml")
+
+
+def test_a_list_of_releases_is_read_in_any_letter_case_and_is_an_error_under_another_name(tmp_path):
+    text = "releases: [{name: a, values: []}]"
+    helmfile = "releases: [{name: c, chart: x/y, values: []}]"
+    desired = loaded(write(tmp_path, {"Raysync.YML": text, "helmfile.yaml": helmfile, "releases.yaml": text}))
+    assert [each.key.name for each in desired.clusters] == ["a-kuberay"]
+    found = [(Path(each.file).name, each.is_error) for each in desired.problems]
+    assert found == [("helmfile.yaml", False), ("releases.yaml", True)]
 
 
 def test_a_release_needs_a_name(tmp_path):

@@ -5,11 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from raysync.problems import Failure
 from raysync.sandbox.install import ensure_installed
 from raysync.source import Follower, Location, limits
 from tests.source.helpers import loaded, manifest, names, read, refusal, script, write
+from tests.spec import helpers as spec
 
 EXAMPLES = Path(__file__).parents[2] / "examples/clusters"
 BASE = {"shared/kustomization.yaml": "resources: [a.yaml]", "shared/a.yaml": "apiVersion: v1\n" + manifest("a")}
@@ -43,6 +45,60 @@ def test_the_example_gives_its_overlays_and_not_its_base():
 def test_an_overlay_is_built_with_its_base(git_repo, remote, path):
     git_repo.commit(BASE | PROD | {"prod/unlisted.yaml": manifest("unlisted")})
     assert names(read(git_repo.url if remote else git_repo.path, path=path)) == ["prod-a"]
+
+
+@pytest.mark.parametrize("remote", [True, False])
+def test_a_cluster_below_a_kustomization_that_none_names_is_not_dropped_in_silence(git_repo, remote):
+    cluster = yaml.safe_dump(spec.manifest())
+    unnamed = {"b.yaml": cluster, "helm/raysync.yaml": "releases: []", "team/kustomization.yaml": "resources: [..]"}
+    quiet = {"draft.yaml": cluster, ".raysyncignore": "draft.yaml", "raysync.yaml": "releases: []", "x.yaml": "a: ["}
+    named = {"kustomization.yaml": "resources: [shared]", "shared/a.yaml": cluster}
+    git_repo.commit(BASE | named | unnamed | quiet)
+    found = read(git_repo.url if remote else git_repo.path)
+    assert [each.body["metadata"]["name"] for each in found.documents] == ["c"]
+    warned = [(each.file.removeprefix(f"{git_repo.path}/"), each.is_error) for each in found.problems]
+    assert warned == [(name, False) for name in unnamed]
+
+
+@pytest.mark.parametrize("name", ["Kustomization.yaml", "kustomize.yaml"])
+@pytest.mark.parametrize("text", ["resources: [../shared]", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: x"])
+def test_a_misnamed_overlay_is_an_error_so_that_its_cluster_does_not_look_deleted(tmp_path, name, text):
+    [problem] = loaded(write(tmp_path, BASE | PROD | {f"staging/{name}": text})).problems
+    assert problem.is_error and "Name the file kustomization.yaml" in problem.remedy
+
+
+@pytest.mark.parametrize(
+    ("written", "setting", "gives", "warns"),
+    [
+        ("settings", "", "settings", True),
+        ("a-settings", "namePrefix: a-", "a-settings", True),
+        ("settings", "namePrefix: a-\ngeneratorOptions: {disableNameSuffixHash: true}", "settings", True),
+        ("settings", "generatorOptions: {disableNameSuffixHash: true}", "settings", False),
+        ("settings", "configurations: [names.yaml]", "settings-4h2mbtbbt6", False),
+        ("set", "", "set", False),
+    ],
+)
+def test_a_name_that_kustomize_changes_everywhere_but_in_the_cluster(tmp_path, written, setting, gives, warns):
+    cluster = spec.manifest({f"{spec.HEAD}.{spec.RAY}.envFrom": [{"configMapRef": {"name": written}}]})
+    field = {"kind": "RayCluster", "path": "spec/headGroupSpec/template/spec/containers/envFrom/configMapRef/name"}
+    files = {
+        "kustomization.yaml": "resources: [c.yaml]\nconfigMapGenerator: [{name: settings, literals: [a=b]}]\n"
+        + setting,
+        "c.yaml": yaml.safe_dump(cluster),
+    }
+    if "configurations" in setting:
+        files["names.yaml"] = yaml.safe_dump({"nameReference": [{"kind": "ConfigMap", "fieldSpecs": [field]}]})
+    desired = loaded(write(tmp_path, files))
+    assert spec.only(desired).head.template.pod_spec["containers"][0]["envFrom"] == [{"configMapRef": {"name": gives}}]
+    assert [f'to "{desired.companions[0].key.name}"' in each.cause for each in desired.problems] == [True] * warns
+
+
+@pytest.mark.parametrize("field", ["envs", "files"])
+def test_a_secret_generated_from_a_sops_file_is_refused(tmp_path, field):
+    files = {"kustomization.yaml": f"secretGenerator: [{{name: a, {field}: [a.env]}}]"}
+    desired = loaded(write(tmp_path, files | {"a.env": "A=ENC[AES256_GCM,data:YQ==,type:str]\nsops_version=3.9.0"}))
+    [problem] = desired.problems
+    assert (desired.companions, problem.is_error) == ((), True) and "SOPS" in problem.cause
 
 
 def test_every_kind_of_file_that_a_kustomization_names_is_there(git_repo):
@@ -116,10 +172,21 @@ def test_a_failed_build_is_an_error_that_names_no_scratch_folder(git_repo):
     assert "'shared/a.yaml' is not in or below 'prod'" in problem.cause and "raysync-" not in problem.cause
 
 
-def test_a_failed_build_shows_no_secret(tmp_path):
-    write(tmp_path, {"kustomization.yaml": "secretGenerator: [{name: a, literals: [a=hunter2, hunter2]}]"})
-    [problem] = read(tmp_path).problems
-    assert "literal" in problem.cause and "hunter2" not in str(problem)
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("secretGenerator: [{name: a, literals: [a=hunter2, hunter2]}]", "literal"),
+        ("secretGenerator: [{name: a, files: [a=hunter2]}]", "does not exist"),
+        ("secretGenerator: [{name: a, envs: [latin.env]}]", "latin.env"),
+        (r'patches: [{patch: "kind: Secret\nstringData:\n  a: hunter2"}]', "unable to parse"),
+        (r'patches: [{patch: "- op: add\n  path: /a\n  value: hunter2"}]', "must specify a target"),
+        (r'patchesStrategicMerge: ["kind: Secret\nstringData:\n  a: hunter2"]', "PatchStrategicMerge"),
+    ],
+)
+def test_a_failed_build_shows_no_secret(tmp_path, text, says):
+    (tmp_path / "latin.env").write_bytes(b"A=hunter2\xe9")
+    [problem] = read(write(tmp_path, {"kustomization.yaml": text})).problems
+    assert says in problem.cause and "hunter2" not in str(problem) and "104 117" not in str(problem)
 
 
 def test_a_problem_in_what_is_built_names_the_object(tmp_path):

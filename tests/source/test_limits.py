@@ -40,6 +40,7 @@ def refused(folder):
 PAST_A_LIMIT = {
     "more than 10,000 documents": lambda: {"a.yaml": "---\n" * 4_000_000},
     "nested more than 100 deep": lambda: {"a.yaml": "[" * 4_000_000},
+    'a.yaml:2: duplicate key "a", first set on line 1, and over': lambda: {"a.yaml": "a: b\n" * 3_000_000},
     "aliases expand to more than 500,000": lambda: {"a.yaml": doubling(60)},
     "aliases and Helm releases expand": lambda: {f"{n}.yaml": doubling(15) for n in range(500)},
     "releases expand the source": many_groups,

@@ -128,3 +128,9 @@ def test_local_sources_do_not_import_gitpython(repo):
         "print('git' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, repo.path], text=True) == "False\n"
+
+
+@pytest.mark.parametrize(("text", "warns"), [("", True), ("\r\n", True), ("---\n# Nothing for now.\n", False)])
+def test_a_file_that_a_failed_export_emptied_is_named(tmp_path, text, warns):
+    (tmp_path / "a.yaml").write_text(text)
+    assert [(each.file, each.is_error) for each in read(tmp_path).problems] == [(f"{tmp_path}/a.yaml", False)] * warns

@@ -1,7 +1,6 @@
 """Runs kustomize on a private copy of one kustomization's files."""
 
 import os
-import re
 import resource
 import shutil
 import signal
@@ -11,25 +10,24 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
 from raysync.document import Document, FieldPath
-from raysync.masking import mask_text
 from raysync.problems import Failure, Problem
 from raysync.source import limits
 from raysync.source.budget import Budget
 from raysync.source.derived import Derived, Origin
+from raysync.source.kustomize.complaint import gist
+from raysync.source.kustomize.renaming import Named, stale_names
 from raysync.source.parsing import parse
 from raysync.spec.findings import quoted, shown_path
-from raysync.text import one_line
 
 _COMMANDS = {"kustomize": "build", "kubectl": "kustomize"}
 # Nothing else is passed on: older versions of kustomize copy variables into ConfigMaps.
 _INHERITED = ("PATH", "HOME")
 _SETTINGS = {"GIT_ALLOW_PROTOCOL": "none", "KUBECONFIG": os.devnull, "KUBERC": "off"}
-# kustomize quotes whole objects and literals in its errors, secrets among them.
-_QUOTED_OBJECT = re.compile(r"(?:map\[|\{|(?<=literal sources )).*", re.DOTALL)
 _ERROR_BYTES = 1 << 16
 
 
@@ -40,6 +38,8 @@ class Kustomization:
     folder: str
     contents: dict[str, bytes]
     links: dict[str, str]
+    # The objects in those files, before any is renamed.
+    declared: frozenset[Named]
 
     def build(self, budget: Budget) -> tuple[list[Document], list[Problem]]:
         """Raises Failure for what is no fault of the files, so that a follower tries again."""
@@ -55,10 +55,9 @@ class Kustomization:
             return [], [Problem(f"kustomize failed: {complaint}", remedy, self.file)]
         documents, problems = parse(output, self.file, budget)
         # Lines of the output are in no file.
-        return (
-            [Derived(each.body, self.file, origin_of=partial(_origin, each)) for each in documents],
-            [replace(each, line=0, cause=f"in what kustomize builds, {each.cause}") for each in problems],
-        )
+        documents = [Derived(each.body, self.file, origin_of=partial(_origin, each)) for each in documents]
+        problems = [replace(each, line=0, cause=f"in what kustomize builds, {each.cause}") for each in problems]
+        return documents, [*problems, *islice(stale_names(documents, self.declared), limits.SHOWN_PROBLEMS)]
 
     def _command(self) -> list[str]:
         for program, verb in _COMMANDS.items():
@@ -78,9 +77,7 @@ class Kustomization:
                 return out.read(limits.FILE_BYTES + 1), ""
             text = err.read(_ERROR_BYTES).decode(errors="replace")
         text = text.replace(str(copy) + ("" if self.folder.startswith("/") else "/"), "")
-        lines = (line for line in text.splitlines() if not line.startswith("# Warning"))
-        gist = _QUOTED_OBJECT.sub("(not shown)", re.sub(r"^[Ee]rror: ", "", " ".join(lines)))
-        return b"", one_line(mask_text(gist), 400) or f"exit status {status}"
+        return b"", gist(text) or f"exit status {status}"
 
     def _copy_to(self, copy: Path) -> None:
         for name, data in self.contents.items():

@@ -11,14 +11,16 @@ from raysync.source.budget import Budget
 from raysync.source.files import Files
 from raysync.source.kustomize.building import Kustomization
 from raysync.source.kustomize.references import KUSTOMIZATION, PLUGIN, Reference, Use, references
+from raysync.source.kustomize.renaming import Named, declared_in
 from raysync.source.location import Location
 from raysync.source.parsing import parse
 from raysync.source.reader import Reader
-from raysync.source.tree import KUSTOMIZATIONS, Entry, Kind, Unreadable
+from raysync.source.tree import KUSTOMIZATIONS, RELEASE_LISTS, Entry, Kind, Unreadable
 from raysync.spec.findings import quoted
 from raysync.text import one_line
 
 _REMOTE = re.compile(r"[^/]*:|github\.com/", re.IGNORECASE)
+_CLUSTER = re.compile(rb"""^[^#\n]{0,200}kind["']?: *["']?RayCluster\b""", re.MULTILINE)
 _PIPE = "build it yourself: `kustomize build FOLDER | raysync plan -`."
 _BASE_NAMES = frozenset({"base", "bases"})
 
@@ -33,6 +35,7 @@ class _Folder:
     # By the path at which kustomize will look.
     contents: dict[str, bytes] = field(default_factory=dict)
     bases: dict[str, Entry] = field(default_factory=dict)
+    declared: set[Named] = field(default_factory=set)
 
 
 def gather(reader: Reader, found: list[tuple[str, Entry]], top: str, files: Files) -> None:
@@ -56,6 +59,16 @@ def gather(reader: Reader, found: list[tuple[str, Entry]], top: str, files: File
             files.recipes.append(_recipe(folder, scan.folders))
 
 
+def unnamed(path: str, data: bytes) -> list[Problem]:
+    """Judges a file below a kustomization that none names. Only a warning, as dropping a line removes a resource."""
+    name = posixpath.basename(path)
+    if name not in KUSTOMIZATIONS and name.lower() not in RELEASE_LISTS and not _CLUSTER.search(data):
+        return []
+    cause = "this is left alone: it lies below a kustomization, and none that is built names it"
+    remedy = "Add it to a kustomization, move it out, or name it in .raysyncignore."
+    return [Problem(cause, remedy, one_line(path), severity=Severity.WARNING)]
+
+
 def _recipe(overlay: _Folder, folders: dict[Entry, _Folder]) -> Kustomization:
     contents: dict[str, bytes] = {}
     bases: dict[str, str] = {}
@@ -67,7 +80,8 @@ def _recipe(overlay: _Folder, folders: dict[Entry, _Folder]) -> Kustomization:
         pending += set(folder.bases.values()) - seen
         seen.update(folder.bases.values())
     links = {path: target for path, target in bases.items() if path != (target or ".")}
-    return Kustomization(overlay.file, overlay.entry.path, contents, links)
+    declared = frozenset(named for entry in seen for named in folders[entry].declared)
+    return Kustomization(overlay.file, overlay.entry.path, contents, links, declared)
 
 
 class _Scan:
@@ -92,6 +106,7 @@ class _Scan:
             return
         for document in documents:
             folder.is_component = isinstance(document.body, dict) and document.body.get("kind") == "Component"
+            folder.declared.update(declared_in(document.body))
             self._follow_all(folder, document, KUSTOMIZATION, (*users, entry))
 
     def _follow_all(self, folder: _Folder, document: Document, fields: object, users: tuple[Entry, ...]) -> None:
@@ -99,7 +114,9 @@ class _Scan:
             try:
                 self._follow(folder, reference, users)
             except Unreadable as error:
-                named = "" if reference.is_inline else Location(reference.text).display
+                # A literal is easily put among a Secret's files.
+                is_hidden = reference.is_inline or str(reference.place[0]).casefold() == "secretgenerator"
+                named = "" if is_hidden else Location(reference.text).display
                 cause = f"{quoted(named)}: {error.cause}" if named else error.cause
                 self.problems.append(document.problem(reference.place, cause, error.remedy))
 
@@ -120,6 +137,8 @@ class _Scan:
         else:
             data = self._file(folder, text)
             documents = [] if use is Use.DATA else self._parsed(data, _shown(folder, text))
+        for document in documents if use is Use.RESOURCE else ():
+            folder.declared.update(declared_in(document.body))
         for document in documents if use is Use.PLUGIN else ():
             if isinstance(document.body, dict) and document.body.get("apiVersion") == "builtin":
                 self._follow_all(folder, document, PLUGIN, users)

@@ -54,7 +54,10 @@ def run_apply(given: Json) -> int:
                 if not click.confirm("\nApply?", err=True):
                     raise Failure("not confirmed, so nothing was changed")
                 planner.store.relist()
-            result = run.carry_out(given["timeout"], lease.seconds_left, replan=asks)
+            try:
+                result = run.carry_out(given["timeout"], lease.seconds_left, replan=asks)
+            except KeyboardInterrupt:
+                raise Failure("interrupted, and what was done stays done", "Apply again to finish.") from None
     if result.succeeded:
         console.report(check_operator(planner.store, plan))
     conclude(plan, result, given["output"])

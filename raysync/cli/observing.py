@@ -53,7 +53,7 @@ def _all_ready(status: Status) -> bool:
 
 
 def _watch(survey: Survey, status: Status, timeline: bool, output: str, until_ready: bool) -> int:
-    changed, shown = threading.Event(), None
+    changed, shown, failing = threading.Event(), None, False
     # A shell starts background jobs with SIGINT ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     survey.store.watch(lambda *_: changed.set())
@@ -72,8 +72,11 @@ def _watch(survey: Survey, status: Status, timeline: bool, output: str, until_re
             changed.clear()
             try:
                 status = survey.status(timeline)
+                # Or the error would stay the last word until something changes.
+                shown, failing = None if failing else shown, False
             except Failure as failure:
                 console.report(failure.problems)
+                failing = True
     except KeyboardInterrupt:
         return 1 if until_ready else 0
 

@@ -117,6 +117,17 @@ def test_watch_prints_a_line_for_each_change_and_with_check_ends_when_ready(app,
     assert "text or JSON" in raysync("status", "--watch", "-o", "html", expect=1).err
 
 
+def test_watch_prints_again_once_an_outage_is_over(app, raysync, proxy):
+    app.up(cluster())
+    watching = raysync.start("status", "--watch")
+    eventually(lambda: "1 ready." in watching.out)
+    proxy.cut()
+    eventually(lambda: "cannot reach" in watching.err, timeout=60)
+    before = watching.out.count("1 ready.")
+    proxy.restore()
+    eventually(lambda: watching.out.count("1 ready.") > before, timeout=60)
+
+
 def test_someone_who_may_read_only_pods_learns_the_cause_and_what_was_not_seen(app, raysync, kube, namespace, proxy):
     app.write(cluster(group(), head=head(fault="image-pull"))).apply()
     eventually(lambda: causes(raysync) == ["image-pull"])

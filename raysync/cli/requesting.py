@@ -15,7 +15,7 @@ from raysync.apply.surveying import Survey
 from raysync.cli import console, inputs
 from raysync.document import Json, Revision
 from raysync.kube.client import Client
-from raysync.kube.errors import ApiError
+from raysync.kube.errors import ApiError, Unreachable
 from raysync.plan.model import APPROVABLE, Reason
 from raysync.plan.ownership import not_ours
 from raysync.plan.release import release_steps
@@ -86,8 +86,8 @@ def _record(given: Json) -> tuple[Client, Record]:
     name, app, state_namespace = given["name"], given["app"], options.owner.state_namespace
     try:
         return client, find_record(client, name, options.namespace, state_namespace, app)
-    except Failure:
-        if not given["state_namespace"]:
+    except Failure as failure:
+        if not given["state_namespace"] and not isinstance(failure, Unreachable):
             # The cluster's labels say where its record is, so a name that `status` takes works here too.
             with suppress(Failure):
                 (found,) = Survey(client, options.namespace, state_namespace, app, name).status(timeline=False).clusters

@@ -63,6 +63,3 @@ class Pacing:
     def spare(self, lane: str) -> None:
         """For a failure that is bound to pass, and is worth retrying often."""
         self._lanes[lane].failures = min(self._lanes[lane].failures, 2)
-
-    def retry_now(self) -> None:
-        self._lanes = {}

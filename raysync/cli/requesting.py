@@ -52,6 +52,14 @@ def run_approve(given: Json) -> None:
     console.show([Line(f"Approved, once. {when}")])
 
 
+def run_withdraw(given: Json) -> None:
+    client, record = _record(given)
+    if not record.approved:
+        raise Failure(f"{record.key} has no approval to withdraw", "If it has been acted on, revert the change in Git.")
+    annotate(client, record, labels.APPROVED, None)
+    console.show([Line(f"The approval for {record.key} is withdrawn. A change that has already begun goes on.")])
+
+
 def run_pause(given: Json, paused: bool) -> None:
     client, record = _record(given)
     if paused != bool(record.paused):

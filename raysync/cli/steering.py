@@ -30,15 +30,16 @@ def status(**given: Any) -> int:
 
 @click.command()
 @options.yes
+@options.flag("--withdraw", help="Take back an approval that has not been acted on.")
 @_named
 def approve(**given: Any) -> None:
     """Show a cluster's blocked change, and let it through once.
 
     The approval holds for that change only, and the Lease holder acts on it.
     """
-    from raysync.cli.requesting import run_approve
+    from raysync.cli.requesting import run_approve, run_withdraw
 
-    run_approve(given)
+    (run_withdraw if given["withdraw"] else run_approve)(given)
 
 
 @click.command()

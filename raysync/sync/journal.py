@@ -19,6 +19,12 @@ from raysync.text import count, group_title, some
 
 log = logging.getLogger(__name__)
 
+_RECOVERED = {
+    "source": "the source can be read again",
+    "lease": "the Lease can be reached again",
+    "kubernetes": "Kubernetes can be listed again",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class _State:
@@ -63,7 +69,7 @@ class Journal:
         for text in texts - before:
             log.error("%s", text)
         if before and not texts:
-            log.info("the %s errors are over", kind)
+            log.info("%s", _RECOVERED[kind])
 
     def round(self, plan: ClusterPlan, done: Sequence[Step], failures: Mapping[str, Failure], owes: bool) -> None:
         key = plan.key
@@ -82,6 +88,8 @@ class Journal:
             drifted = bool(plan.blocks or plan.pending or owes) or (self._dry_run and plan.changed)
             known = frozenset(remarks) | (before.remarks if owes and not done else frozenset())
             self._states[key] = _State(known, drifted, bool(plan.blocks), plan.paused, failing)
+        if before.paused and not plan.paused:
+            self._tell(key, "", "resumed")
         for text, reason in remarks.items():
             if text not in before.remarks:
                 self._tell(key, reason, text, logging.ERROR if reason == "Failed" else logging.WARNING)

@@ -2,6 +2,7 @@
 
 from tests.health.helpers import only
 from tests.support.manifests import cluster, group, head
+from tests.support.sync import logged
 
 
 def test_a_cluster_is_found_by_the_name_that_status_shows(app, raysync, namespace):
@@ -33,6 +34,25 @@ def test_an_approval_that_waits_behind_a_pause_is_shown(app, sync, raysync, name
     for output in ("text", "html"):
         assert "approved, and waits for `raysync resume`" in raysync("status", "-o", output).out
     assert "approval to replace the head" in raysync("resume", "ray").out
+
+
+def test_a_withdrawn_approval_replaces_no_head(app, sync, raysync):
+    sync.push(cluster(group()))
+    replica = sync.start()
+    app.wait_ready(3)
+    before = app.uids()
+    sync.push(cluster(group(), head=head(memory="2Gi")))
+    logged(replica, "raysync approve")
+    raysync("pause", "ray")
+    logged(replica, "paused")
+    raysync("approve", "ray", "--yes")
+
+    assert "is withdrawn" in raysync("approve", "ray", "--withdraw").out
+    assert "no approval" in raysync("approve", "ray", "--withdraw", expect=1).err
+    raysync("resume", "ray")
+    logged(replica, "resumed")
+    logged(replica, "raysync approve", times=2)
+    assert app.uids() == before
 
 
 def test_or_report_without_once_is_refused_instead_of_running_for_ever(offline_raysync, tmp_path):

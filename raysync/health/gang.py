@@ -5,6 +5,7 @@ from contextlib import suppress
 from raysync.health.evidence import Evidence, Sighting
 from raysync.health.model import Cause, Code, cause
 from raysync.plan.fit import why_no_node_fits
+from raysync.plan.gang_restart import TIMED_OUT, why_gang_starts_over
 from raysync.plan.gangs import gang_effect
 from raysync.plan.world import Forbidden
 from raysync.spec.model import Key
@@ -29,6 +30,10 @@ def why_gang_waits(evidence: Evidence, pod: Sighting) -> Cause | None:
         return cause(Code.GANG_TIMED_OUT, f"{_title(evidence)} timed out", [pod.status.get("message", "")], _ROOM)
     if TASK_GROUPS not in annotations and VOLCANO_GROUP not in annotations:
         return None
+    recorded = evidence.situation.recorded
+    if stuck := recorded and why_gang_starts_over(evidence.situation, recorded):
+        code = Code.GANG_TIMED_OUT if stuck == TIMED_OUT else Code.GANG
+        return cause(code, f"{_title(evidence)} is no longer queued", [stuck], "Apply or sync queues it again.")
     told = [line for each in evidence.sightings for line in evidence.said(each.pod.uid, "GangScheduling")]
     if gave_up := [line for line in told if "non-gang" in line or "fall back" in line]:
         summary = f"{_title(evidence)} timed out or could not reserve room, and its pods now start one by one"

@@ -1,16 +1,19 @@
 """What both drivers decide about a gang: its size, and when it is a new application."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from raysync import render
 from raysync.plan.model import Block, GangEffect, Reason
 from raysync.plan.situation import Situation
+from raysync.plan.world import Forbidden
 from raysync.problems import Problem
-from raysync.render.gang import Gang, application_id, gang_of, operators_spec, quantities
+from raysync.render.gang import Gang, application_id, gang_of, operators_spec, pod_group_name, quantities
 from raysync.spec.gang import VOLCANO, scheduling_of
 from raysync.spec.model import Cluster
 from raysync.state.kinds import POD_GROUP
 from raysync.state.record import Driver
+from raysync.state.snapshot import Object, object_from
 
 
 def gang_for(situation: Situation, cluster: Cluster, app_id: str = "") -> Gang | None:
@@ -26,8 +29,18 @@ def surviving_id(situation: Situation, doomed: Collection[str]) -> str:
 
 
 def fresh_id(situation: Situation, cluster: Cluster) -> str:
-    first_start = not situation.record and not situation.pods
-    return application_id(cluster, "" if first_start else situation.world.new_id()[:5])
+    """Only an id from Git is ever used as it is. A derived one could be a pruned cluster's, or a namesake's."""
+    as_given = scheduling_of(cluster.head.template.body).app_id and not situation.record and not situation.pods
+    return application_id(cluster, "" if as_given else situation.world.new_id()[:5])
+
+
+def find_pod_group(situation: Situation) -> Object | None:
+    """The cluster's PodGroup, whoever made it. None too if these credentials may not look."""
+    with suppress(Forbidden):
+        for each in situation.world.listing(POD_GROUP, situation.key.namespace):
+            if each["metadata"]["name"] == pod_group_name(situation.key):
+                return object_from(each)
+    return None
 
 
 def missing_scheduler(situation: Situation, cluster: Cluster) -> list[Block]:

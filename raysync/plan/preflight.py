@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from raysync import render
 from raysync.document import Json
 from raysync.plan.fit import why_no_node_fits
+from raysync.plan.gangs import gang_for
 from raysync.plan.model import Action, Block, ObjectEffect, Reason
 from raysync.plan.quota import Pods, check_quotas
 from raysync.plan.references import references
 from raysync.plan.situation import Situation
 from raysync.plan.world import Admission, Forbidden
 from raysync.problems import Problem, warning
+from raysync.spec.gang import YUNIKORN
 from raysync.spec.model import HEAD, Cluster, Group, Key, Template
 from raysync.spec.resources import Amounts
 from raysync.state.kinds import LIMIT_RANGE, NAMESPACE, NODE, QUOTA, SECRET, SERVICE_ACCOUNT
@@ -137,7 +139,21 @@ class _Check:
             groups = self.cluster.groups
             finished = [Pods(g.name, self._spec(g.template), g.replicas * g.template.hosts) for g in groups]
             problems, self.found.growth = check_quotas(quotas, finished, self._present())
-            self.found.warnings += problems
+            self.found.warnings += problems or self._gang_over_quota(quotas, finished)
+
+    def _gang_over_quota(self, quotas: list[Json], finished: list[Pods]) -> list[Problem]:
+        """While a YuniKorn gang starts, a quota counts each pod and its placeholder."""
+        gang, head = gang_for(self.situation, self.cluster), self.situation.head
+        if not gang or not gang.scheduling.gang or gang.scheduling.scheduler != YUNIKORN:
+            return []
+        if head and head.node and head.follows(self.cluster.head.template):
+            return []
+        placeholders = [Pods(f"{each.group}'s placeholders", each.spec, each.pods) for each in gang.members]
+        problems, _ = check_quotas(quotas, finished + placeholders, self._present())
+        remedy = (
+            "Raise it, or set the limit on YuniKorn's queue instead. If a placeholder is refused, there is no gang."
+        )
+        return [warning(each.cause, remedy) for each in problems]
 
     def _present(self) -> list[Pods]:
         """Where an old pod's template is no longer known, its group's new one stands in."""

@@ -29,8 +29,7 @@ def cluster_objects(identity: Identity, cluster: Cluster) -> list[Json]:
 
 
 def direct_gang(identity: Identity, cluster: Cluster, app_id: str = "") -> Gang | None:
-    """Hard is the default style: a soft gang may start in pieces, and raysync tries a failed one again."""
-    return gang_of(cluster, lambda template: sample_pod(identity, template)["spec"], app_id, "Hard")
+    return gang_of(cluster, lambda template: sample_pod(identity, template)["spec"], app_id, direct=True)
 
 
 def sample_pod(identity: Identity, template: Template) -> Json:

@@ -1,13 +1,16 @@
 """Which batch scheduler a cluster asks for, and how its gang should wait."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from raysync.document import Json
 from raysync.spec import annotations as keys
+from raysync.spec.quantity import parse_quantity
 
 YUNIKORN, VOLCANO = "yunikorn", "volcano"
+TASK_GROUPS = "yunikorn.apache.org/task-groups"
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
@@ -47,6 +50,22 @@ def scheduling_of(template_body: Json) -> Scheduling:
 def timeout_seconds(text: str) -> int | None:
     found = re.fullmatch(r"([1-9][0-9]{0,5})([smh]?)", text)
     return int(found[1]) * _UNITS[found[2]] if found else None
+
+
+def written_task_groups(text: str) -> list[Json] | None:
+    """None if YuniKorn would discard them."""
+    try:
+        groups = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return groups if isinstance(groups, list) and groups and all(map(_is_task_group, groups)) else None
+
+
+def _is_task_group(group: object) -> bool:
+    match group:
+        case {"name": str(name), "minMember": int(members), "minResource": dict(resources)}:
+            return bool(name) and members > 0 and all(parse_quantity(str(v)) is not None for v in resources.values())
+    return False
 
 
 def policy_parameters(annotations: Mapping[str, str], default_style: str = "") -> str:

@@ -6,7 +6,15 @@ from raysync.document import FieldPath, Json
 from raysync.spec import annotations as keys
 from raysync.spec.canonical_form import groups_of
 from raysync.spec.findings import Findings, nearest, quoted
-from raysync.spec.gang import YUNIKORN, schedulers_named, scheduling_from, timeout_seconds
+from raysync.spec.gang import (
+    TASK_GROUPS,
+    YUNIKORN,
+    schedulers_named,
+    scheduling_from,
+    timeout_seconds,
+    written_task_groups,
+)
+from raysync.spec.model import HEAD
 
 _DOMAIN = "yunikorn.apache.org/"
 _TIMEOUT, _STYLE = "placeholderTimeoutInSeconds", "gangSchedulingStyle"
@@ -43,8 +51,33 @@ def check_gang(manifest: Json, findings: Findings) -> None:
             ("metadata", "annotations", keys.GANG_TIMEOUT), "is not a duration", "Write it as 90s, 15m or 2h."
         )
     _check_keys(metadata, ("metadata",), findings)
+    for key in (keys.YUNIKORN_APP, keys.YUNIKORN_QUEUE):
+        if key in annotations and key not in labels:
+            findings.warning(
+                ("metadata", "annotations", key), "this reaches pods only as a label", "Move it to labels."
+            )
+    is_gang = scheduling.gang and scheduling.scheduler == YUNIKORN
+    if is_gang and annotations.get(TASK_GROUPS):
+        _check_task_groups(manifest, findings)
     for path, group in groups_of(manifest["spec"]):
-        _check_keys(group.get("template", {}).get("metadata", {}), (*path, "template", "metadata"), findings)
+        own, place = group.get("template", {}).get("metadata", {}), (*path, "template", "metadata")
+        _check_keys(own, place, findings)
+        for section in ("labels", "annotations"):
+            if is_gang and keys.YUNIKORN_APP in own.get(section, {}):
+                cause = "this overrides the gang's application id, so a fresh start would join a finished application"
+                findings.warning((*place, section, keys.YUNIKORN_APP), cause, "Move it to the RayCluster's labels.")
+
+
+def _check_task_groups(manifest: Json, findings: Findings) -> None:
+    place, remedy = ("metadata", "annotations", TASK_GROUPS), "Remove the annotation, and raysync writes it."
+    written = written_task_groups(manifest["metadata"]["annotations"][TASK_GROUPS])
+    if not written:
+        cause = "YuniKorn needs a JSON list, each entry with a name, minResource and minMember above 0"
+        findings.warning(place, cause, remedy)
+    names = {group.get("groupName", HEAD) for _, group in groups_of(manifest["spec"])}
+    for name in (each["name"] for each in written or () if each["name"] not in names):
+        cause = f"no group is called {quoted(name)}, so no pod can use the room that this task group reserves"
+        findings.warning(place, cause, remedy)
 
 
 def _check_keys(metadata: Json, path: FieldPath, findings: Findings) -> None:

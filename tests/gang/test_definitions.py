@@ -15,6 +15,7 @@ from tests.support.manifests import as_yaml, cluster, group
 
 YUNIKORN = {"raysync.dev/batch-scheduler": "yunikorn"}
 KEY = "yunikorn.apache.org/"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def loaded(manifest):
@@ -27,6 +28,10 @@ def rendered(manifest, kind="Pod"):
     assert not refusals(spec, "direct")
     objects = cluster_objects(Identity(spec.key, Owner("app", "ml"), "id"), spec)
     return [each for each in objects if each["kind"] == kind]
+
+
+def written(name, members):
+    return json.dumps([{"name": name, "minMember": members, "minResource": {"cpu": "1"}}])
 
 
 def task_groups(pod):
@@ -117,3 +122,52 @@ def test_a_key_that_yunikorn_would_ignore_gets_the_right_spelling(annotations, r
 def test_settings_that_cannot_hold_are_errors(metadata):
     (problem,) = loaded(cluster(**metadata)).problems
     assert problem.is_error
+
+
+@pytest.mark.parametrize(
+    ("manifest", "said"),
+    [
+        (cluster(annotations=YUNIKORN | {KEY + "queue": "root.a"}), "only as a label"),
+        (cluster(group(annotations={KEY + "app-id": "a"}), annotations=YUNIKORN), "overrides the gang's"),
+        (cluster(annotations=YUNIKORN | {KEY + "task-groups": "- name: a"}), "needs a JSON list"),
+        (cluster(annotations=YUNIKORN | {KEY + "task-groups": written("headgroup", 0)}), "minMember above 0"),
+        (cluster(annotations=YUNIKORN | {KEY + "task-groups": written("head", 1)}), 'no group is called "head"'),
+    ],
+)
+def test_what_would_void_a_gang_in_silence_is_a_warning(manifest, said):
+    (problem,) = loaded(manifest).problems
+    assert (problem.is_error, said in problem.cause) == (False, True)
+
+
+def test_names_are_fit_for_the_names_of_placeholders():
+    pod = rendered(cluster(group("gpuGroup"), annotations=YUNIKORN, labels={KEY + "app-id": "Sweep_1"}))[1]
+    assert pod["metadata"]["labels"]["applicationId"] == "sweep-1"
+    assert pod["metadata"]["annotations"][KEY + "task-group-name"] == "gpugroup"
+    assert list(task_groups(pod)) == ["headgroup", "gpugroup"]
+
+
+def placeholders_terms(kind, **term):
+    affinity = {kind: {REQUIRED: [{"topologyKey": "zone", **term}]}}
+    groups = task_groups(rendered(cluster(group(affinity=affinity), annotations=YUNIKORN))[0])
+    terms = groups["workers"]["affinity"][kind][REQUIRED]
+    return [
+        [(each["key"], each["operator"], *each["values"]) for each in selector["matchExpressions"]]
+        if "matchExpressions" in selector
+        else selector
+        for selector in (each["labelSelector"] for each in terms)
+    ], groups["workers"].get("labels")
+
+
+def test_affinity_among_the_clusters_pods_holds_among_its_placeholders():
+    of_cluster, of_group = "raysync.dev/placeholder-cluster", "raysync.dev/placeholder-group"
+    labels, workers = {of_cluster: "ray", of_group: "workers"}, {"matchLabels": {"ray.io/group": "workers"}}
+    among = [(of_cluster, "In", "ray"), (of_group, "In", "workers")]
+    others = [("ray.io/group", "In", "workers"), ("ray.io/cluster", "NotIn", "ray"), (of_cluster, "NotIn", "ray")]
+    cache = {"matchLabels": {"app": "cache"}}
+
+    assert placeholders_terms("podAffinity", labelSelector=workers) == ([among], labels)
+    assert placeholders_terms("podAntiAffinity", labelSelector=workers) == ([among, others], labels)
+    assert placeholders_terms("podAffinity", labelSelector={}, matchLabelKeys=["ray.io/group"]) == ([among], labels)
+    assert placeholders_terms("podAffinity", labelSelector=workers, matchLabelKeys=["replica"]) == ([], labels)
+    assert placeholders_terms("podAffinity", labelSelector=cache) == ([cache], None)
+    assert placeholders_terms("podAffinity", labelSelector=workers, namespaces=["other"]) == ([workers], None)

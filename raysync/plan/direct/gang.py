@@ -1,23 +1,23 @@
 """A direct cluster's gang: the application that its pods join, its PodGroup, and starting it afresh."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
+from raysync.document import Json
 from raysync.plan.changes import field_changes
 from raysync.plan.decision import Decision, Moves
-from raysync.plan.gangs import fresh_id, gang_for, surviving_id
-from raysync.plan.matching import covers_quantities, shaped_like
+from raysync.plan.gangs import find_pod_group, fresh_id, gang_for, surviving_id
+from raysync.plan.matching import covers_quantities
 from raysync.plan.model import Action, ObjectEffect
+from raysync.plan.ownership import not_ours
 from raysync.plan.situation import Situation
 from raysync.plan.steps import Stage, Step, Verb, delete, key_of
-from raysync.plan.world import Forbidden
 from raysync.render.gang import Gang, pod_group, pod_group_name
-from raysync.spec import annotations as keys
 from raysync.spec.gang import VOLCANO, YUNIKORN, scheduling_of
-from raysync.spec.model import Cluster
-from raysync.state.kinds import POD, POD_GROUP
-from raysync.state.pod import GANG_FAILED, Pod, checksum
+from raysync.state.kinds import POD_GROUP
+from raysync.state.pod import GANG_FAILED, Pod
+
+_OPTIONAL = ("minResources", "networkTopology", "priorityClassName")
 
 
 def with_failed_gangs(pods: Sequence[Pod]) -> tuple[Pod, ...]:
@@ -28,20 +28,11 @@ def with_failed_gangs(pods: Sequence[Pod]) -> tuple[Pod, ...]:
     return tuple(replace(pod, finished=GANG_FAILED) if pod.gang_id in failed and not pod.node else pod for pod in pods)
 
 
-def everything_goes(situation: Situation, wanted: Cluster) -> str:
-    """Why a gang that has not started must be made anew: it would go on waiting for room that it no longer needs."""
-    pods = [pod for pod in situation.pods if pod.alive]
-    head = situation.head
-    if not head or not head.alive or not head.gang_checksum or any(pod.node for pod in pods):
-        return ""
-    gang = gang_for(situation, wanted)
-    if not gang or checksum(gang.task_groups) == head.gang_checksum:
-        return ""
-    with suppress(Forbidden):
-        # Without placeholders, YuniKorn is not holding on to the old definition.
-        if situation.world.listing(POD, wanted.key.namespace, f"{keys.YUNIKORN_APP}={head.gang_id}"):
-            return "none has started, and YuniKorn reads a gang's definition only once"
-    return ""
+def head_comes_first(situation: Situation, decision: Decision, gang: Gang | None) -> bool:
+    """A new application's first pod owns its placeholders. A worker could be rolled away while the gang waits."""
+    if not gang or not gang.scheduling.gang or gang.scheduling.scheduler != YUNIKORN:
+        return False
+    return any(not pod.alive for pod in situation.heads) and not surviving_id(situation, decision.verdict.doomed)
 
 
 def current_gang(situation: Situation, decision: Decision) -> Gang | None:
@@ -63,10 +54,22 @@ def plan_pod_group(situation: Situation, decision: Decision, gang: Gang | None, 
         return
     wanted = pod_group(gang, situation.identity.labels)
     compared = {part: wanted[part] for part in ("metadata", "spec")}
-    if live and covers_quantities(live.body, compared):
+    if live and covers_quantities(live.body, compared) and _asked(live.body["spec"]) <= _asked(wanted["spec"]):
         return
+    found = None if situation.options.adopt else live or find_pod_group(situation)
+    if found and found.owner != situation.options.owner:
+        moves.blocks.append(not_ours(f"the PodGroup {found.name}", found.owner))
     moves.steps.append(Step(Verb.APPLY, POD_GROUP, key_of(wanted), Stage.SERVICE, wanted))
-    changes = field_changes(shaped_like(live.body["spec"], wanted["spec"]), wanted["spec"]) if live else []
+    changes = field_changes(_comparable(live.body["spec"], wanted["spec"]), wanted["spec"]) if live else []
     moves.objects.append(
         ObjectEffect(Action.UPDATE if live else Action.CREATE, POD_GROUP.name, key_of(wanted), tuple(changes))
     )
+
+
+def _asked(spec: Json) -> set[str]:
+    """What would go on holding the gang back if it stayed after Git has dropped it."""
+    return {*spec.get("minResources", ()), *spec.keys() & set(_OPTIONAL)}
+
+
+def _comparable(live: Json, wanted: Json) -> Json:
+    return {field: value for field, value in live.items() if field in wanted or field in _OPTIONAL}

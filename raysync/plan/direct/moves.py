@@ -5,7 +5,7 @@ from itertools import count, islice
 
 from raysync import render
 from raysync.plan.decision import Decision, Moves, await_old_head
-from raysync.plan.direct.gang import current_gang, plan_pod_group
+from raysync.plan.direct.gang import current_gang, head_comes_first, plan_pod_group
 from raysync.plan.model import Action, ObjectEffect
 from raysync.plan.rolling import Roll
 from raysync.plan.services import plan_service
@@ -34,6 +34,7 @@ def moves_for(situation: Situation, decision: Decision) -> Moves:
     _head(situation, decision, gang, moves)
     # New workers would join the old head for as long as that runs.
     may_create = not any(pod.uid in decision.verdict.doomed for pod in situation.heads)
+    may_create = may_create and not head_comes_first(situation, decision, gang)
     for roll in decision.rolls:
         moves.steps += [delete_pod(pod, Stage.REMOVE, roll.goal.name) for pod in roll.remove]
         if may_create and (roll.add or roll.heal or roll.incomplete):

@@ -5,11 +5,12 @@ from dataclasses import replace
 from raysync.document import Json
 from raysync.plan.changes import cluster_changes
 from raysync.plan.decision import Decision, Moves, await_old_head
+from raysync.plan.gang_restart import why_gang_starts_over
 from raysync.plan.kuberay.admission import as_written
 from raysync.plan.kuberay.counts import counts_of, group_counts, suspends
-from raysync.plan.kuberay.gang import additions, wrong_scheduler
+from raysync.plan.kuberay.gang import additions, shortfalls, wrong_scheduler
 from raysync.plan.kuberay.observing import EDITED, SOON
-from raysync.plan.kuberay.recreate import everything_goes
+from raysync.plan.kuberay.recreate import why_operator_recreates
 from raysync.plan.kuberay.service import update_service
 from raysync.plan.kuberay.shape import Shape
 from raysync.plan.kuberay.tracking import trackers
@@ -74,6 +75,10 @@ def remarks(situation: Situation) -> list[Problem]:
     return found + list(filter(None, [wrong_scheduler(situation, situation.recorded)]))
 
 
+def everything_goes(situation: Situation, wanted: Cluster) -> str:
+    return why_operator_recreates(situation, wanted) or why_gang_starts_over(situation, wanted)
+
+
 def removal(situation: Situation) -> list[Step]:
     operated = situation.operated
     if not operated or operated.parent or operated.resource.terminating:
@@ -95,6 +100,7 @@ def moves_for(situation: Situation, decision: Decision) -> Moves:
         return moves
     unmarked = {pod.uid for pod in situation.live.pods if pod.hash != EDITED}
     moves.steps += [_mark_edited(pod) for pod in situation.pods if pod.hash == EDITED and pod.uid in unmarked]
+    moves.warnings += shortfalls(situation, decision.cluster)
     update_service(situation, decision.cluster, moves)
     _write(situation, decision, moves)
     _head(situation, decision, moves)
@@ -108,7 +114,7 @@ def moves_for(situation: Situation, decision: Decision) -> Moves:
 
 def _write(situation: Situation, decision: Decision, moves: Moves) -> None:
     cluster, operated, doomed = decision.cluster, situation.operated, decision.verdict.doomed
-    suspend, recreates = suspends(situation, decision), everything_goes(situation, cluster)
+    suspend, recreates = suspends(situation, decision), why_operator_recreates(situation, cluster)
     if recreates and not doomed and not suspend:
         return
     held = _held_whole(situation, decision, moves)

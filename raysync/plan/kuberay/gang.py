@@ -1,12 +1,14 @@
 """The operator enlists pods with the batch scheduler itself. raysync adds only what it leaves out or gets wrong."""
 
+from collections.abc import Iterator
+
 from raysync.plan.decision import Decision
-from raysync.plan.gangs import fresh_id, gang_for, surviving_id
+from raysync.plan.gangs import find_pod_group, fresh_id, gang_for, surviving_id
 from raysync.plan.situation import Situation
 from raysync.problems import Problem, warning
-from raysync.render.gang import application_id
+from raysync.render.gang import application_id, task_group_name
 from raysync.spec import annotations as keys
-from raysync.spec.gang import YUNIKORN, policy_parameters, scheduling_of
+from raysync.spec.gang import VOLCANO, YUNIKORN, policy_parameters, scheduling_of
 from raysync.spec.model import Cluster
 from raysync.state.derived import Additions, with_note
 from raysync.state.labels import TASK_GROUPS
@@ -18,10 +20,9 @@ def additions(situation: Situation, decision: Decision) -> Additions:
     if gang and gang.scheduling.scheduler == YUNIKORN and gang.scheduling.gang and gang.members:
         # The operator's own task groups go by minReplicas, zero included, and leave the autoscaler out.
         labels = {keys.GANG: cluster.manifest["metadata"].get("labels", {}).get(keys.GANG, "true")}
-        added = {
-            "labels": labels | {keys.YUNIKORN_APP: _app_id(situation, decision)},
-            "annotations": {TASK_GROUPS: gang.task_groups},
-        }
+        if app_id := _app_id(situation, decision):
+            labels[keys.YUNIKORN_APP] = app_id
+        added = {"labels": labels, "annotations": {TASK_GROUPS: gang.task_groups}}
     return with_note(cluster.manifest["metadata"], added, bool(template_policy(cluster)))
 
 
@@ -39,11 +40,31 @@ def _app_id(situation: Situation, decision: Decision) -> str:
     if not operated:
         return fresh_id(situation, cluster)
     live = operated.resource.labels.get(keys.YUNIKORN_APP, "")
-    ending = any(pod.gang_id == live and pod.uid in doomed for pod in situation.heads)
+    ending = any(pod.gang_id == live and pod.uid in doomed for pod in situation.pods)
     if (ending and not surviving_id(situation, doomed)) or operated.spec.get("suspend"):
         return fresh_id(situation, cluster)
-    # An id of another stem was in Git before, or was put there by hand.
-    return live if live.startswith(application_id(cluster, "12345")[:-6]) else application_id(cluster)
+    if live.startswith(application_id(cluster, "12345")[:-6]):
+        return live
+    # It was edited by hand, or never set. With any id but the running pods', the next pod would ask for a second gang.
+    if any(pod.alive and pod.uid not in doomed for pod in situation.pods):
+        return surviving_id(situation, doomed) or scheduling_of(cluster.head.template.body).app_id
+    return fresh_id(situation, cluster)
+
+
+def shortfalls(situation: Situation, cluster: Cluster) -> Iterator[Problem]:
+    """What Git asks of a gang and the operator will not do."""
+    scheduling = scheduling_of(cluster.head.template.body)
+    if scheduling.scheduler == YUNIKORN and scheduling.gang and (gang := gang_for(situation, cluster)):
+        for name in (each.group for each in gang.members if task_group_name(each.group) != each.group):
+            cause = f"YuniKorn cannot name placeholder pods after group {name}, so the cluster starts as no gang"
+            yield warning(cause, f"Call the group {task_group_name(name)}.")
+    if scheduling.scheduler == VOLCANO and situation.operated and (found := find_pod_group(situation)):
+        spec = found.body.get("spec", {})
+        live = spec.get("queue") or "default", spec.get("priorityClassName", "")
+        if live != (scheduling.queue or "default", scheduling.priority_class):
+            cause = f"the operator never changes a PodGroup's queue or priority class, and {found.name} has others"
+            command = f"kubectl delete podgroups.scheduling.volcano.sh -n {cluster.key.namespace} {found.name}"
+            yield warning(cause, f"Once the change is applied, have it made again: {command}")
 
 
 def wrong_scheduler(situation: Situation, cluster: Cluster | None) -> Problem | None:

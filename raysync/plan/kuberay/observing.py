@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from raysync.plan.gang_restart import with_stragglers
 from raysync.plan.kuberay.admission import as_written
 from raysync.plan.matching import includes
 from raysync.plan.situation import Situation
 from raysync.spec import cluster_from
-from raysync.spec.annotations import POD_ANNOTATIONS, SCHEDULING_LABELS
+from raysync.spec.annotations import POD_ANNOTATIONS, SCHEDULING_LABELS, YUNIKORN_APP
 from raysync.spec.model import Cluster
 
 # The hash of a pod that the operator made while its template was edited by hand.
@@ -39,7 +40,8 @@ def observe(situation: Situation) -> Situation:
             pod = replace(pod, hash=EDITED)
         # It is as good as deleted, and choosing another in its place would cost two.
         pods.append(replace(pod, deleted_at=SOON) if pod.name in named and not pod.terminating else pod)
-    return replace(situation, recorded=recorded, pods=tuple(pods), baseline=baseline)
+    app_id = operated.resource.labels.get(YUNIKORN_APP, "")
+    return replace(situation, recorded=recorded, pods=with_stragglers(pods, app_id), baseline=baseline)
 
 
 def _as_found(situation: Situation, wanted: Cluster) -> Cluster:

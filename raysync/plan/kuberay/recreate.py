@@ -9,7 +9,7 @@ from raysync.spec.model import Cluster
 _STRATEGY = "upgradeStrategy"
 
 
-def everything_goes(situation: Situation, wanted: Cluster) -> str:
+def why_operator_recreates(situation: Situation, wanted: Cluster) -> str:
     operated = situation.operated
     if not operated or not situation.heads or _STRATEGY not in wanted.manifest["spec"]:
         return ""

@@ -13,10 +13,13 @@ from raysync.plan.model import ClusterPlan, CompanionPlan, Reason
 from raysync.plan.steps import MAIN
 from raysync.problems import Failure
 from raysync.spec.model import Key
+from raysync.state.record import Driver
 
 # No watch tells when Ray's work ends, or when admission changes its mind.
 ASK_RAY_SECONDS = 2.0
 PREFLIGHT_SECONDS = 30.0
+# Under the operator only an Event tells that a gang has failed, and it can come after the last change to a pod.
+GANG_SECONDS = 30.0
 _COMPANION_ATTEMPTS = 4
 
 
@@ -54,6 +57,8 @@ class Reconciler:
         delays = [waits.get(lane, 0.0) for lane in owed]
         delays += [ASK_RAY_SECONDS for block in plan.blocks if block.waits]
         delays += [PREFLIGHT_SECONDS for block in plan.blocks if block.reason is Reason.PREFLIGHT]
+        if plan.gang and plan.driver is Driver.KUBERAY and not plan.ready and not any(g.ready for g in plan.groups):
+            delays.append(GANG_SECONDS)
         return Round(outcome, min(delays, default=None), bool(owed))
 
     def apply_companions(self, plans: Collection[CompanionPlan], attempts: int = _COMPANION_ATTEMPTS) -> Outcome:

@@ -36,8 +36,8 @@ def why_gang_starts_over(situation: Situation, wanted: Cluster) -> str:
     latecomer = any(pod.gang_id == head.gang_id and pod.created_at < head.created_at for pod in pods)
     if not gang or not (edited or latecomer or operated):
         return ""
-    # Sync plans only when a pod changes, and the World reuses recent answers. This term matches everything, and keeps
-    # what was said of an earlier head, or of a part of the gang, from being the last word.
+    # The World reuses recent answers. This term matches everything, and keeps what was said of an earlier head, or of
+    # a part of the gang, from being taken for this one.
     anew = f"!{head.uid}-{int(len(pods) >= gang.pods)}"
     with suppress(Forbidden):
         if _has_placeholders(situation, f"{YUNIKORN_APP}={head.gang_id},{anew}"):

@@ -23,7 +23,7 @@ def why_it_stays(situation: Situation, intent: Intent) -> Block | None:
     if situation.approved(Reason.PRUNE):
         return None
     if not options.prune:
-        remedy = situation.consent("--prune and --app to delete it, or run `raysync release` to forget it")
+        remedy = _way_out(situation)
         return Block(Reason.PRUNE, Problem("it is no longer in the source, and keeps running", remedy))
     if intent.refusal:
         return Block(Reason.PRUNE, replace(intent.refusal, cause=f"it left the source, but {intent.refusal.cause}"))
@@ -31,6 +31,12 @@ def why_it_stays(situation: Situation, intent: Intent) -> Block | None:
         cause = f"deleting it ends {running}. It waits until Ray is idle"
         return Block(Reason.PRUNE, Problem(cause, situation.consent("--interrupt to go ahead now")), waits=True)
     return None
+
+
+def _way_out(situation: Situation) -> str:
+    if situation.options.continuous:
+        return f"An approval deletes it. {situation.consent('')}"
+    return f"Pass --prune --app {situation.options.owner.app} to delete it, or run `raysync release` to forget it."
 
 
 def plan_removal(situation: Situation, steps: Sequence[Step], before: str) -> ClusterPlan:

@@ -14,6 +14,8 @@ MAIN = ""
 
 
 class Stage(IntEnum):
+    # For what no run would look for once the new record is written.
+    DISOWN = auto()
     RECORD = auto()
     PREPARE = auto()
     SERVICE = auto()

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.changing.helpers import words
+from tests.kuberay.helpers import is_write, killed_after
 from tests.support.cases import case
 from tests.support.manifests import cluster, group, head
 from tests.support.operator import StandInOperator
@@ -108,6 +109,15 @@ def test_a_pod_group_comes_before_the_pods_is_resized_and_goes_with_the_cluster(
 
     app.write().apply("--prune", "--allow-empty", "--app", "default")
     assert pod_group(app) is None
+
+
+def test_a_cluster_that_leaves_volcano_loses_its_pod_group_though_apply_is_killed(app, proxy, volcano_crd):
+    app.write(cluster(group(), labels=VOLCANO)).apply()
+    app.write(cluster(group()))
+    assert killed_after(app, proxy, lambda request: is_write(request, "secrets"))
+    app.apply()
+    assert pod_group(app) is None
+    assert {pod["spec"]["schedulerName"] for pod in app.pods()} == {"default-scheduler"}
 
 
 def test_a_pod_group_drops_what_git_has_dropped(app, volcano_crd):

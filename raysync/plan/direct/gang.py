@@ -49,7 +49,8 @@ def plan_pod_group(situation: Situation, decision: Decision, gang: Gang | None, 
     if not gang or gang.scheduling.scheduler != VOLCANO or not gang.members:
         # It would hold its share of the queue for a cluster that has no pods.
         if live and live.owner == situation.options.owner and not decision.hold:
-            moves.steps.append(delete(POD_GROUP, live, Stage.TIDY))
+            stays = gang and gang.scheduling.scheduler == VOLCANO
+            moves.steps.append(delete(POD_GROUP, live, Stage.TIDY if stays else Stage.DISOWN))
             moves.objects.append(ObjectEffect(Action.DELETE, POD_GROUP.name, key_of(live.body)))
         return
     wanted = pod_group(gang, situation.identity.labels)

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import threading
 
 import click
 
@@ -50,5 +51,13 @@ def main() -> None:
             raise
         console.report(error.problems)
         code = 1
+    _silence_threads()
     gc.freeze()  # Spares the interpreter a last scan of everything on its way out.
     sys.exit(code or 0)
+
+
+def _silence_threads() -> None:
+    """One that is still listing or examining fails once the interpreter shuts down, and nobody needs its result."""
+    threading.excepthook = lambda _death: None
+    if logging := sys.modules.get("logging"):
+        logging.disable()

@@ -17,6 +17,10 @@ from tests.support.waiting import eventually
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
+def node_type(body):
+    return body["metadata"].get("labels", {}).get("ray.io/node-type")
+
+
 @pytest.fixture(scope="module", params=sorted(FIXTURES.glob("format-*")), ids=lambda folder: folder.name)
 def frozen(request):
     return request.param
@@ -44,7 +48,9 @@ def upgraded(frozen, restored, tmp_path):
         if not kube.get("namespaces", namespace):
             kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
             eventually(lambda: kube.get("serviceaccounts", "default", namespace))
-            for each in json.loads((frozen / f"{driver}-objects.json").read_text()):
+            objects = json.loads((frozen / f"{driver}-objects.json").read_text())
+            # Workers last, as they were made: a waiting gang's head that is younger than they are has been replaced.
+            for each in sorted(objects, key=lambda each: node_type(each) == "worker"):
                 kube.create(each, namespace)
         eventually(lambda: all(is_ready(pod) for pod in kube.pods(namespace) if "nodeName" in pod["spec"]))
         proxies.append(proxy := Proxy(sandbox, namespace, tmp_path / "kubeconfig"))

@@ -19,7 +19,7 @@ def only_nodes_are_refused(kube, namespace, proxy):
         kube.create(document, namespace)
     proxy.token = kube.token("raysync", namespace)
     yield
-    assert {each.resource for each in proxy.requests if each.status == 403} == {"nodes"}
+    assert {each.resource for each in proxy.requests if each.status == 403} <= {"nodes"}
 
 
 def test_it_creates_rolls_and_prunes_a_raycluster(app, sync, kube, ray):

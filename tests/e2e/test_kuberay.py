@@ -20,7 +20,9 @@ class Keeper:
     def ping(self):
         return "alive"
 
-print(ray.get(Keeper.options(name="keeper", lifetime="detached").remote().ping.remote(), timeout=240))
+answer = ray.get(Keeper.options(name="keeper", lifetime="detached").remote().ping.remote(), timeout=240)
+ray.shutdown()  # Or Ray's warning about the missing CPU may be the last line.
+print(answer)
 """
 PING_ACTOR = """
 import ray

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from raysync.document import Json
 from raysync.kube.client import APPLY_PATCH, MERGE_PATCH, Client, Guard
-from raysync.kube.errors import ApiError, LeaseLost
+from raysync.kube.errors import ApiError, LeaseLost, Unreachable
 from raysync.kube.store import Store
 from raysync.plan.steps import MAIN, Step, Verb
 from raysync.problems import Failure
@@ -19,6 +19,10 @@ from raysync.state.kinds import NAMESPACE, POD
 
 class Stale(Failure):
     """The step was planned from a view that has since changed. Planning again settles it."""
+
+
+def is_passing(failure: Failure) -> bool:
+    return failure.transient if isinstance(failure, ApiError) else isinstance(failure, Stale | Unreachable)
 
 
 @dataclass(slots=True)

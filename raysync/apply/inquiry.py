@@ -71,7 +71,7 @@ class Inquiry:
             try:
                 return send(self._client, step, dry_run=True)
             except ApiError as error:
-                if error.status in (401, 429) or (error.status >= 500 and "webhook" not in error.message):
+                if _is_no_verdict(error):
                     raise
                 return None
 
@@ -137,9 +137,14 @@ class Inquiry:
                 Admission.ADMITTED, pod=self._client.json("POST", POD.path(metadata["namespace"]), body, query=query)
             )
         except ApiError as error:
-            if error.status in (401, 409, 429) or (error.status >= 500 and "webhook" not in error.message):
+            if error.status == 409 or _is_no_verdict(error):
                 raise
             return _refusal(error, name)
+
+
+def _is_no_verdict(error: ApiError) -> bool:
+    """Admission never judged the dry run."""
+    return error.status in (401, 429) or (error.status >= 500 and "webhook" not in error.message)
 
 
 def _refusal(error: ApiError, name: str) -> DryRun:

@@ -5,10 +5,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from raysync.apply.executor import Executor, Outcome, Stale
+from raysync.apply.executor import Executor, Outcome, Stale, is_passing
 from raysync.apply.pacing import Pacing, backoff
 from raysync.apply.planner import Planner
-from raysync.kube.errors import ApiError, Unreachable
 from raysync.plan.model import ClusterPlan, CompanionPlan, Reason
 from raysync.plan.steps import MAIN
 from raysync.problems import Failure
@@ -66,7 +65,7 @@ class Reconciler:
         steps = [step for plan in plans for step in plan.steps]
         outcome = self._executor.run(steps)
         for failures in range(1, attempts):
-            if not (lanes := {lane for lane, failure in outcome.failures.items() if _is_passing(failure)}):
+            if not (lanes := {lane for lane, failure in outcome.failures.items() if is_passing(failure)}):
                 break
             time.sleep(backoff(failures))
             again = self._executor.run([step for step in steps if step.lane in lanes])
@@ -76,7 +75,3 @@ class Reconciler:
             for step in plan.steps:
                 self._planner.mark(plan.effect, applied=step.lane not in outcome.failures)
         return outcome
-
-
-def _is_passing(failure: Failure) -> bool:
-    return failure.transient if isinstance(failure, ApiError) else isinstance(failure, Stale | Unreachable)

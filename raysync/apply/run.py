@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from raysync.apply.examining import Examiner
-from raysync.apply.executor import Executor, Stale
+from raysync.apply.executor import Executor, is_passing
 from raysync.apply.planner import Planner
 from raysync.apply.queue import WorkQueue
 from raysync.apply.reconciler import Reconciler, Round
 from raysync.apply.vigil import Vigil
 from raysync.health.model import Cause, Code
-from raysync.kube.errors import ApiError, LeaseLost, Unreachable
+from raysync.kube.errors import ApiError, LeaseLost
 from raysync.plan.allowance import Allowance
 from raysync.plan.model import ClusterPlan, ClusterResult, Plan, Result
 from raysync.plan.steps import MAIN, Step, Verb
@@ -223,7 +223,6 @@ class Run:
 
 
 def _may_pass(failure: Failure) -> bool:
-    if isinstance(failure, ApiError):
-        # A new namespace gets its default service account, and a new quota its status, a moment later.
-        return failure.transient or failure.missing_account or "status unknown for quota" in failure.message
-    return isinstance(failure, Stale | Unreachable)
+    # A new namespace gets its default service account, and a new quota its status, a moment later.
+    early = isinstance(failure, ApiError) and (failure.missing_account or "status unknown for quota" in failure.message)
+    return early or is_passing(failure)

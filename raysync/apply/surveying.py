@@ -34,7 +34,7 @@ class Survey:
         self._unseen: dict[str, None] = {}
 
     def status(self, timeline: bool) -> Status:
-        keys = self._find()
+        keys = self.find()
         with ThreadPoolExecutor(self._client.concurrency) as pool:
             clusters = tuple(pool.map(lambda key: self._examiner.examine(key, ask_ray=True, timeline=timeline), keys))
         owners = sorted({each.owner for each in clusters if each.owner})
@@ -42,7 +42,7 @@ class Survey:
         notes = tuple(f"no permission to read {what}" for what in self._unseen)
         return Status(datetime.now(UTC), clusters, leases, notes)
 
-    def _find(self) -> list[Key]:
+    def find(self) -> list[Key]:
         here = (self._name or "").rpartition("/")[0] or self._namespace
         self._try(RECORD, [self._state_namespace if self._namespace else EVERYWHERE])
         recorded = {

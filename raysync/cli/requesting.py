@@ -14,6 +14,7 @@ from raysync.apply.steering import annotate, find_record, resolve
 from raysync.apply.surveying import Survey
 from raysync.cli import console, inputs
 from raysync.document import Json, Revision
+from raysync.health.assessing import owner_of
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.plan.model import APPROVABLE, Reason
@@ -66,8 +67,8 @@ def run_pause(given: Json, paused: bool) -> None:
         annotate(client, record, labels.PAUSED, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if paused else None)
     state = "is paused: sync neither changes nor heals it" if paused else "is resumed"
     console.show([Line(f"{record.key} {state if paused or record.paused else 'was not paused'}.")])
-    if not paused and record.blocked and record.blocked.id == record.approved:
-        console.show([Line(f"Sync has approval to {record.blocked.summary}.", Tone.CHANGE)])
+    if not paused and (request := record.approved_request):
+        console.show([Line(f"Sync has approval to {request.summary}.", Tone.CHANGE)])
 
 
 def run_release(given: Json) -> None:
@@ -98,9 +99,10 @@ def _record(given: Json) -> tuple[Client, Record]:
         if not given["state_namespace"] and not isinstance(failure, Unreachable):
             # The cluster's labels say where its record is, so a name that `status` takes works here too.
             with suppress(Failure):
-                (found,) = Survey(client, options.namespace, state_namespace, app, name).status(timeline=False).clusters
-                if found.owner:
-                    return client, find_record(client, str(found.key), "", found.owner.state_namespace, app)
+                survey = Survey(client, options.namespace, state_namespace, app, name)
+                (key,) = survey.find()
+                if owner := owner_of(survey.store.live(key)):
+                    return client, find_record(client, str(key), "", owner.state_namespace, app)
         raise
 
 

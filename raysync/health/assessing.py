@@ -57,7 +57,7 @@ def assess(key: Key, live: Live, world: World, witness: Witness, *, ask_ray: boo
         revision=record.revision if record else None,
         paused=bool(record and record.paused),
         blocked=record.blocked if record else None,
-        approved=bool(record and record.blocked and record.blocked.id == record.approved),
+        approved=bool(record and record.approved_request),
         groups=tuple(groups),
         causes=tuple(causes),
         timeline=drawn,

@@ -58,7 +58,7 @@ def why_not_started(evidence: Evidence, pod: Sighting, container: Container) -> 
     stalled = mounts and evidence.age(pod.since("PodScheduled")) > _SETUP_SECONDS
     if stalled or reason not in ("", "ContainerCreating", "PodInitializing"):
         summary = f"the kubelet cannot start the container {container.name}"
-        return cause(Code.CANNOT_START, summary, mounts[-1:] or [f"{reason}: {message}"], _describe(pod))
+        return cause(Code.CANNOT_START, summary, mounts[-1:] or [f"{reason}: {message}"], pod.describe_step)
     if len(evidence.events(uid, "Pulling")) > len(evidence.events(uid, "Pulled")):
         return cause(Code.PULLING, f"pulling the image {image}")
     return cause(Code.STARTING, "its node is setting the pod up")
@@ -124,7 +124,7 @@ def why_not_ready(evidence: Evidence, pod: Sighting, container: Container) -> Ca
         return cause(Code.STARTING, f"{container.name} is starting")
     shown = [f"running for {duration(seconds)}", *_failed_probes(evidence, pod, container)[:1], *lines[-3:]]
     return cause(
-        Code.UNKNOWN, f"{container.name} runs and is not ready, for no reason that shows", shown, _describe(pod)
+        Code.UNKNOWN, f"{container.name} runs and is not ready, for no reason that shows", shown, pod.describe_step
     )
 
 
@@ -149,7 +149,3 @@ def _failed_probes(evidence: Evidence, pod: Sighting, container: Container) -> l
 def _events_of(evidence: Evidence, pod: Sighting, container: Container, reason: str) -> list[Json]:
     events = evidence.events(pod.pod.uid, reason)
     return [each for each in events if each["involvedObject"].get("fieldPath", "").endswith(f"{{{container.name}}}")]
-
-
-def _describe(pod: Sighting) -> str:
-    return f"Run: kubectl describe pod -n {pod.key.namespace} {pod.key.name}"

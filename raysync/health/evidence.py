@@ -90,6 +90,10 @@ class Sighting:
     def key(self) -> Key:
         return Key(self.pod.cluster.namespace, self.pod.name)
 
+    @property
+    def describe_step(self) -> str:
+        return f"Run: kubectl describe pod -n {self.key.namespace} {self.key.name}"
+
     @lazy
     def containers(self) -> list[Container]:
         """In the order in which they start."""

@@ -8,9 +8,10 @@ from raysync.plan.fit import why_no_node_fits
 from raysync.plan.gang_restart import TIMED_OUT, why_gang_starts_over
 from raysync.plan.gangs import gang_effect
 from raysync.plan.world import Forbidden
+from raysync.spec.gang import TASK_GROUPS
 from raysync.spec.model import Key
 from raysync.state.kinds import NODE, POD_GROUP
-from raysync.state.labels import TASK_GROUPS, VOLCANO_GROUP
+from raysync.state.labels import VOLCANO_GROUP
 from raysync.state.pod import GANG_FAILED
 from raysync.text import group_title
 

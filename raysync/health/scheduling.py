@@ -63,4 +63,4 @@ def _no_room(evidence: Evidence, pod: Sighting, said: list[str]) -> Cause:
     }
     barriers = " and ".join(name for phrase, name in traits.items() if phrase in text)
     summary = f"kept off the nodes by {barriers}" if barriers else "the scheduler finds no node"
-    return cause(Code.UNSCHEDULABLE, summary, said, f"Run: kubectl describe pod -n {pod.key.namespace} {pod.key.name}")
+    return cause(Code.UNSCHEDULABLE, summary, said, pod.describe_step)

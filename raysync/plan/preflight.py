@@ -15,7 +15,6 @@ from raysync.plan.references import references
 from raysync.plan.situation import Situation
 from raysync.plan.world import Admission, Forbidden
 from raysync.problems import Problem, warning
-from raysync.spec.gang import YUNIKORN
 from raysync.spec.model import HEAD, Cluster, Group, Key, Template
 from raysync.spec.resources import Amounts
 from raysync.state.kinds import LIMIT_RANGE, NAMESPACE, NODE, QUOTA, SECRET, SERVICE_ACCOUNT
@@ -144,7 +143,7 @@ class _Check:
     def _gang_over_quota(self, quotas: list[Json], finished: list[Pods]) -> list[Problem]:
         """While a YuniKorn gang starts, a quota counts each pod and its placeholder."""
         gang, head = gang_for(self.situation, self.cluster), self.situation.head
-        if not gang or not gang.scheduling.gang or gang.scheduling.scheduler != YUNIKORN:
+        if not gang or not gang.scheduling.is_yunikorn_gang:
             return []
         if head and head.node and head.follows(self.cluster.head.template):
             return []

@@ -11,11 +11,11 @@ from raysync.document import Json
 from raysync.render.gang_placement import group_labels, placements
 from raysync.spec import annotations as keys
 from raysync.spec import format_quantity
-from raysync.spec.gang import YUNIKORN, Scheduling, policy_parameters, scheduling_of, written_task_groups
+from raysync.spec.gang import TASK_GROUPS, YUNIKORN, Scheduling, policy_parameters, scheduling_of, written_task_groups
 from raysync.spec.model import HEAD, Cluster, Key, Template
 from raysync.spec.resources import Amounts, amounts, pod_requests
 from raysync.state.kinds import POD_GROUP
-from raysync.state.labels import GANG_ID, RAY_GROUP, TASK_GROUP, TASK_GROUPS, VOLCANO_GROUP
+from raysync.state.labels import GANG_ID, RAY_GROUP, TASK_GROUP, VOLCANO_GROUP
 
 _TOPOLOGY = {
     "volcano.sh/network-topology-mode": "mode",

@@ -22,6 +22,10 @@ class Scheduling(NamedTuple):
     app_id: str = ""
     priority_class: str = ""
 
+    @property
+    def is_yunikorn_gang(self) -> bool:
+        return self.gang and self.scheduler == YUNIKORN
+
 
 def schedulers_named(marks: Mapping[str, str]) -> set[str]:
     by_label = {keys.YUNIKORN_APP: YUNIKORN, keys.YUNIKORN_QUEUE: YUNIKORN, keys.VOLCANO_QUEUE: VOLCANO}

@@ -8,7 +8,6 @@ from raysync.spec.canonical_form import groups_of
 from raysync.spec.findings import Findings, nearest, quoted
 from raysync.spec.gang import (
     TASK_GROUPS,
-    YUNIKORN,
     schedulers_named,
     scheduling_from,
     timeout_seconds,
@@ -41,9 +40,9 @@ def check_gang(manifest: Json, findings: Findings) -> None:
     if labels.get(keys.GANG, "").lower() == "false":
         cause = "the KubeRay operator takes any value of this label as true"
         findings.warning(("metadata", "labels", keys.GANG), cause, "Remove the label.")
-    scheduling = scheduling_from(marks)
+    is_gang = scheduling_from(marks).is_yunikorn_gang
     for key in (keys.GANG_TIMEOUT, keys.GANG_STYLE):
-        if key in annotations and not (scheduling.gang and scheduling.scheduler == YUNIKORN):
+        if key in annotations and not is_gang:
             remedy = f"Remove it, or set {keys.BATCH_SCHEDULER}: yunikorn."
             findings.error(("metadata", "annotations", key), "only a YuniKorn gang has this setting", remedy)
     if timeout_seconds(annotations.get(keys.GANG_TIMEOUT, "1")) is None:
@@ -56,7 +55,6 @@ def check_gang(manifest: Json, findings: Findings) -> None:
             findings.warning(
                 ("metadata", "annotations", key), "this reaches pods only as a label", "Move it to labels."
             )
-    is_gang = scheduling.gang and scheduling.scheduler == YUNIKORN
     if is_gang and annotations.get(TASK_GROUPS):
         _check_task_groups(manifest, findings)
     for path, group in groups_of(manifest["spec"]):

@@ -26,7 +26,6 @@ HOST_INDEX = "ray.io/replica-host-index"
 
 GANG_ID = "applicationId"
 TASK_GROUP = "yunikorn.apache.org/task-group-name"
-TASK_GROUPS = "yunikorn.apache.org/task-groups"
 VOLCANO_GROUP = "scheduling.k8s.io/group-name"
 
 

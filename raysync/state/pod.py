@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from raysync.document import Json
 from raysync.problems import Problem
+from raysync.spec.gang import TASK_GROUPS
 from raysync.spec.model import HEAD, Key, Template
 from raysync.state import labels
 from raysync.state.labels import Owner
@@ -112,7 +113,7 @@ def pod_from(raw: Json) -> Pod:
         cluster_id=annotations.get(labels.CLUSTER_ID, ""),
         scheduler=sys.intern(spec.get("schedulerName", "")),
         gang_id=pod_labels.get(labels.GANG_ID, ""),
-        gang_checksum=checksum(annotations.get(labels.TASK_GROUPS, "")),
+        gang_checksum=checksum(annotations.get(TASK_GROUPS, "")),
         ip=status.get("podIP", ""),
         node=spec.get("nodeName", ""),
         pending=status.get("phase", "Pending") == "Pending",

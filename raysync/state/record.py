@@ -76,6 +76,11 @@ class Record:
     def cluster(self) -> Cluster:
         return cluster_from(self.manifest)
 
+    @property
+    def approved_request(self) -> Request | None:
+        """The blocked change, if somebody has approved it."""
+        return self.blocked if self.blocked and self.blocked.id == self.approved else None
+
     def retained_template(self, group: str) -> Template | None:
         body = self.retained.get(self.good.get(group, ""))
         return template_from(body) if body else None

@@ -30,7 +30,7 @@ def with_failed_gangs(pods: Sequence[Pod]) -> tuple[Pod, ...]:
 
 def head_comes_first(situation: Situation, decision: Decision, gang: Gang | None) -> bool:
     """A new application's first pod owns its placeholders. A worker could be rolled away while the gang waits."""
-    if not gang or not gang.scheduling.gang or gang.scheduling.scheduler != YUNIKORN:
+    if not gang or not gang.scheduling.is_yunikorn_gang:
         return False
     return any(not pod.alive for pod in situation.heads) and not surviving_id(situation, decision.verdict.doomed)
 

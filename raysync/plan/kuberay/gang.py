@@ -8,16 +8,15 @@ from raysync.plan.situation import Situation
 from raysync.problems import Problem, warning
 from raysync.render.gang import application_id, task_group_name
 from raysync.spec import annotations as keys
-from raysync.spec.gang import VOLCANO, YUNIKORN, policy_parameters, scheduling_of
+from raysync.spec.gang import TASK_GROUPS, VOLCANO, YUNIKORN, policy_parameters, scheduling_of
 from raysync.spec.model import Cluster
 from raysync.state.derived import Additions, with_note
-from raysync.state.labels import TASK_GROUPS
 
 
 def additions(situation: Situation, decision: Decision) -> Additions:
     cluster, added = decision.cluster, {}
     gang = gang_for(situation, cluster)
-    if gang and gang.scheduling.scheduler == YUNIKORN and gang.scheduling.gang and gang.members:
+    if gang and gang.scheduling.is_yunikorn_gang and gang.members:
         # The operator's own task groups go by minReplicas, zero included, and leave the autoscaler out.
         labels = {keys.GANG: cluster.manifest["metadata"].get("labels", {}).get(keys.GANG, "true")}
         if app_id := _app_id(situation, decision):
@@ -54,7 +53,7 @@ def _app_id(situation: Situation, decision: Decision) -> str:
 def shortfalls(situation: Situation, cluster: Cluster) -> Iterator[Problem]:
     """What Git asks of a gang and the operator will not do."""
     scheduling = scheduling_of(cluster.head.template.body)
-    if scheduling.scheduler == YUNIKORN and scheduling.gang and (gang := gang_for(situation, cluster)):
+    if scheduling.is_yunikorn_gang and (gang := gang_for(situation, cluster)):
         for name in (each.group for each in gang.members if task_group_name(each.group) != each.group):
             cause = f"YuniKorn cannot name placeholder pods after group {name}, so the cluster starts as no gang"
             yield warning(cause, f"Call the group {task_group_name(name)}.")

@@ -4,10 +4,11 @@ from typing import Any
 
 from raysync.document import Json
 from raysync.render.raycluster import groups_by_name
+from raysync.spec.cluster import COUNT_FIELDS
 
 # The fields beside the groups. No group can have this name.
 REST = ""
-_COUNT_KEYS = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend")
+_COUNT_KEYS = (*COUNT_FIELDS, "suspend")
 
 
 def parts_of(manifest: Json) -> dict[str, Json]:

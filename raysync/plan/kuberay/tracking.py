@@ -42,8 +42,8 @@ def trackers(resource: Object) -> list[Problem]:
         )
         found.append(warning("a Flux Kustomization tracks it, and could undo changes or delete it", remedy))
     by_argo = any(editor.manager.startswith("argocd") for editor in resource.editors)
-    if by_argo or {_ARGO + "tracking-id", _ARGO + "instance"} & marks.keys() or (_INSTANCE in marks and not found):
-        certain = by_argo or _ARGO + "tracking-id" in marks or _ARGO + "instance" in marks
+    certain = by_argo or _ARGO + "tracking-id" in marks or _ARGO + "instance" in marks
+    if certain or (_INSTANCE in marks and not found):
         remedy = (
             f"Add the annotation {_ARGO}sync-options: Prune=false,Delete=false in Argo CD's source and let it sync, "
             "then remove the cluster from that source, and its tracking label or annotation from the RayCluster."

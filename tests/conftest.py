@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.app import App
+from tests.support.cases import case
 from tests.support.cli import Raysync
 from tests.support.git import GitRepo
 from tests.support.kube import Kube, KubeError
+from tests.support.operator import RealOperator, StandInOperator
 from tests.support.proxy import Proxy
 from tests.support.ray import FakeRay
 from tests.support.sync import Syncing
@@ -70,6 +72,29 @@ def sync(app, git_repo):
 def ray(proxy, kube, namespace):
     proxy.intercept = fake = FakeRay(kube, namespace)
     return fake
+
+
+@pytest.fixture
+def edit(app, ray, proxy, namespace):
+    """Brings up a case's before.yaml, writes its after.yaml, and returns the pods' UIDs."""
+
+    def bring_up(name, *flags):
+        before = app.up(case(name, "before.yaml", namespace), flags=flags)
+        app.write(case(name, "after.yaml", namespace))
+        proxy.clear()
+        return before
+
+    return bring_up
+
+
+@pytest.fixture(params=["stand-in", "real"])
+def operator(request, sandbox, kube, namespace, tmp_path):
+    if request.param == "real":
+        running = RealOperator(sandbox.kubeconfig, namespace, tmp_path / "operator.log")
+    else:
+        running = StandInOperator(kube, namespace)
+    yield running
+    running.stop()
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 """The cases in tests/cases that edit a running cluster. Each one's expect.md says what has to hold."""
 
-import pytest
-
 from tests.changing.helpers import groups_of, memory_of, pod_writes, words
 from tests.support.cases import case
 from tests.support.kube import is_ready
@@ -9,19 +7,6 @@ from tests.support.waiting import eventually
 
 SLOW_TO_END = {"metadata": {"finalizers": ["example.com/hold"]}}
 FREE_TO_END = {"metadata": {"finalizers": None}}
-
-
-@pytest.fixture
-def edit(app, ray, proxy, namespace):
-    """Brings up a case's before.yaml, writes its after.yaml, and returns the pods' UIDs."""
-
-    def bring_up(name, *flags):
-        before = app.up(case(name, "before.yaml", namespace), flags=flags)
-        app.write(case(name, "after.yaml", namespace))
-        proxy.clear()
-        return before
-
-    return bring_up
 
 
 def test_worker_resources(app, edit, proxy):

@@ -37,12 +37,7 @@ def test_an_approval_that_waits_behind_a_pause_is_shown(app, sync, raysync, name
 
 
 def test_a_withdrawn_approval_replaces_no_head(app, sync, raysync):
-    sync.push(cluster(group()))
-    replica = sync.start()
-    app.wait_ready(3)
-    before = app.uids()
-    sync.push(cluster(group(), head=head(memory="2Gi")))
-    logged(replica, "raysync approve")
+    replica, before = sync.block_a_new_head()
     raysync("pause", "ray")
     logged(replica, "paused")
     raysync("approve", "ray", "--yes")

@@ -6,7 +6,7 @@ from raysync.sandbox import Sandbox
 from tests.health.helpers import causes, only
 from tests.support.kube import Kube
 from tests.support.manifests import cluster, group, head
-from tests.support.operator import RealOperator, StandInOperator, install_crds
+from tests.support.operator import install_crds
 from tests.support.waiting import eventually
 
 
@@ -22,16 +22,6 @@ def kube(sandbox):
     install_crds(admin)
     yield admin
     admin.close()
-
-
-@pytest.fixture(params=["stand-in", "real"])
-def operator(request, sandbox, kube, namespace, tmp_path):
-    real = request.param == "real"
-    running = (
-        RealOperator(sandbox.kubeconfig, namespace, tmp_path / "log") if real else StandInOperator(kube, namespace)
-    )
-    yield running
-    running.stop()
 
 
 def test_a_cluster_that_raysync_does_not_own_is_examined_by_name_only(operator, raysync, kube, namespace):

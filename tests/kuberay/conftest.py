@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.app import App
 from tests.support.kube import Kube
-from tests.support.operator import RealOperator, StandInOperator, definition, install, install_crds
+from tests.support.operator import definition, install, install_crds
 
 
 @pytest.fixture(scope="session")
@@ -27,16 +27,6 @@ def sandbox(sandbox_with_crds):
 @pytest.fixture
 def kube(sandbox_with_crds):
     return sandbox_with_crds[1]
-
-
-@pytest.fixture(params=["stand-in", "real"])
-def operator(request, sandbox, kube, namespace, tmp_path):
-    if request.param == "real":
-        running = RealOperator(sandbox.kubeconfig, namespace, tmp_path / "operator.log")
-    else:
-        running = StandInOperator(kube, namespace)
-    yield running
-    running.stop()
 
 
 @pytest.fixture

@@ -14,17 +14,6 @@ from tests.support.waiting import eventually
 HOLD, LET_GO = {"metadata": {"finalizers": ["example.com/hold"]}}, {"metadata": {"finalizers": None}}
 
 
-@pytest.fixture
-def edit(app, ray, proxy, namespace):
-    def bring_up(name):
-        before = app.up(case(name, "before.yaml", namespace))
-        app.write(case(name, "after.yaml", namespace))
-        proxy.clear()
-        return before
-
-    return bring_up
-
-
 def test_worker_resources(app, edit, proxy):
     before, etl = edit("worker-resources"), sorted(app.uids("etl"))
     assert "etl 3 replaced, 1 at a time; all idle" in words(app.plan().out)

@@ -4,7 +4,7 @@ import re
 import urllib.error
 import urllib.request
 
-from tests.support.manifests import as_yaml
+from tests.support.manifests import as_yaml, cluster, group, head
 from tests.support.waiting import eventually
 
 QUICK = ["--interval", "0.2s", "--lease-duration", "4s", "--renew-deadline", "3s", "--retry-period", "0.5s"]
@@ -20,6 +20,16 @@ class Syncing:
     def start(self, *flags, kubeconfig=None):
         words = ["sync", self.repo.url, "--driver", self.app.driver, "--listen", "127.0.0.1:0", *QUICK, *flags]
         return self.app.raysync.start(words, env={"KUBECONFIG": kubeconfig} if kubeconfig else None)
+
+    def block_a_new_head(self):
+        """A replica that asks for approval, and the pods' UIDs from before the change."""
+        self.push(cluster(group()))
+        replica = self.start()
+        self.app.wait_ready(3)
+        before = self.app.uids()
+        self.push(cluster(group(), head=head(memory="2Gi")))
+        logged(replica, "raysync approve")
+        return replica, before
 
     def holder(self):
         lease = self.app.kube.get("leases", "raysync-default", self.app.namespace)

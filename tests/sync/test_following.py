@@ -134,12 +134,7 @@ def test_an_approval_works_once_and_not_for_a_later_change(app, sync, raysync, r
 
 
 def test_an_approval_does_not_pass_for_a_change_pushed_after_it(app, sync, raysync, proxy):
-    sync.push(cluster(group()))
-    replica = sync.start()
-    app.wait_ready(3)
-    before = app.uids()
-    sync.push(cluster(group(), head=head(memory="2Gi")))
-    logged(replica, "raysync approve")
+    _, before = sync.block_a_new_head()
 
     raysync("pause", "ray")
     raysync("approve", "ray", "--yes")

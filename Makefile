@@ -4,10 +4,11 @@ PYTHON ?= python3
 PYTEST_ARGS ?=
 BIN := .venv/bin
 
-.PHONY: help demo test lint e2e bench faults soak install
+.PHONY: help demo unit test lint e2e bench faults soak install
 
 help:
 	@echo "make demo     a guided run on a throwaway local Kubernetes"
+	@echo "make unit     the tests that need no server"
 	@echo "make test     every test but the end-to-end ones"
 	@echo "make lint     ruff, mypy and import-linter"
 	@echo "make e2e      real Ray, on the cluster that RAYSYNC_E2E_KUBECONFIG names"
@@ -18,6 +19,9 @@ help:
 
 demo: .venv/sandbox.installed
 	$(BIN)/raysync demo
+
+unit: install
+	$(BIN)/pytest tests/unit $(PYTEST_ARGS)
 
 # Each test process starts a control plane of its own, hence the cap.
 test: install
@@ -39,10 +43,10 @@ bench: install
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
 faults: install
-	RAYSYNC_FAULTS=$${RAYSYNC_FAULTS:-all} $(BIN)/pytest --capture=no tests/faults $(PYTEST_ARGS)
+	RAYSYNC_FAULTS=$${RAYSYNC_FAULTS:-all} $(BIN)/pytest --capture=no tests/integration/faults $(PYTEST_ARGS)
 
 soak: install
-	$(BIN)/python -m tests.faults.soak $(SOAK_ARGS)
+	$(BIN)/python -m tests.integration.faults.soak $(SOAK_ARGS)
 
 install: .venv/dev.installed
 

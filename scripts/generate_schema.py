@@ -1,4 +1,4 @@
-"""Writes raysync/spec/kubernetes.json from the installed `kubernetes` package's models.
+"""Writes raysync/spec/schema/kubernetes.json from the installed `kubernetes` package's models.
 
 Importing those models takes about a second, so raysync reads this table instead. Run it after upgrading the package.
 Each model maps its fields to a type: a scalar, another model, `[]item` or `{}value`. A trailing `!` means required.
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kubernetes.client import models
 
-TABLE = Path(__file__).parent.parent / "raysync" / "spec" / "kubernetes.json"
+TABLE = Path(__file__).parent.parent / "raysync" / "spec" / "schema" / "kubernetes.json"
 ROOTS = ("V1PodTemplateSpec", "V1Service", "V1IngressTLS", "V1NetworkPolicyIngressRule", "V1NetworkPolicyEgressRule")
 SCALARS = {"str": "string", "int": "integer", "bool": "boolean", "datetime": "string", "object": "any"}
 # The models call a quantity a string, and a port's name or number an object.

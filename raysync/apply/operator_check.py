@@ -2,17 +2,17 @@
 
 import time
 
-from raysync.kube.store import Store
+from raysync.engine.informers import Informers
 from raysync.plan.model import Plan
 from raysync.plan.steps import Verb
 from raysync.problems import Problem, warning
 from raysync.state.kinds import RAYCLUSTER
-from raysync.state.operated import NO_OPERATOR, is_tended
+from raysync.state.raycluster import NO_OPERATOR, is_tended
 
 _SECONDS = 3.0
 
 
-def check_operator(store: Store, plan: Plan) -> list[Problem]:
+def check_operator(store: Informers, plan: Plan) -> list[Problem]:
     """One sign of life in each namespace is enough, and an operator gives it within milliseconds."""
     keys = [each.key for each in plan.clusters if store.live(each.key).raycluster]
     written = {

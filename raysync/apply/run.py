@@ -5,21 +5,21 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from raysync.apply.examining import Examiner
-from raysync.apply.executor import Executor, is_passing
-from raysync.apply.planner import Planner
-from raysync.apply.queue import WorkQueue
-from raysync.apply.reconciler import Reconciler, Round
-from raysync.apply.vigil import Vigil
+from raysync.engine.executor import Executor, is_passing
+from raysync.engine.planner import Planner
+from raysync.engine.queue import WorkQueue
+from raysync.engine.reconciler import Reconciler, Round
 from raysync.health.model import Cause, Code
 from raysync.kube.errors import ApiError, LeaseLost
-from raysync.plan.allowance import Allowance
+from raysync.plan.budget import DeletionBudget
 from raysync.plan.model import ClusterPlan, ClusterResult, Plan, Result
 from raysync.plan.steps import MAIN, Step, Verb
 from raysync.problems import Failure, Problem
 from raysync.spec.model import HEAD, Key
 from raysync.state.kinds import POD, RAYCLUSTER, Kind
 from raysync.state.record import Driver
+from raysync.status.collector import HealthCollector
+from raysync.status.monitor import HealthMonitor
 
 _ATTEMPTS = 6
 _EXAMINE_SECONDS = 2.0
@@ -35,7 +35,7 @@ Progress = Callable[[ClusterPlan, list[Step]], None]
 @dataclass(slots=True)
 class _Cluster:
     plan: ClusterPlan
-    allowance: Allowance
+    budget: DeletionBudget
     # The plan that was shown is good for the first round only.
     fresh: bool
     done: list[Step] = field(default_factory=list)
@@ -54,14 +54,14 @@ class Run:
         found: Callable[[Key, Cause], None],
         wait: bool,
     ) -> None:
-        self._found, self._examiner = found, Examiner(planner.client, planner.store)
-        self._vigil = Vigil(self._examiner, _EXAMINE_SECONDS, _EXAMINE_SECONDS * 5, self._diagnosed)
+        self._found, self._collector = found, HealthCollector(planner.client, planner.store)
+        self._monitor = HealthMonitor(self._collector, _EXAMINE_SECONDS, _EXAMINE_SECONDS * 5, self._diagnosed)
         self._planner, self._plan, self._progress, self._wait = planner, plan, progress, wait
         self._reconciler = Reconciler(planner, executor)
         self._queue = WorkQueue(self._round, planner.client.concurrency, self._crashed)
         self._clusters = {
             each.key: _Cluster(
-                each, Allowance(each.bounds, {pod.uid for pod in planner.store.live(each.key).pods}), True
+                each, DeletionBudget(each.bounds, {pod.uid for pod in planner.store.live(each.key).pods}), True
             )
             for each in plan.clusters
             if (each.steps and not each.routine) or each.pending or (wait and not each.ready)
@@ -76,7 +76,7 @@ class Run:
         deadline = time.monotonic() + timeout
         companions = self._apply_companions()
         if replan or companions:
-            self._planner.world.forget()
+            self._planner.lookups.forget()
         for key, cluster in self._clusters.items():
             cluster.fresh = not replan and not companions
             self._queue.add(key)
@@ -88,7 +88,7 @@ class Run:
                     break
         finally:
             self._queue.close()
-            self._vigil.close()
+            self._monitor.close()
         if self._error:
             raise self._error
         return Result(tuple(map(self._result, self._plan.clusters)), tuple(companions))
@@ -124,12 +124,12 @@ class Run:
                 return
             cluster.plan = self._planner.plan(key)
         plan = cluster.plan
-        if objection := cluster.allowance.objection(plan.steps):
+        if objection := cluster.budget.objection(plan.steps):
             cluster.given_up[MAIN] = objection
             self._close(key)
             return
         result = self._reconciler.act(plan, cluster.given_up)
-        cluster.allowance.spend(result.outcome.done)
+        cluster.budget.spend(result.outcome.done)
         cluster.done += result.outcome.done
         self._sort_failures(cluster, result)
         self._progress(plan, result.outcome.done)
@@ -140,7 +140,7 @@ class Run:
             self._close(key)
             return
         self._planner.store.watch(self._changed)
-        self._vigil.note(plan)
+        self._monitor.note(plan)
         if result.outcome.done:
             self._queue.add(key)
         elif result.again is not None:
@@ -159,7 +159,7 @@ class Run:
         if key not in sorted(self._open)[:_MOST_EXAMINED]:
             return []
         try:
-            return [each.as_problem() for each in self._examiner.examine(key).causes if each.is_fault]
+            return [each.as_problem() for each in self._collector.examine(key).causes if each.is_fault]
         except Failure:
             return []
 
@@ -188,7 +188,7 @@ class Run:
             self._queue.add(cluster, _SETTLE_SECONDS)
 
     def _close(self, key: Key) -> None:
-        self._vigil.forget(key)
+        self._monitor.forget(key)
         with self._lock:
             self._open.discard(key)
             if not self._open:
@@ -211,7 +211,7 @@ class Run:
             problems += self._faults(shown.key)
         created = sum(step.kind == POD and step.verb is Verb.CREATE for step in cluster.done)
         if plan.driver is Driver.KUBERAY:
-            created = sum(not cluster.allowance.knew(pod) for pod in self._planner.store.live(shown.key).pods)
+            created = sum(not cluster.budget.knew(pod) for pod in self._planner.store.live(shown.key).pods)
         return ClusterResult(
             shown.key,
             created=created,

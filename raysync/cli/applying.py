@@ -6,15 +6,15 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from raysync.apply.listing import Lister
-from raysync.apply.locking import holding_lease
+from raysync.apply.lock import holding_lease
 from raysync.apply.operator_check import check_operator
-from raysync.apply.planner import Planner
 from raysync.apply.run import Run
 from raysync.cli import console, inputs
 from raysync.cli.planning import checked_plan, from_source, show_plan
 from raysync.cli.progress import Progress
 from raysync.document import Json
+from raysync.engine.listing import Lister
+from raysync.engine.planner import Planner
 from raysync.plan.model import Plan, Result
 from raysync.plan.saved import SavedPlan, load_plan
 from raysync.problems import Failure

@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, TextIO
 
-import orjson
-
+from raysync import json_codec
 from raysync.problems import Problem
 from raysync.report.lines import Line, Tone
 
@@ -45,7 +44,7 @@ def write(text: str, stream: TextIO | None = None) -> None:
 
 
 def show_json(value: object) -> None:
-    sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    sys.stdout.buffer.write(json_codec.encode_indented(value))
     sys.stdout.buffer.flush()
 
 

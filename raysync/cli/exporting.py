@@ -3,13 +3,13 @@
 from raysync.cli import console, inputs
 from raysync.cli.yaml_output import as_yaml
 from raysync.document import Json
+from raysync.drivers.kuberay.tracking import untracked
 from raysync.masking import mask_value
-from raysync.plan.kuberay.tracking import untracked
 from raysync.problems import Failure, warning
 from raysync.render.raycluster import with_groups
-from raysync.spec.schema import MAX_INT32
+from raysync.spec.schema.fields import MAX_INT32
 from raysync.state.kinds import RAYCLUSTER
-from raysync.state.operated import Operated
+from raysync.state.raycluster import LiveRayCluster
 from raysync.state.snapshot import object_from
 
 
@@ -19,7 +19,7 @@ def run_export(given: Json) -> None:
         raise Failure("this Kubernetes has no RayCluster CRD, so there is nothing to export")
     named_namespace, _, name = (given["name"] or "").rpartition("/")
     namespace = named_namespace or ("" if given["all_namespaces"] else given["namespace"] or client.namespace)
-    found = [Operated(object_from(raw)) for raw in client.list_of(RAYCLUSTER, namespace)]
+    found = [LiveRayCluster(object_from(raw)) for raw in client.list_of(RAYCLUSTER, namespace)]
     found = [each for each in found if name in ("", each.resource.name)]
     if not found:
         what = f"no RayCluster named {name}" if name else "no RayCluster"

@@ -13,7 +13,7 @@ from raysync.spec.model import Desired
 from raysync.state.labels import Owner
 
 if TYPE_CHECKING:
-    from raysync.apply.listing import Lister
+    from raysync.engine.listing import Lister
     from raysync.kube.client import Client
 
 _FLAGS = ("replace_head", "interrupt", "prune", "allow_empty", "max_prune", "adopt", "create_namespace", "driver")
@@ -50,7 +50,7 @@ def connect(given: Json) -> "Client":
 
 
 def lister(given: Json) -> "Lister":
-    from raysync.apply.listing import Lister
+    from raysync.engine.listing import Lister
 
     options(given, "default")  # A usage error comes before any other.
     location(given)

@@ -7,9 +7,8 @@ import time
 from dataclasses import replace
 
 import click
-import orjson
 
-from raysync.apply.surveying import EVERYWHERE, Survey
+from raysync import json_codec
 from raysync.cli import console, inputs
 from raysync.document import Json
 from raysync.health.model import State, Status
@@ -18,6 +17,7 @@ from raysync.report.health_html import status_html
 from raysync.report.health_json import status_json
 from raysync.report.health_text import status_lines, totals
 from raysync.report.lines import Line, Tone, fenced
+from raysync.status.query import EVERYWHERE, StatusQuery
 
 # Logs and Ray's nodes change with no event to tell of it.
 _REFRESH_SECONDS = 10.0
@@ -31,11 +31,11 @@ def run_status(given: Json) -> int:
     client = inputs.connect(given)
     options = inputs.options(given, client.namespace)
     namespace = EVERYWHERE if given["all_namespaces"] else options.namespace
-    survey = Survey(client, namespace, options.owner.state_namespace, given["app"], given["name"])
+    query = StatusQuery(client, namespace, options.owner.state_namespace, given["app"], given["name"])
     timeline = given["timeline"] or output == "html"
-    status = survey.status(timeline)
+    status = query.status(timeline)
     if given["watch"]:
-        return _watch(survey, status, timeline, output, given["check"])
+        return _watch(query, status, timeline, output, given["check"])
     if output == "json":
         console.show_json(status_json(status))
     elif output == "html":
@@ -52,11 +52,11 @@ def _all_ready(status: Status) -> bool:
     return bool(status.clusters) and all(each.state is State.READY for each in status.clusters)
 
 
-def _watch(survey: Survey, status: Status, timeline: bool, output: str, until_ready: bool) -> int:
+def _watch(query: StatusQuery, status: Status, timeline: bool, output: str, until_ready: bool) -> int:
     changed, shown, failing = threading.Event(), None, False
     # A shell starts background jobs with SIGINT ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    survey.store.watch(lambda *_: changed.set())
+    query.store.watch(lambda *_: changed.set())
     try:
         while True:
             gist = [
@@ -71,7 +71,7 @@ def _watch(survey: Survey, status: Status, timeline: bool, output: str, until_re
             changed.wait(_REFRESH_SECONDS)
             changed.clear()
             try:
-                status = survey.status(timeline)
+                status = query.status(timeline)
                 # Or the error would stay the last word until something changes.
                 shown, failing = None if failing else shown, False
             except Failure as failure:
@@ -83,7 +83,7 @@ def _watch(survey: Survey, status: Status, timeline: bool, output: str, until_re
 
 def _frame(status: Status, output: str) -> None:
     if output == "json":
-        sys.stdout.buffer.write(orjson.dumps(status_json(status), option=orjson.OPT_APPEND_NEWLINE))
+        sys.stdout.buffer.write(json_codec.encode(status_json(status)) + b"\n")
         sys.stdout.buffer.flush()
         return
     if rich := console.terminal(sys.stdout):

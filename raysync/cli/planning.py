@@ -5,10 +5,10 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from raysync.apply.listing import Lister
-from raysync.apply.planner import Planner
 from raysync.cli import console, inputs
 from raysync.document import Json, Revision
+from raysync.engine.listing import Lister
+from raysync.engine.planner import Planner
 from raysync.plan.model import Plan, Reason
 from raysync.plan.saved import dump_plan
 from raysync.problems import Failure

@@ -6,15 +6,13 @@ from datetime import UTC, datetime
 
 import click
 
-from raysync.apply.inquiry import Inquiry
-from raysync.apply.listing import Lister, want
-from raysync.apply.locking import holding_lease
-from raysync.apply.planner import Planner
-from raysync.apply.steering import annotate, find_record, resolve
-from raysync.apply.surveying import Survey
+from raysync.apply.lock import holding_lease
 from raysync.cli import console, inputs
 from raysync.document import Json, Revision
-from raysync.health.assessing import owner_of
+from raysync.engine.listing import Lister, want
+from raysync.engine.lookups import ApiLookups
+from raysync.engine.planner import Planner
+from raysync.health.assess import owner_of
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.plan.model import APPROVABLE, Reason
@@ -28,6 +26,8 @@ from raysync.state import labels
 from raysync.state.kinds import POD, SECRET, SERVICE
 from raysync.state.pod import pod_from
 from raysync.state.record import Record
+from raysync.status.query import StatusQuery
+from raysync.status.records import annotate, find_record, resolve
 
 
 def run_approve(given: Json) -> None:
@@ -99,9 +99,9 @@ def _record(given: Json) -> tuple[Client, Record]:
         if not given["state_namespace"] and not isinstance(failure, Unreachable):
             # The cluster's labels say where its record is, so a name that `status` takes works here too.
             with suppress(Failure):
-                survey = Survey(client, options.namespace, state_namespace, app, name)
-                (key,) = survey.find()
-                if owner := owner_of(survey.store.live(key)):
+                query = StatusQuery(client, options.namespace, state_namespace, app, name)
+                (key,) = query.find()
+                if owner := owner_of(query.store.live(key)):
                     return client, find_record(client, str(key), "", owner.state_namespace, app)
         raise
 
@@ -112,7 +112,9 @@ def _running(client: Client, record: Record) -> str:
     except ApiError as error:
         return f"what is running is not known: {error.message}"
     pods = list(map(pod_from, listed))
-    work = Work(Inquiry(client), record.cluster, next((pod for pod in pods if pod.is_head and pod.alive), None), pods)
+    work = Work(
+        ApiLookups(client), record.cluster, next((pod for pod in pods if pod.is_head and pod.alive), None), pods
+    )
     if running := work.summary():
         return f"at stake: {running}"
     return "nothing is running" if work.confirmed else f"what is running is not known: {work.activity.reason}"

@@ -7,23 +7,23 @@ from dataclasses import replace
 import click
 from click.core import ParameterSource
 
-from raysync.apply.listing import Lister
-from raysync.apply.locking import HeldBySync, holding_lease
-from raysync.apply.planner import Planner
+from raysync.apply.lock import HeldBySync, holding_lease
 from raysync.apply.run import Run
 from raysync.cli import inputs
 from raysync.cli.applying import conclude
 from raysync.cli.planning import show_plan
 from raysync.document import Json
+from raysync.engine.listing import Lister
+from raysync.engine.planner import Planner
 from raysync.kube.events import Events
 from raysync.kube.lease import Timing
 from raysync.problems import Failure, errors_in
 from raysync.source import Follower, read_source
 from raysync.sync import logs
-from raysync.sync.journal import Journal
-from raysync.sync.probes import serve
-from raysync.sync.reading import NOTHING, confined
-from raysync.sync.replica import Replica, Settings
+from raysync.sync.daemon import Daemon, Settings
+from raysync.sync.reporter import Reporter
+from raysync.sync.server import serve
+from raysync.sync.source_poller import NOTHING, confined
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def run_sync(given: Json) -> int:
         return _once(planner, given, timing)
 
     settings = Settings(given["interval"], timing, given["stall_timeout"], given["include_kind"], given["dry_run"])
-    replica = Replica(planner, Follower(location), settings)
+    replica = Daemon(planner, Follower(location), settings)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: replica.stop())
     log.info("serving /healthz, /readyz and /metrics on %s", _listen(replica, given["listen"]))
@@ -67,8 +67,8 @@ def _timing(given: Json) -> Timing:
     return timing
 
 
-def _listen(replica: Replica, address: str) -> str:
-    checks, registry = {"/healthz": replica.stuck, "/readyz": replica.not_ready}, replica.journal.metrics.registry
+def _listen(replica: Daemon, address: str) -> str:
+    checks, registry = {"/healthz": replica.stuck, "/readyz": replica.not_ready}, replica.reporter.metrics.registry
     try:
         return serve(address, checks, registry)
     except Failure:
@@ -83,10 +83,10 @@ def _once(planner: Planner, given: Json, timing: Timing) -> int:
         return _report(planner, given)
     try:
         with holding_lease(planner, "once", given["lock_timeout"], log.info, timing) as (lease, executor):
-            journal = Journal(dry_run=False)
-            journal.events = Events(planner.client, lease.identity, lease.seconds_left)
+            reporter = Reporter(dry_run=False)
+            reporter.events = Events(planner.client, lease.identity, lease.seconds_left)
             # Read under the Lease: a commit read before the wait could be older than what the last holder applied.
-            valid = _load(planner, given, journal)
+            valid = _load(planner, given, reporter)
             plan = planner.plan_all()
             if given["output"] != "json":
                 show_plan(plan, given["output"])
@@ -94,12 +94,12 @@ def _once(planner: Planner, given: Json, timing: Timing) -> int:
                 planner,
                 executor,
                 plan,
-                lambda each, done: journal.round(each, done, {}, False),
-                journal.found,
+                lambda each, done: reporter.round(each, done, {}, False),
+                reporter.found,
                 wait=False,
             )
             result = run.carry_out(given["timeout"], lease.seconds_left, replan=False)
-            journal.events.flush(_EVENT_SECONDS)
+            reporter.events.flush(_EVENT_SECONDS)
     except HeldBySync as held:
         if not given["or_report"]:
             raise
@@ -110,18 +110,18 @@ def _once(planner: Planner, given: Json, timing: Timing) -> int:
 
 
 def _report(planner: Planner, given: Json) -> int:
-    valid = _load(planner, given, Journal(dry_run=True))
+    valid = _load(planner, given, Reporter(dry_run=True))
     show_plan(planner.plan_all(), given["output"])
     return 0 if valid else 1
 
 
-def _load(planner: Planner, given: Json, journal: Journal) -> bool:
+def _load(planner: Planner, given: Json, reporter: Reporter) -> bool:
     """Whether the source is valid. If it is not, what is recorded is still healed."""
     reading, failure = NOTHING, None
     try:
         reading = confined(read_source(inputs.location(given)), planner.options, given["include_kind"])
     except Failure as error:
         failure = error
-    journal.polled(reading, failure, 0.0)
+    reporter.polled(reading, failure, 0.0)
     planner.load(reading.desired, reading.revision)
     return reading.desired is not None and not errors_in(reading.desired.problems)

@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
-from raysync.health import containers, joining
-from raysync.health.absence import why_missing
+from raysync.drivers.kuberay.gang import wrong_scheduler
+from raysync.health.causes import containers, joining
+from raysync.health.causes.gang import why_gang_waits
+from raysync.health.causes.missing_pods import why_missing
+from raysync.health.causes.scheduling import why_unscheduled
 from raysync.health.evidence import Container, Evidence, Sighting
-from raysync.health.gang import why_gang_waits
 from raysync.health.model import Cause, Code, cause
-from raysync.health.scheduling import why_unscheduled
-from raysync.plan.kuberay.gang import wrong_scheduler
-from raysync.plan.world import Forbidden
+from raysync.plan.lookups import Forbidden
 from raysync.spec.model import HEAD, Group, Key
 from raysync.state.activity import Answer
 from raysync.state.kinds import NODE
-from raysync.state.operated import NAMESAKE
 from raysync.state.pod import GANG_FAILED
+from raysync.state.raycluster import NAMESAKE
 from raysync.state.record import Driver
 from raysync.text import count, duration
 
@@ -26,9 +26,9 @@ _JOIN_SECONDS = 30
 
 def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_ray: bool) -> list[Cause]:
     """`missing` holds the groups that lack pods, and how many."""
-    situation = evidence.situation
+    context = evidence.context
     found = list(_conflicts(evidence))
-    if any(not pod.ready or pod.terminating for pod in situation.pods):
+    if any(not pod.ready or pod.terminating for pod in context.pods):
         alike: dict[Hashable, list[Sighting]] = {}
         # The oldest speaks for its like, as it has had the longest to show what is wrong.
         for each in sorted(evidence.sightings, key=lambda each: each.pod.created_at):
@@ -36,8 +36,8 @@ def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_r
                 alike.setdefault(_look(each), []).append(each)
         found += [_placed(_examine(evidence, pods[0]), pods) for pods in alike.values()]
     # Where a pod is missing because the old one is not gone, that is the cause.
-    if not any(pod.terminating for pod in situation.heads):
-        stuck = Counter(pod.group for pod in situation.pods if pod.overdue(evidence.now))
+    if not any(pod.terminating for pod in context.heads):
+        stuck = Counter(pod.group for pod in context.pods if pod.overdue(evidence.now))
         blamed = [HEAD] if HEAD in missing else [name for name, (_, number) in missing.items() if number > stuck[name]]
         found += [replace(why_missing(evidence, *missing[name]), groups=(name,)) for name in blamed]
     if ask_ray:
@@ -46,12 +46,12 @@ def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_r
 
 
 def _conflicts(evidence: Evidence) -> Iterator[Cause]:
-    situation = evidence.situation
-    if situation.driver is Driver.DIRECT and situation.live.raycluster:
+    context = evidence.context
+    if context.driver is Driver.DIRECT and context.observed.raycluster:
         yield cause(Code.CONFLICT, NAMESAKE.cause, (), NAMESAKE.remedy)
-    if situation.operated and (problem := wrong_scheduler(situation, situation.recorded)):
+    if context.operated and (problem := wrong_scheduler(context, context.recorded)):
         yield cause(Code.WRONG_SCHEDULER, problem.cause, (), problem.remedy)
-    heads = [pod.name for pod in situation.live.pods if pod.is_head and not pod.terminating]
+    heads = [pod.name for pod in context.observed.pods if pod.is_head and not pod.terminating]
     if len(heads) > 1:
         yield cause(Code.CONFLICT, "it has several heads", heads, "Delete all but one.")
 
@@ -108,7 +108,7 @@ def _examine(evidence: Evidence, pod: Sighting) -> Cause:
 
 def _node_is_lost(evidence: Evidence, pod: Sighting) -> bool:
     try:
-        node = evidence.situation.world.get(NODE, Key("", pod.pod.node))
+        node = evidence.context.lookups.get(NODE, Key("", pod.pod.node))
     except Forbidden:
         return bool(evidence.events(pod.pod.uid, "NodeNotReady"))
     conditions = node.body.get("status", {}).get("conditions", ()) if node else ()
@@ -130,11 +130,11 @@ def _stuck(evidence: Evidence, pod: Sighting) -> Cause:
 
 
 def _unjoined(evidence: Evidence) -> list[Cause]:
-    situation = evidence.situation
-    workers = [pod for pod in situation.pods if pod.ready and pod.alive and not pod.is_head]
-    if not workers or not (situation.head and situation.head.ready):
+    context = evidence.context
+    workers = [pod for pod in context.pods if pod.ready and pod.alive and not pod.is_head]
+    if not workers or not (context.head and context.head.ready):
         return []
-    activity = situation.work.activity
+    activity = context.work.activity
     if activity.answer is not Answer.KNOWN:
         evidence.unseen[f"whether the workers have joined Ray ({activity.reason})"] = None
         return []

@@ -7,17 +7,17 @@ from typing import Protocol
 
 from raysync.document import Json
 from raysync.lazy import lazy
-from raysync.plan.situation import Situation
-from raysync.plan.world import Forbidden
-from raysync.render.wait import NAME as WAIT
+from raysync.plan.context import ClusterContext
+from raysync.plan.lookups import Forbidden
+from raysync.render.pod.wait import NAME as WAIT
 from raysync.spec.model import Key
 from raysync.state.kinds import Kind
 from raysync.state.pod import Pod, pod_from, ray_container_of
 from raysync.text import printable
 
 
-class Witness(Protocol):
-    """Beside the planner's World. Each method raises Forbidden."""
+class PodLookups(Protocol):
+    """Beside the planner's Lookups. Each method raises Forbidden."""
 
     def pods(self, cluster: Key) -> list[Json]: ...
 
@@ -125,19 +125,19 @@ class Sighting:
 
 @dataclass
 class Evidence:
-    situation: Situation
-    witness: Witness
+    context: ClusterContext
+    pod_lookups: PodLookups
     # What the credentials did not allow.
     unseen: dict[str, None] = field(default_factory=dict)
 
     @lazy
     def now(self) -> datetime:
-        return self.situation.world.now()
+        return self.context.lookups.now()
 
     @lazy
     def sightings(self) -> list[Sighting]:
-        ours = {pod.uid for pod in self.situation.pods}
-        return [Sighting(raw) for raw in self.witness.pods(self.situation.key) if raw["metadata"]["uid"] in ours]
+        ours = {pod.uid for pod in self.context.pods}
+        return [Sighting(raw) for raw in self.pod_lookups.pods(self.context.key) if raw["metadata"]["uid"] in ours]
 
     @property
     def head(self) -> Sighting | None:
@@ -159,7 +159,7 @@ class Evidence:
         previous = failed and not container.state("terminated")
         text = ""
         try:
-            text = self.witness.log(sighting.key, container.name, previous)
+            text = self.pod_lookups.log(sighting.key, container.name, previous)
         except Forbidden:
             self.unseen["logs"] = None
         lines = printable(text or container.failure.get("message", "") * failed).splitlines()
@@ -167,7 +167,7 @@ class Evidence:
 
     def listing(self, kind: Kind, namespace: str = "") -> list[Json] | None:
         try:
-            return self.situation.world.listing(kind, namespace)
+            return self.context.lookups.listing(kind, namespace)
         except Forbidden:
             self.unseen[kind.plural] = None
             return None
@@ -176,7 +176,7 @@ class Evidence:
     def _events(self) -> dict[str, list[Json]]:
         by_uid: dict[str, list[Json]] = {}
         try:
-            for event in sorted(self.witness.events(self.situation.key.namespace), key=first_seen):
+            for event in sorted(self.pod_lookups.events(self.context.key.namespace), key=first_seen):
                 by_uid.setdefault(event["involvedObject"].get("uid", ""), []).append(event)
         except Forbidden:
             self.unseen["events"] = None

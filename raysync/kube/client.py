@@ -8,10 +8,9 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
-import orjson
 import urllib3
 
-from raysync import __version__
+from raysync import __version__, json_codec
 from raysync.document import Json
 from raysync.kube.connection import Connection, connect
 from raysync.kube.errors import ApiError, Unreachable
@@ -77,7 +76,7 @@ class Client:
 
         An `urgent` request, which is one for the Lease, does not queue behind the others.
         """
-        payload = None if body is None else orjson.dumps(body)
+        payload = None if body is None else json_codec.encode(body)
         failures = throttles = 0
         in_doubt = False
         try:
@@ -159,7 +158,7 @@ class Client:
                 for event in map(self._parse, filter(None, lines)):
                     if event["type"] == "ERROR":
                         status = event["object"]
-                        raise ApiError(status.get("code", 500), orjson.dumps(status), f"watch {kind.plural}")
+                        raise ApiError(status.get("code", 500), json_codec.encode(status), f"watch {kind.plural}")
                     yield event["type"], event["object"]
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise self._unreachable(error) from None
@@ -239,8 +238,8 @@ class Client:
 
     def _parse(self, data: bytes) -> Json:
         try:
-            parsed = orjson.loads(data)
-        except orjson.JSONDecodeError:
+            parsed = json_codec.decode(data)
+        except ValueError:
             parsed = None
         if not isinstance(parsed, dict):
             raise Failure(f"{self._address} did not answer as Kubernetes does", "Check --kubeconfig and --context.")

@@ -1,7 +1,6 @@
 """What can go wrong in a request, each as one clear line."""
 
-import orjson
-
+from raysync import json_codec
 from raysync.masking import mask_text
 from raysync.problems import Failure
 from raysync.text import one_line
@@ -15,8 +14,8 @@ _REMEDIES = {
 class ApiError(Failure):
     def __init__(self, status: int, body: bytes, action: str) -> None:
         try:
-            parsed = orjson.loads(body)
-        except orjson.JSONDecodeError:
+            parsed = json_codec.decode(body)
+        except ValueError:
             parsed = None
         content = parsed if isinstance(parsed, dict) and parsed.get("kind") == "Status" else {}
         self.status = status

@@ -1,1 +1,1 @@
-"""Specs and a snapshot -> a Plan. Nothing here does I/O: what a decision needs beyond the snapshot, it asks a World."""
+"""Desired and observed state -> a Plan. Nothing here does I/O: what else a decision needs, it asks of its Lookups."""

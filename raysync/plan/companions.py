@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from raysync.document import Json
-from raysync.plan.changes import field_changes
+from raysync.plan.diff import field_changes
 from raysync.plan.matching import covers, covers_quantities, shaped_like
 from raysync.plan.model import Action, CompanionPlan, FieldChange, ObjectEffect
 from raysync.plan.options import Options

@@ -5,10 +5,10 @@ from raysync.spec.model import Key
 from raysync.state.kinds import POD, RECORD
 from raysync.state.labels import Owner
 from raysync.state.record import record_name
-from raysync.state.snapshot import Live
+from raysync.state.snapshot import ObservedCluster
 
 
-def release_steps(live: Live, owner: Owner) -> list[Step]:
+def release_steps(live: ObservedCluster, owner: Owner) -> list[Step]:
     """The head goes first: a cluster whose head is nobody's is left alone, so a run that dies half-way is harmless."""
     unowned = dict.fromkeys(owner.labels)
     steps = [

@@ -3,8 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-import orjson
-
+from raysync import json_codec
 from raysync.document import Document, Json, Revision, Source
 from raysync.plan.model import ClusterPlan, Plan
 from raysync.plan.options import Options
@@ -114,12 +113,12 @@ def dump_plan(plan: Plan, desired: Desired) -> bytes:
         "clusters": clusters,
         "companions": companions,
     }
-    return orjson.dumps(content, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    return json_codec.encode_indented(content)
 
 
 def load_plan(data: bytes, file: str) -> SavedPlan:
     try:
-        content = orjson.loads(data)
+        content = json_codec.decode(data)
         if content["kind"] != _KIND:
             raise KeyError("kind")
         if content["formatVersion"] > FORMAT:

@@ -3,10 +3,10 @@
 import json
 
 from raysync.document import Json
-from raysync.plan.changes import field_changes
-from raysync.plan.decision import Moves
+from raysync.plan.diff import field_changes
 from raysync.plan.matching import covers, shaped_like
 from raysync.plan.model import Action, ObjectEffect
+from raysync.plan.rollout.decision import DriverPlan
 from raysync.plan.steps import Stage, Step, Verb, create, delete, key_of
 from raysync.problems import Problem, warning
 from raysync.state.kinds import SERVICE
@@ -18,7 +18,7 @@ Keys = dict[str, list[str]]
 
 
 def plan_service(
-    wanted: Json, live: Object | None, moves: Moves, *, fixed_address: bool = False, earlier: Keys | None = None
+    wanted: Json, live: Object | None, moves: DriverPlan, *, fixed_address: bool = False, earlier: Keys | None = None
 ) -> None:
     """`fixed_address` says that the manifest itself chose `clusterIP`. `earlier` stands in for a missing mark."""
     key = key_of(wanted)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from raysync.lazy import lazy
-from raysync.plan.world import World
+from raysync.plan.lookups import Lookups
 from raysync.problems import Problem, warning
 from raysync.spec.model import Cluster
 from raysync.state.activity import Activity, Answer
@@ -14,9 +14,9 @@ _LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1")
 
 
 class Work:
-    def __init__(self, world: World, running: Cluster | None, head: Pod | None, pods: Sequence[Pod]) -> None:
+    def __init__(self, lookups: Lookups, running: Cluster | None, head: Pod | None, pods: Sequence[Pod]) -> None:
         """`running` is the spec that the head was made from, as far as that is known."""
-        self._world, self._running, self._head, self._pods = world, running, head, pods
+        self._lookups, self._running, self._head, self._pods = lookups, running, head, pods
 
     @lazy
     def activity(self) -> Activity:
@@ -27,11 +27,11 @@ class Work:
                 return Activity(Answer.FAILED, "the head is down, and with GCS fault tolerance work goes on without it")
             return Activity()
         if not cluster:
-            return self._world.activity(head, 8265, "")
+            return self._lookups.activity(head, 8265, "")
         params = cluster.head.template.body.get("rayStartParams", {})
         if params.get("include-dashboard", "").lower() == "false" or params.get("dashboard-host") in _LOCAL_HOSTS:
             return Activity(Answer.UNREACHABLE, "its dashboard is off or listens only on loopback")
-        return self._world.activity(head, cluster.dashboard_port, cluster.token_secret)
+        return self._lookups.activity(head, cluster.dashboard_port, cluster.token_secret)
 
     def on(self, pod: Pod) -> tuple[str, ...]:
         if not pod.alive or not pod.ray_running:

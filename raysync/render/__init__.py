@@ -5,11 +5,11 @@ editing it.
 """
 
 from raysync.render.identity import Identity
-from raysync.render.names import head_name, worker_name
 from raysync.render.objects import cluster_objects, direct_gang, sample_pod
-from raysync.render.pods import head_pod, worker_pods
+from raysync.render.pod.names import head_name, worker_name
+from raysync.render.pod.pods import head_pod, worker_pods
+from raysync.render.pod.token import token_secret
 from raysync.render.service import services
-from raysync.render.token import token_secret
 
 __all__ = [
     "Identity",

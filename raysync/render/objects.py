@@ -1,11 +1,11 @@
 """A whole cluster, as `raysync render` prints it."""
 
 from raysync.document import Json
-from raysync.render.gang import Gang, enlisted, gang_of, pod_group
+from raysync.render.gang.definitions import Gang, enlisted, gang_of, pod_group
 from raysync.render.identity import Identity
-from raysync.render.pods import head_pod, worker_pods
+from raysync.render.pod.pods import head_pod, worker_pods
+from raysync.render.pod.token import token_secret
 from raysync.render.service import services
-from raysync.render.token import token_secret
 from raysync.spec.gang import VOLCANO
 from raysync.spec.model import HEAD, Cluster, Template
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from raysync.document import Json
-from raysync.render.shell import unquote, verbatim, word
+from raysync.render.pod.shell import unquote, verbatim, word
 from raysync.spec.model import HEAD
 
 _ONE_WORD = re.compile(r"(?:[\w@%+=:,./-]|\$\w|\$\{\w+\}|\$\(\w+\))*", re.ASCII)

@@ -2,7 +2,7 @@
 
 from raysync.document import Json
 from raysync.render.identity import DESCRIPTIVE_LABELS, Identity
-from raysync.render.ports import service_ports
+from raysync.render.pod.ports import service_ports
 from raysync.spec.model import Cluster
 from raysync.state.labels import CLUSTER_ID, RAY_CLUSTER, RAY_NODE_TYPE
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from raysync.plan.changes import describe
+from raysync.plan.diff import describe
 from raysync.plan.model import Action, Block, ClusterPlan, CompanionPlan, GroupEffect, ObjectEffect, Plan, Result
 from raysync.problems import Problem
 from raysync.report.lines import Line, Tone, fenced

@@ -8,13 +8,13 @@ from raysync.document import Revision, Source
 from raysync.lazy import lazy
 from raysync.problems import Failure
 from raysync.source import limits
-from raysync.source.disk import DiskTree
-from raysync.source.files import Files
+from raysync.source.files.disk import DiskTree
+from raysync.source.files.unparsed import Files
+from raysync.source.files.walking import collect
 from raysync.source.git.local import is_bare, read_local
 from raysync.source.git.remote import Remote
 from raysync.source.git.worktree import missing_submodules, revision_of, top_of
 from raysync.source.location import Location
-from raysync.source.walking import collect
 
 
 def read_source(location: Location) -> Source:

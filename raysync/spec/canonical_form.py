@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from raysync.document import FieldPath, Json
 from raysync.spec.annotations import TOOL_MARKS
-from raysync.spec.schema import MAX_INT32
-from raysync.spec.walk import Walk
+from raysync.spec.schema.fields import MAX_INT32
+from raysync.spec.schema.walk import Walk
 
 API_VERSION = "ray.io/v1"
 KIND = "RayCluster"

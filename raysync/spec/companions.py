@@ -4,12 +4,12 @@ import base64
 import re
 
 from raysync.document import Document, Json
-from raysync.spec import names
 from raysync.spec.annotations import PREFIX
 from raysync.spec.canonical_form import drop_tool_marks
+from raysync.spec.checks import names
 from raysync.spec.findings import Findings
 from raysync.spec.model import Companion, Key
-from raysync.spec.walk import Walk, plain
+from raysync.spec.schema.walk import Walk, plain
 
 KINDS = ("ConfigMap", "PersistentVolumeClaim", "Secret", "Service", "ServiceAccount")
 ENCRYPTED = (

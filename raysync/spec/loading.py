@@ -7,13 +7,13 @@ from typing import NamedTuple
 from raysync.document import Document, Json, Source
 from raysync.spec.annotations import ALLOW_UNKNOWN
 from raysync.spec.canonical_form import KIND, canonical_by
-from raysync.spec.checks import check_cluster
+from raysync.spec.checks.cluster import check_cluster
 from raysync.spec.cluster import cluster_from, service_name, token_secret_name
 from raysync.spec.companions import read_companion
 from raysync.spec.findings import Findings, quoted
 from raysync.spec.kinds import Role, objects_in, role_of
 from raysync.spec.model import Companion, Desired, Key
-from raysync.spec.walk import Walk
+from raysync.spec.schema.walk import Walk
 
 _NAME = ("metadata", "name")
 _MADE_FOR_A_CLUSTER = {"Service": "the head Service", "Secret": "the generated token Secret"}

@@ -8,8 +8,7 @@ import zlib
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-import orjson
-
+from raysync import json_codec
 from raysync.document import Json, Revision
 from raysync.lazy import lazy
 from raysync.problems import Problem
@@ -57,7 +56,7 @@ class Record:
     # The target spec of the head and of every group.
     manifest: Json
     # For each group, the hash of the last template whose pods became ready.
-    good: dict[str, str] = field(default_factory=dict)
+    last_ready: dict[str, str] = field(default_factory=dict)
     # By hash, the good templates that `manifest` no longer holds.
     retained: dict[str, Json] = field(default_factory=dict)
     # For each group in the middle of a roll, the replicas that it had when the roll began.
@@ -82,7 +81,7 @@ class Record:
         return self.blocked if self.blocked and self.blocked.id == self.approved else None
 
     def retained_template(self, group: str) -> Template | None:
-        body = self.retained.get(self.good.get(group, ""))
+        body = self.retained.get(self.last_ready.get(group, ""))
         return template_from(body) if body else None
 
 
@@ -116,7 +115,7 @@ def secret_from(record: Record) -> Json:
             "uncommitted": record.revision.uncommitted,
         },
         "target": record.manifest,
-        "good": record.good,
+        "good": record.last_ready,
         "retained": record.retained,
         "rolling": record.rolling,
         "baseline": record.baseline,
@@ -125,7 +124,7 @@ def secret_from(record: Record) -> Json:
         "blocked": blocked
         and {"id": blocked.id, "code": blocked.code, "summary": blocked.summary, "changes": blocked.changes},
     }
-    packed = gzip.compress(orjson.dumps(content), compresslevel=6, mtime=0)
+    packed = gzip.compress(json_codec.encode(content), compresslevel=6, mtime=0)
     return {
         "apiVersion": "v1",
         "kind": "Secret",
@@ -144,7 +143,7 @@ def record_from(secret: Json) -> Record | UnreadableRecord:
     namespace, _, name = meta["name"].removeprefix("raysync.").partition(".")
     key, owner = Key(namespace, name), Owner.of(meta.get("labels") or {})
     try:
-        content = orjson.loads(gzip.decompress(base64.b64decode(secret["data"][DATA_KEY])))
+        content = json_codec.decode(gzip.decompress(base64.b64decode(secret["data"][DATA_KEY])))
         if content["format"] <= FORMAT and owner:
             return _decode(key, owner, content, meta)
         if owner:
@@ -174,7 +173,7 @@ def _decode(key: Key, owner: Owner, content: Json, meta: Json) -> Record:
         cluster_id=content["clusterId"],
         revision=Revision(revision["commit"], revision["subject"], revision["uncommitted"]),
         manifest=target,
-        good=content["good"],
+        last_ready=content["good"],
         retained=content["retained"],
         rolling=content["rolling"],
         baseline=content["baseline"],

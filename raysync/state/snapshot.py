@@ -94,7 +94,7 @@ def cluster_of(kind: Kind, key: Key, item: Item) -> Key | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Live:
+class ObservedCluster:
     """One cluster at one moment."""
 
     record: Record | UnreadableRecord | None = None
@@ -143,10 +143,10 @@ class Snapshot:
             if not self._members[cluster]:
                 del self._members[cluster]
 
-    def live(self, cluster: Key) -> Live:
+    def live(self, cluster: Key) -> ObservedCluster:
         members = self._members.get(cluster, {})
         records = (item for item in members.values() if isinstance(item, Record | UnreadableRecord))
-        return Live(
+        return ObservedCluster(
             record=next(records, None),
             pods=tuple(sorted((item for item in members.values() if isinstance(item, Pod)), key=lambda pod: pod.name)),
             objects=tuple((kind, item) for (kind, _), item in members.items() if isinstance(item, Object)),

@@ -5,8 +5,7 @@ import sys
 import traceback
 from datetime import UTC, datetime
 
-import orjson
-
+from raysync import json_codec
 from raysync.masking import mask_text
 from raysync.text import one_line
 
@@ -23,7 +22,7 @@ class _Formatter(logging.Formatter):
         trace = mask_text("".join(traceback.format_exception(*record.exc_info))) if record.exc_info else ""
         if self._as_json:
             entry = {"time": time, "level": level, "cluster": cluster, "message": message, "trace": trace}
-            return orjson.dumps({key: value for key, value in entry.items() if value}).decode()
+            return json_codec.encode({key: value for key, value in entry.items() if value}).decode()
         return f"{time} {level:<7} {cluster + ': ' if cluster else ''}{message}\n{trace}".rstrip()
 
 

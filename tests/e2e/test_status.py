@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.health.registry import empty_registry
+from tests.integration.status.registry import empty_registry
 from tests.support.cli import Raysync
 from tests.support.manifests import as_yaml, cluster
 from tests.support.waiting import eventually

@@ -6,12 +6,12 @@ import re
 from raysync.document import Revision
 from raysync.masking import mask_text
 from raysync.problems import Failure
-from raysync.source.files import Files
+from raysync.source.files.unparsed import Files
+from raysync.source.files.walking import collect
 from raysync.source.git.objects import open_objects
 from raysync.source.git.process import GitError, run
 from raysync.source.git.tree import CommitTree
 from raysync.source.location import Location
-from raysync.source.walking import collect
 from raysync.text import one_line
 
 FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")

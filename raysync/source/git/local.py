@@ -4,7 +4,7 @@ import os
 
 from raysync.document import Revision
 from raysync.problems import Failure
-from raysync.source.files import Files
+from raysync.source.files.unparsed import Files
 from raysync.source.git.commit import commit_named, read_commit
 from raysync.source.git.errors import gist
 from raysync.source.git.process import GitError, run

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from raysync.document import Revision
-from raysync.source.files import Files
+from raysync.source.files.unparsed import Files
 from raysync.source.git import cache
 from raysync.source.git.address import address_of
 from raysync.source.git.commit import FULL_ID, commit_named, read_commit

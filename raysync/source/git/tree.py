@@ -5,9 +5,9 @@ import re
 import stat
 
 from raysync.source import limits
+from raysync.source.files.tree import Entry, Kind, Unreadable
 from raysync.source.git.objects import Objects
 from raysync.source.git.process import GitError
-from raysync.source.tree import Entry, Kind, Unreadable
 
 _SUBMODULE_MODE = 0o160000
 _LINK_BYTES = 4096

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from raysync.document import Revision
 from raysync.problems import Problem
-from raysync.source.files import Files
+from raysync.source.files.unparsed import Files
 from raysync.source.git.commit import describe
 from raysync.source.git.process import GitError, NoGit, run
 from raysync.text import one_line

@@ -5,11 +5,11 @@ from typing import Any
 
 from raysync.document import FieldPath, Json
 from raysync.problems import Problem, Severity
-from raysync.source import scalars
 from raysync.source.helm import defaults, keys
 from raysync.source.helm.values import Values
+from raysync.source.yaml import scalars
 from raysync.spec.canonical_form import API_VERSION, HEAD_PATH, KIND
-from raysync.spec.schema import MAX_INT32
+from raysync.spec.schema.fields import MAX_INT32
 
 NAME: FieldPath = ("metadata", "name")
 

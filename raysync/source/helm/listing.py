@@ -8,14 +8,14 @@ from raysync.document import Document, FieldPath
 from raysync.problems import Failure, Problem, errors_in
 from raysync.source import limits
 from raysync.source.derived import Origin
-from raysync.source.files import Files
+from raysync.source.files.reader import Reader
+from raysync.source.files.tree import Entry, Kind, Tree, Unreadable
+from raysync.source.files.unparsed import Files
 from raysync.source.helm.release import RELEASE_NAME, Release
 from raysync.source.location import Location
-from raysync.source.parsing import parse
-from raysync.source.reader import Reader
-from raysync.source.tree import Entry, Kind, Tree, Unreadable
+from raysync.source.yaml.parsing import parse
+from raysync.spec.checks.names import DNS_LABEL
 from raysync.spec.findings import Findings, either, nearest, quoted, shown_path
-from raysync.spec.names import DNS_LABEL
 from raysync.text import one_line
 
 _EXAMPLE = "Write it as releases: [{name: NAME, values: [FILE]}]."

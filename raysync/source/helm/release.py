@@ -10,13 +10,13 @@ from raysync.problems import Problem, Severity, errors_in
 from raysync.source import limits
 from raysync.source.budget import Budget, size
 from raysync.source.derived import Derived, Origin
-from raysync.source.diagnosis import quoted_templates
 from raysync.source.helm.chart import NAME, Chart
 from raysync.source.helm.keys import unknown_keys, wrong_shapes
 from raysync.source.helm.values import Values
-from raysync.source.parsing import parse
+from raysync.source.yaml.diagnosis import quoted_templates
+from raysync.source.yaml.parsing import parse
+from raysync.spec.checks.names import CLUSTER, SUBDOMAIN
 from raysync.spec.kinds import is_encrypted
-from raysync.spec.names import CLUSTER, SUBDOMAIN
 
 RELEASE_NAME = SUBDOMAIN._replace(limit=CLUSTER.limit)
 

@@ -21,7 +21,7 @@ from raysync.source.budget import Budget
 from raysync.source.derived import Derived, Origin
 from raysync.source.kustomize.complaint import gist
 from raysync.source.kustomize.renaming import Named, stale_names
-from raysync.source.parsing import parse
+from raysync.source.yaml.parsing import parse
 from raysync.spec.findings import quoted, shown_path
 
 _COMMANDS = {"kustomize": "build", "kubectl": "kustomize"}

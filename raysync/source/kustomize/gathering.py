@@ -8,14 +8,14 @@ from raysync.document import Document
 from raysync.problems import Problem, Severity, errors_in
 from raysync.source import limits
 from raysync.source.budget import Budget
-from raysync.source.files import Files
+from raysync.source.files.reader import Reader
+from raysync.source.files.tree import KUSTOMIZATIONS, RELEASE_LISTS, Entry, Kind, Unreadable
+from raysync.source.files.unparsed import Files
 from raysync.source.kustomize.building import Kustomization
 from raysync.source.kustomize.references import KUSTOMIZATION, PLUGIN, Reference, Use, references
 from raysync.source.kustomize.renaming import Named, declared_in
 from raysync.source.location import Location
-from raysync.source.parsing import parse
-from raysync.source.reader import Reader
-from raysync.source.tree import KUSTOMIZATIONS, RELEASE_LISTS, Entry, Kind, Unreadable
+from raysync.source.yaml.parsing import parse
 from raysync.spec.findings import quoted
 from raysync.text import one_line
 

@@ -1,0 +1,88 @@
+"""Holds the app's Lease for the length of one command."""
+
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from raysync.engine.executor import Executor, create_namespace
+from raysync.engine.planner import Planner
+from raysync.kube.errors import ApiError, Unreachable
+from raysync.kube.lease import Lease, Timing
+from raysync.problems import Failure
+from raysync.state.kinds import LEASE
+
+_ATTEMPTS = 5
+# What an overloaded API server usually asks for.
+_PAUSE_SECONDS = 1.0
+_PROBE_SECONDS = 2.0
+_BESIDE_SYNC = (
+    "A running sync keeps the Lease for good: commit the change to Git, and steer sync with `raysync approve`, "
+    "`pause` and `resume`. To run this command, stop sync first."
+)
+
+
+class HeldBySync(Failure):
+    pass
+
+
+@contextmanager
+def holding_lease(
+    planner: Planner, role: str, timeout: float, say: Callable[[str], None], timing: Timing | None = None
+) -> Iterator[tuple[Lease, Executor]]:
+    client, options = planner.client, planner.options
+    lease = Lease(client, options.owner, role, timing or Timing())
+    executor = Executor(client, planner.store, lease.seconds_left, options.create_namespace)
+    deadline, told = time.monotonic() + timeout, set()
+
+    def on_wait(holder: str) -> None:
+        if holder not in told:
+            told.add(holder)
+            say(f"Waiting for the Lease {lease.name}, held by {holder}.")
+
+    def acquire() -> bool:
+        return _persistently(planner, lease, lambda: lease.acquire(lambda: time.monotonic() >= deadline, on_wait))
+
+    # A cancelled CI job should hand the Lease back, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if not acquiring(planner, acquire, say):
+            cause = f"the Lease {lease.name} is held by {lease.holder}"
+            if lease.holder.startswith("sync@"):
+                raise HeldBySync(cause, _BESIDE_SYNC)
+            raise Failure(cause, "Try again, or raise --lock-timeout.")
+        yield lease, executor
+    finally:
+        lease.abandon()
+        executor.drain()
+        lease.release()
+
+
+def acquiring(planner: Planner, acquire: Callable[[], bool], say: Callable[[str], None]) -> bool:
+    """Creates the Lease's namespace on the way, if that is allowed."""
+    try:
+        return acquire()
+    except ApiError as error:
+        if not error.missing_namespace:
+            raise
+    namespace = planner.options.owner.state_namespace
+    if not planner.options.create_namespace:
+        raise Failure(f"the namespace {namespace} does not exist", "Pass --create-namespace.")
+    create_namespace(planner.client, namespace)
+    say(f"Created the namespace {namespace}.")
+    return acquire()
+
+
+def _persistently(planner: Planner, lease: Lease, acquire: Callable[[], bool]) -> bool:
+    """The Lease tries each request once, as its renewals must. A command has no loop around it to try again."""
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return acquire()
+        except ApiError as error:
+            if not error.transient:
+                raise
+        except Unreachable:
+            # This raises in turn if the server is down, which is better reported at once.
+            planner.client.get(LEASE, planner.options.owner.state_namespace, lease.name, timeout=_PROBE_SECONDS)
+        time.sleep(_PAUSE_SECONDS)
+    return acquire()

@@ -1,0 +1,1 @@
+"""The two ways of making pods: `direct`, and `kuberay` through the operator."""

@@ -1,0 +1,42 @@
+"""Tells what a mutating webhook did to a RayCluster from what somebody edited, by asking the server to do it again."""
+
+from raysync.document import Json
+from raysync.drivers.kuberay.parts import REST, merge_patch, parts_of
+from raysync.plan.context import ClusterContext
+from raysync.plan.steps import Stage, Step, Verb
+from raysync.render.raycluster import as_in_git, for_operator, with_groups
+from raysync.spec import canonical
+from raysync.spec.model import Cluster
+from raysync.state.kinds import RAYCLUSTER
+
+
+def by_admission(context: ClusterContext, cluster: Cluster) -> frozenset[str]:
+    """The parts that differ from `cluster`'s, yet would be as they are if it were written."""
+    operated = context.operated
+    assert operated
+    sent = for_operator(cluster.manifest)
+    live, wanted = parts_of(operated.manifest), parts_of(sent)
+    differing = [name for name in wanted if name in live and live[name] != wanted[name]]
+    if not differing or operated.parent:
+        return frozenset()
+    # Older CRDs require rayStartParams.
+    spec = with_groups(sent, lambda _name, group: {"rayStartParams": {}, **group})["spec"]
+    patch = {"metadata": {"uid": operated.resource.uid}, "spec": merge_patch(operated.spec, spec)}
+    stored = context.lookups.admitted(Step(Verb.PATCH, RAYCLUSTER, context.key, Stage.HEAD, patch))
+    admitted = parts_of(canonical(stored, "")) if stored else {}
+    return frozenset(name for name in differing if admitted.get(name) == live[name])
+
+
+def as_written(context: ClusterContext, cluster: Cluster) -> Json:
+    """The live manifest, spelt as `cluster` is wherever only escaping or admission makes it differ."""
+    assert context.operated
+    manifest = as_in_git(context.operated.manifest, cluster.manifest)
+    excused = by_admission(context, cluster)
+    if not excused:
+        return manifest
+    live, wanted = parts_of(manifest), parts_of(cluster.manifest)
+
+    def restored(name: str, whole: Json) -> Json:
+        return {k: v for k, v in whole.items() if k not in live[name]} | wanted[name] if name in excused else whole
+
+    return with_groups(manifest | {"spec": restored(REST, manifest["spec"])}, restored)

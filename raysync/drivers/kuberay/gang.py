@@ -1,0 +1,81 @@
+"""The operator enlists pods with the batch scheduler itself. raysync adds only what it leaves out or gets wrong."""
+
+from collections.abc import Iterator
+
+from raysync.plan.context import ClusterContext
+from raysync.plan.gang.membership import find_pod_group, fresh_id, gang_for, surviving_id
+from raysync.plan.rollout.decision import Decision
+from raysync.problems import Problem, warning
+from raysync.render.gang.definitions import application_id, task_group_name
+from raysync.spec import annotations as keys
+from raysync.spec.gang import TASK_GROUPS, VOLCANO, YUNIKORN, policy_parameters, scheduling_of
+from raysync.spec.model import Cluster
+from raysync.state.derived import Additions, with_note
+
+
+def additions(context: ClusterContext, decision: Decision) -> Additions:
+    cluster, added = decision.cluster, {}
+    gang = gang_for(context, cluster)
+    if gang and gang.scheduling.is_yunikorn_gang and gang.members:
+        # The operator's own task groups go by minReplicas, zero included, and leave the autoscaler out.
+        labels = {keys.GANG: cluster.manifest["metadata"].get("labels", {}).get(keys.GANG, "true")}
+        if app_id := _app_id(context, decision):
+            labels[keys.YUNIKORN_APP] = app_id
+        added = {"labels": labels, "annotations": {TASK_GROUPS: gang.task_groups}}
+    return with_note(cluster.manifest["metadata"], added, bool(template_policy(cluster)))
+
+
+def template_policy(cluster: Cluster) -> str:
+    """YuniKorn's policy parameters, unless the templates bring their own."""
+    if scheduling_of(cluster.head.template.body).scheduler != YUNIKORN:
+        return ""
+    own = (group.template.body["template"].get("metadata", {}).get("annotations", {}) for group in cluster.groups)
+    written = any(keys.YUNIKORN_POLICY in each for each in own)
+    return "" if written else policy_parameters(cluster.manifest["metadata"].get("annotations", {}))
+
+
+def _app_id(context: ClusterContext, decision: Decision) -> str:
+    cluster, operated, replaced_with_head = (
+        decision.cluster,
+        context.operated,
+        decision.head_decision.replaced_with_head,
+    )
+    if not operated:
+        return fresh_id(context, cluster)
+    live = operated.resource.labels.get(keys.YUNIKORN_APP, "")
+    ending = any(pod.gang_id == live and pod.uid in replaced_with_head for pod in context.pods)
+    if (ending and not surviving_id(context, replaced_with_head)) or operated.spec.get("suspend"):
+        return fresh_id(context, cluster)
+    if live.startswith(application_id(cluster, "12345")[:-6]):
+        return live
+    # It was edited by hand, or never set. With any id but the running pods', the next pod would ask for a second gang.
+    if any(pod.alive and pod.uid not in replaced_with_head for pod in context.pods):
+        return surviving_id(context, replaced_with_head) or scheduling_of(cluster.head.template.body).app_id
+    return fresh_id(context, cluster)
+
+
+def shortfalls(context: ClusterContext, cluster: Cluster) -> Iterator[Problem]:
+    """What Git asks of a gang and the operator will not do."""
+    scheduling = scheduling_of(cluster.head.template.body)
+    if scheduling.is_yunikorn_gang and (gang := gang_for(context, cluster)):
+        for name in (each.group for each in gang.members if task_group_name(each.group) != each.group):
+            cause = f"YuniKorn cannot name placeholder pods after group {name}, so the cluster starts as no gang"
+            yield warning(cause, f"Call the group {task_group_name(name)}.")
+    if scheduling.scheduler == VOLCANO and context.operated and (found := find_pod_group(context)):
+        spec = found.body.get("spec", {})
+        live = spec.get("queue") or "default", spec.get("priorityClassName", "")
+        if live != (scheduling.queue or "default", scheduling.priority_class):
+            cause = f"the operator never changes a PodGroup's queue or priority class, and {found.name} has others"
+            command = f"kubectl delete podgroups.scheduling.volcano.sh -n {cluster.key.namespace} {found.name}"
+            yield warning(cause, f"Once the change is applied, have it made again: {command}")
+
+
+def wrong_scheduler(context: ClusterContext, cluster: Cluster | None) -> Problem | None:
+    if not cluster or not (wanted := scheduling_of(cluster.head.template.body).scheduler):
+        return None
+    current = {group.template.hash for group in cluster.groups}
+    other = next((pod for pod in context.pods if pod.hash in current and pod.scheduler != wanted), None)
+    if not other:
+        return None
+    cause = f"the operator is not set up for {wanted}: it gave {other.name} to {other.scheduler}, so there is no gang"
+    return warning(cause, f"Start the operator with --batch-scheduler={wanted}, or use --driver direct.")

@@ -1,0 +1,287 @@
+"""Keeps a Snapshot true: one paged list per kind, then optionally a watch, and this process's own writes at once.
+
+A watch lags behind writes. Without the write-through, a replan would not see the pod it had just created.
+"""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from raysync.document import Json
+from raysync.kube.client import Client, Query
+from raysync.kube.errors import ApiError
+from raysync.kube.pod_pages import parse_pod_page
+from raysync.problems import Failure
+from raysync.spec.model import Key
+from raysync.state.kinds import POD, Kind
+from raysync.state.labels import RAY_CLUSTER, Owner
+from raysync.state.pod import Pod
+from raysync.state.record import Record, UnreadableRecord
+from raysync.state.snapshot import Item, Object, ObservedCluster, Snapshot, cluster_of, item_from
+
+log = logging.getLogger(__name__)
+
+# With more namespaces than this, one list of all namespaces is tried first.
+_FEW_NAMESPACES = 3
+# Called with the kind, the object's key and its cluster.
+Listener = Callable[[Kind, Key, Key | None], None]
+
+
+class Want(NamedTuple):
+    kind: Kind
+    selector: str
+    namespaces: frozenset[str]
+
+
+@dataclass
+class _Feed:
+    kind: Kind
+    selector: str
+    namespace: str
+    # Everything up to this resourceVersion is in the snapshot.
+    version: int = 0
+    watched: bool = False
+    down_since: float | None = None
+
+    @property
+    def query(self) -> dict[str, str]:
+        return {"labelSelector": self.selector}
+
+
+class Informers:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._snapshot = Snapshot()
+        self._feeds: dict[tuple[Kind, str], _Feed] = {}
+        self._narrow: set[Kind] = set()
+        self._lock = threading.RLock()
+        self._listener: Listener | None = None
+        self._closed = threading.Event()
+
+    def ensure(self, wants: Iterable[Want]) -> None:
+        """Lists what is not listed yet. Any failure is raised, so nothing is planned on a partial view."""
+        wants = list(wants)
+        feeds = [feed for want in wants for feed in self._missing(want)]
+        if not feeds:
+            return
+        with ThreadPoolExecutor(min(len(feeds), 8)) as pool:
+            listed = list(pool.map(self._first_list, feeds))
+        if not all(listed):
+            self.ensure(wants)
+        if self._listener:
+            self.watch(self._listener)
+
+    def watch(self, listener: Listener) -> None:
+        with self._lock:
+            self._listener = listener
+            for feed in self._feeds.values():
+                if not feed.watched:
+                    feed.watched = True
+                    threading.Thread(target=self._follow, args=(feed,), daemon=True, name="watch").start()
+
+    @property
+    def watching(self) -> bool:
+        return self._listener is not None
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def relist(self) -> None:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(self._list, list(self._feeds.values())))
+
+    def refresh(self, cluster: Key) -> None:
+        """Lists one cluster's pods again, when a conflict has shown that the snapshot is behind."""
+        query = {"labelSelector": f"{RAY_CLUSTER}={cluster.name}"}
+        pairs, version = self._collect(POD, cluster.namespace, query)
+        listed = dict(pairs)
+        with self._lock:
+            feed = self._feed(POD, cluster.namespace)
+            if not feed or feed.version >= int(version):
+                return
+            for pod in self._snapshot.live(cluster).pods:
+                key = Key(cluster.namespace, pod.name)
+                if key not in listed and pod.version <= int(version):
+                    self._remove(POD, key, pod)
+            for key, item in pairs:
+                self._put(POD, key, item)
+
+    def reread(self, kind: Kind, key: Key) -> Json | None:
+        with self._lock:
+            known = self._snapshot.get(kind, key)
+        raw = self._client.get(kind, *key)
+        if raw:
+            self.saw(kind, raw)
+        elif known:
+            with self._lock:
+                if self._snapshot.get(kind, key) is known:
+                    self._remove(kind, key, known)
+        return raw
+
+    def is_current(self, namespace: str) -> bool:
+        """False while a watch that covers the namespace is down, and the snapshot may be old."""
+        return not any(feed.down_since for feed in list(self._feeds.values()) if feed.namespace in ("", namespace))
+
+    def seconds_behind(self) -> float:
+        """For how long the watch that failed first has been down."""
+        now = time.monotonic()
+        return max((now - (feed.down_since or now) for feed in list(self._feeds.values())), default=0.0)
+
+    def live(self, cluster: Key) -> ObservedCluster:
+        with self._lock:
+            return self._snapshot.live(cluster)
+
+    def find(self, kind: Kind, key: Key) -> Object | None:
+        with self._lock:
+            return self._snapshot.find(kind, key)
+
+    def records(self) -> list[Record | UnreadableRecord]:
+        with self._lock:
+            return self._snapshot.records()
+
+    def clusters(self) -> list[Key]:
+        with self._lock:
+            return self._snapshot.clusters()
+
+    def clusters_of(self, owner: Owner) -> set[Key]:
+        with self._lock:
+            return self._snapshot.clusters_of(owner)
+
+    def is_owned(self, cluster: Key, owner: Owner) -> bool:
+        with self._lock:
+            return self._snapshot.is_owned(cluster, owner)
+
+    def saw(self, kind: Kind, raw: Json) -> None:
+        """Takes in the reply to a write or a read."""
+        key, item = _convert(kind, raw)
+        with self._lock:
+            feed = self._feed(kind, key.namespace)
+            # If the watch is already past it, the object may have been deleted since.
+            if feed and item.version > feed.version:
+                self._put(kind, key, item)
+
+    def deleted(self, kind: Kind, key: Key, uid: str) -> None:
+        with self._lock:
+            item = self._snapshot.get(kind, key)
+            if isinstance(item, Pod) and item.uid == uid:
+                # Its name stays taken until the watch says that it is gone.
+                self._snapshot.put(kind, key, replace(item, deleted_at=item.deleted_at or "now"))
+            elif item and item.uid == uid:
+                self._snapshot.remove(kind, key)
+
+    def _feed(self, kind: Kind, namespace: str) -> _Feed | None:
+        return self._feeds.get((kind, namespace)) or self._feeds.get((kind, ""))
+
+    def _missing(self, want: Want) -> list[_Feed]:
+        namespaces = sorted(each for each in want.namespaces if not self._feed(want.kind, each))
+        unwatched = not any(feed.kind == want.kind and feed.watched for feed in list(self._feeds.values()))
+        if len(namespaces) > _FEW_NAMESPACES and unwatched and want.kind not in self._narrow:
+            namespaces = [""]
+        return [_Feed(want.kind, want.selector, namespace) for namespace in namespaces]
+
+    def _first_list(self, feed: _Feed) -> bool:
+        try:
+            self._list(feed)
+        except ApiError as error:
+            if feed.namespace or error.status != 403 or feed.kind in self._narrow:
+                raise
+            self._narrow.add(feed.kind)
+            return False
+        with self._lock:
+            if not feed.namespace:
+                self._feeds = {key: each for key, each in self._feeds.items() if each.kind != feed.kind or each.watched}
+            self._feeds[feed.kind, feed.namespace] = feed
+        return True
+
+    def _collect(self, kind: Kind, namespace: str, query: Query) -> tuple[list[tuple[Key, Item]], str]:
+        skim = parse_pod_page if kind == POD else None
+        return self._client.collect(kind, namespace, query, lambda raw: _convert(kind, raw), skim)
+
+    def _list(self, feed: _Feed) -> None:
+        kind = feed.kind
+        try:
+            pairs, version = self._collect(kind, feed.namespace, feed.query)
+        except ApiError as error:
+            if error.status != 404 or not feed.watched or kind.api_version == "v1":
+                raise
+            # Its CRD was removed, and all its objects with it. That must not stop the other kinds.
+            pairs, version = [], ""
+        listed = dict(pairs)
+        with self._lock:
+            behind = bool(version) and int(version) < feed.version
+            if behind and not feed.down_since:  # The watch has overtaken it.
+                return
+            # Otherwise versions run backwards only when etcd was restored, and then nothing known is true.
+            for key, item in self._snapshot.items(kind):
+                if feed.namespace in ("", key.namespace) and (
+                    behind or not version or (key not in listed and item.version <= int(version))
+                ):
+                    self._remove(kind, key, item)
+            for key, item in pairs:
+                self._put(kind, key, item)
+            feed.version = int(version or feed.version)
+
+    def _follow(self, feed: _Feed) -> None:
+        failures, expired = 0, False
+        while not self._closed.is_set():
+            try:
+                if expired:
+                    self._list(feed)
+                    feed.down_since, expired = None, False
+                for change, raw in self._client.watch(feed.kind, feed.namespace, feed.query, str(feed.version)):
+                    if self._closed.is_set():
+                        return
+                    self._take(feed, change, raw)
+                    failures = 0
+                self._closed.wait(0.05)
+            except Failure as error:
+                denied = isinstance(error, ApiError) and error.denied and not failures
+                log.log(logging.WARNING if denied else logging.DEBUG, "%s", error)
+                # A list is the cure for an expired version, and the proof that the server is back.
+                expired = True
+                if not (isinstance(error, ApiError) and error.status == 404):
+                    feed.down_since = feed.down_since or time.monotonic()
+                self._closed.wait(random.uniform(0.5, 1.0) * min(0.1 * 2**failures, 5.0))
+                failures = min(failures + 1, 10)
+
+    def _take(self, feed: _Feed, change: str, raw: Json) -> None:
+        version = int(raw["metadata"]["resourceVersion"])
+        converted = None if change == "BOOKMARK" else _convert(feed.kind, raw)
+        with self._lock:
+            if converted and version > feed.version:
+                key, item = converted
+                known = self._snapshot.get(feed.kind, key)
+                if change != "DELETED":
+                    self._put(feed.kind, key, item)
+                elif known and known.version <= version:
+                    self._remove(feed.kind, key, known)
+            feed.version = max(feed.version, version)
+
+    def _put(self, kind: Kind, key: Key, item: Item) -> None:
+        known = self._snapshot.get(kind, key)
+        if known and known.version >= item.version:
+            return
+        if isinstance(known, Pod) and isinstance(item, Pod) and known.uid == item.uid and not item.terminating:
+            item = replace(item, deleted_at=known.deleted_at) if known.terminating else item
+        self._snapshot.put(kind, key, item)
+        self._notify(kind, key, item)
+        if known and cluster_of(kind, key, known) != cluster_of(kind, key, item):
+            self._notify(kind, key, known)
+
+    def _remove(self, kind: Kind, key: Key, item: Item) -> None:
+        self._snapshot.remove(kind, key)
+        self._notify(kind, key, item)
+
+    def _notify(self, kind: Kind, key: Key, item: Item) -> None:
+        if self._listener:
+            self._listener(kind, key, cluster_of(kind, key, item))
+
+
+def _convert(kind: Kind, raw: Json) -> tuple[Key, Item]:
+    meta = raw["metadata"]
+    return Key(meta.get("namespace", ""), meta["name"]), item_from(kind, raw)

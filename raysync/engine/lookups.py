@@ -1,0 +1,171 @@
+"""The planner's Lookups, answered by the API server. Clusters that ask the same question share one request."""
+
+import secrets
+import threading
+import time
+import uuid
+from collections.abc import Callable, Container, Hashable
+from concurrent.futures import Future
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from raysync.document import Json
+from raysync.engine.executor import send
+from raysync.kube.client import Client
+from raysync.kube.errors import ApiError
+from raysync.plan.lookups import Admission, DryRun, Forbidden
+from raysync.plan.steps import Step
+from raysync.ray.dashboard import ask_ray
+from raysync.spec.model import Key
+from raysync.state.activity import Activity, Answer
+from raysync.state.kinds import NODE, POD, Kind
+from raysync.state.pod import Pod
+from raysync.state.record import digest
+from raysync.state.snapshot import Object, object_from
+
+T = TypeVar("T")
+
+FRESH_SECONDS = 15.0
+
+
+class ApiLookups:
+    def __init__(self, client: Client, served: Container[Kind] = ()) -> None:
+        self._client, self._served = client, served
+        self._answers: dict[Hashable, tuple[float, Future[Any]]] = {}
+        self._silent: dict[str, tuple[float, Activity]] = {}
+        self._lock = threading.Lock()
+
+    def activity(self, head: Pod, port: int, token_secret: str) -> Activity:
+        """Only a failure is remembered, so that a Ray that hangs does not keep a thread from other clusters."""
+        started = time.monotonic()
+        with self._lock:
+            self._silent = {uid: entry for uid, entry in self._silent.items() if entry[0] > started}
+            if head.uid in self._silent:
+                return self._silent[head.uid][1]
+        activity = ask_ray(self._client, head, port, token_secret)
+        if activity.answer is Answer.FAILED:
+            with self._lock:
+                self._silent[head.uid] = (started + 3 * (time.monotonic() - started), activity)
+        return activity
+
+    def dry_run(self, pod: Json, likeness: str) -> DryRun:
+        return self._shared((pod["metadata"]["namespace"], likeness), lambda: self._dry_run(pod))
+
+    def dry_write(self, step: Step) -> str:
+        try:
+            send(self._client, step, dry_run=True)
+        except ApiError as error:
+            # A field that the CRD lacks fails a server-side apply with a 500.
+            if (
+                error.status in (400, 422)
+                or "field not declared" in error.message
+                or "denied the request" in error.message
+            ):
+                return error.message
+            if error.status not in (403, 404, 409):
+                raise
+        return ""
+
+    def admitted(self, step: Step) -> Json | None:
+        def ask() -> Json | None:
+            try:
+                return send(self._client, step, dry_run=True)
+            except ApiError as error:
+                if _is_no_verdict(error):
+                    raise
+                return None
+
+        return self._shared((step.key, digest(step.body)), ask)
+
+    def get(self, kind: Kind, key: Key) -> Object | None:
+        def read() -> Object | None:
+            raw = self._client.get(kind, *key)
+            return object_from(raw) if raw else None
+
+        return self._shared((kind, key), read)
+
+    def listing(self, kind: Kind, namespace: str = "", selector: str = "") -> list[Json]:
+        convert: Callable[[Json], Json] = _slim_node if kind == NODE else dict
+        query = {"labelSelector": selector}
+        return self._shared(
+            (kind, namespace, selector), lambda: self._client.collect(kind, namespace, query, convert)[0]
+        )
+
+    def serves(self, kind: Kind) -> bool:
+        return kind in self._served
+
+    def new_id(self) -> str:
+        return str(uuid.uuid4())
+
+    def new_token(self) -> str:
+        return secrets.token_hex(32)
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def forget(self) -> None:
+        with self._lock:
+            self._answers = {}
+
+    def _shared(self, question: Hashable, ask: Callable[[], T]) -> T:
+        now = time.monotonic()
+        with self._lock:
+            # Entries are in the order of their age.
+            while self._answers and next(iter(self._answers.values()))[0] < now:
+                del self._answers[next(iter(self._answers))]
+            first = question not in self._answers
+            _, answer = self._answers.setdefault(question, (now + FRESH_SECONDS, Future()))
+        if first:
+            try:
+                answer.set_result(ask())
+            except BaseException as error:
+                denied = isinstance(error, ApiError) and error.denied
+                if not denied:
+                    with self._lock:
+                        self._answers.pop(question, None)
+                answer.set_exception(Forbidden() if denied else error)
+        result: T = answer.result()
+        return result
+
+    def _dry_run(self, pod: Json) -> DryRun:
+        metadata = pod["metadata"]
+        name = f"{metadata['name'][:50].rstrip('-')}-check-{secrets.token_hex(3)}"
+        query = {"dryRun": "All", "fieldValidation": "Strict"}
+        try:
+            body = {**pod, "metadata": {**metadata, "name": name}}
+            return DryRun(
+                Admission.ADMITTED, pod=self._client.json("POST", POD.path(metadata["namespace"]), body, query=query)
+            )
+        except ApiError as error:
+            if error.status == 409 or _is_no_verdict(error):
+                raise
+            return _refusal(error, name)
+
+
+def _is_no_verdict(error: ApiError) -> bool:
+    """Admission never judged the dry run."""
+    return error.status in (401, 429) or (error.status >= 500 and "webhook" not in error.message)
+
+
+def _refusal(error: ApiError, name: str) -> DryRun:
+    if error.denied:
+        return DryRun(Admission.UNCHECKED, "no permission to create pods")
+    if "does not support dry run" in error.message:
+        return DryRun(Admission.UNCHECKED, error.message)
+    if error.over_quota:
+        return DryRun(Admission.OVER_QUOTA)
+    if error.missing_namespace:
+        return DryRun(Admission.NO_NAMESPACE)
+    if error.missing_account:
+        return DryRun(Admission.NO_SERVICE_ACCOUNT)
+    # The made-up name would only confuse.
+    reason = error.message.split(f'"{name}" is ', 1)[-1].removeprefix("invalid: ").removeprefix("forbidden: ")
+    return DryRun(Admission.REJECTED, reason.replace(name, "<pod>"))
+
+
+def _slim_node(node: Json) -> Json:
+    return {
+        "metadata": {key: node["metadata"].get(key) for key in ("name", "labels")},
+        "spec": {"taints": node.get("spec", {}).get("taints")},
+        "status": {"allocatable": node.get("status", {}).get("allocatable", {})},
+    }

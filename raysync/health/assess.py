@@ -1,0 +1,101 @@
+"""A cluster's Health. It is judged from the pods, never from a RayCluster's status, which latches."""
+
+from dataclasses import replace
+
+from raysync.health.diagnosis import diagnose
+from raysync.health.evidence import Evidence, PodLookups
+from raysync.health.model import Code, GroupHealth, Health, State, cause
+from raysync.health.timeline import timeline_of
+from raysync.plan.cluster import context_of
+from raysync.plan.context import ClusterContext
+from raysync.plan.desired import DesiredCluster
+from raysync.plan.lookups import Lookups
+from raysync.plan.options import Options
+from raysync.spec.model import HEAD, Group, Key
+from raysync.state.labels import Owner
+from raysync.state.raycluster import LiveRayCluster
+from raysync.state.record import Record, UnreadableRecord
+from raysync.state.snapshot import ObservedCluster
+
+
+def owner_of(live: ObservedCluster) -> Owner | None:
+    owners = (
+        live.record and live.record.owner,
+        live.raycluster and live.raycluster.owner,
+        *(p.owner for p in live.pods),
+    )
+    return next((each for each in owners if isinstance(each, Owner)), None)
+
+
+def assess(
+    key: Key, live: ObservedCluster, lookups: Lookups, pod_lookups: PodLookups, *, ask_ray: bool, timeline: bool = False
+) -> Health:
+    context, owner = _context(key, live, lookups), owner_of(live)
+    record, cluster = context.record, context.recorded
+    groups, missing = _groups(context)
+    evidence = Evidence(context, pod_lookups)
+    causes = diagnose(evidence, missing, ask_ray)
+    if isinstance(live.record, UnreadableRecord):
+        causes.insert(0, cause(Code.CONFLICT, live.record.problem.cause, (), live.record.problem.remedy))
+    outdated = {pod.name for pod in context.pods if _is_outdated(context, pod.group, pod.hash)}
+    # A pod that is about to be replaced is no reason to give up.
+    causes = [replace(each, final=False) if each.pods and outdated.issuperset(each.pods) else each for each in causes]
+    if any(each.is_fault for each in causes):
+        state = State.DEGRADED
+    elif cluster and cluster.suspended and not any(pod.alive for pod in context.pods):
+        state = State.SUSPENDED
+    else:
+        settled = all(each.ready >= each.wanted and not each.outdated for each in groups)
+        state = State.READY if settled and not (cluster and cluster.suspended) else State.PROGRESSING
+    drawn = timeline_of(evidence) if timeline else None
+    notes = [f"not seen: {', '.join(evidence.unseen)}"] if evidence.unseen else []
+    if not cluster:
+        notes.append("no record was read, so the wanted numbers are those of the pods that exist")
+    return Health(
+        key,
+        context.driver,
+        state,
+        owner,
+        revision=record.revision if record else None,
+        paused=bool(record and record.paused),
+        blocked=record.blocked if record else None,
+        approved=bool(record and record.approved_request),
+        groups=tuple(groups),
+        causes=tuple(causes),
+        timeline=drawn,
+        notes=tuple(notes),
+    )
+
+
+def _context(key: Key, live: ObservedCluster, lookups: Lookups) -> ClusterContext:
+    spec = live.record.cluster if isinstance(live.record, Record) else None
+    if not spec and live.raycluster and not any(pod.direct for pod in live.pods):
+        spec = LiveRayCluster(live.raycluster).cluster
+    options = Options(owner_of(live) or Owner("", ""), key.namespace)
+    context = context_of(DesiredCluster(key, cluster=spec), live, options, lookups)
+    return context if spec else replace(context, pods=tuple(pod for pod in live.pods if pod.group))
+
+
+def _is_outdated(context: ClusterContext, group: str, pod_hash: str) -> bool:
+    cluster = context.recorded
+    return cluster is not None and all((each.name, each.template.hash) != (group, pod_hash) for each in cluster.groups)
+
+
+def _groups(context: ClusterContext) -> tuple[list[GroupHealth], dict[str, tuple[Group, int]]]:
+    cluster = context.recorded
+    specs = {group.name: group for group in cluster.groups} if cluster else {}
+    groups, missing = [], {}
+    for name in dict.fromkeys([HEAD, *specs, *sorted(context.workers)]):
+        pods = [
+            pod for pod in (context.heads if name == HEAD else context.workers.get(name, ())) if not pod.terminating
+        ]
+        wanted, spec = 0 if cluster else max(len(pods), name == HEAD), specs.get(name)
+        outdated = len(pods) if cluster else 0
+        if cluster and spec:
+            wanted = spec.replicas if name == HEAD else context.size_of(cluster, spec)[0] * spec.template.hosts
+            outdated = sum(not pod.follows(spec.template) for pod in pods)
+            if len(pods) < wanted:
+                missing[name] = (spec, wanted - len(pods))
+        if spec or pods or name == HEAD:
+            groups.append(GroupHealth(name, wanted, sum(pod.ready for pod in pods), outdated))
+    return groups, missing

@@ -1,0 +1,1 @@
+"""One file for each family of reasons why a cluster is not up."""

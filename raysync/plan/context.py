@@ -1,0 +1,104 @@
+"""One cluster as planning finds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from raysync.lazy import lazy
+from raysync.plan.lookups import Lookups
+from raysync.plan.model import Reason
+from raysync.plan.options import Options
+from raysync.plan.work import Work
+from raysync.render import Identity
+from raysync.spec import manifest_digest
+from raysync.spec.model import Cluster, Group, Key, Template
+from raysync.state import labels
+from raysync.state.pod import Pod
+from raysync.state.raycluster import LiveRayCluster
+from raysync.state.record import Driver, Record, digest
+from raysync.state.snapshot import ObservedCluster
+
+
+@dataclass(frozen=True)
+class ClusterContext:
+    key: Key
+    options: Options
+    lookups: Lookups
+    observed: ObservedCluster
+    driver: Driver
+    record: Record | None
+    # What Git says; None if the cluster left the source.
+    wanted: Cluster | None
+    # The spec in force: the record's, or else the best that the driver can tell.
+    recorded: Cluster | None
+    # The cluster's pods, with those that are being adopted.
+    pods: tuple[Pod, ...] = ()
+    # For each adopted group, the hash that its unmarked pods count as having.
+    baseline: Mapping[str, str] = field(default_factory=dict)
+    operated: LiveRayCluster | None = None
+
+    @lazy
+    def heads(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.is_head]
+
+    @lazy
+    def head(self) -> Pod | None:
+        return next((pod for pod in self.heads if not pod.terminating), None)
+
+    @lazy
+    def workers(self) -> dict[str, list[Pod]]:
+        groups: dict[str, list[Pod]] = {}
+        for pod in self.pods:
+            if not pod.is_head:
+                groups.setdefault(pod.group, []).append(pod)
+        return groups
+
+    @lazy
+    def work(self) -> Work:
+        return Work(self.lookups, self.recorded or self.wanted, self.head, self.pods)
+
+    @lazy
+    def identity(self) -> Identity:
+        """The id outlives a lost record, or a new head would not find its data in Redis."""
+        known = [
+            self.record.cluster_id if self.record else "",
+            *(pod.cluster_id for pod in self.heads),
+            *(service.annotations.get(labels.CLUSTER_ID, "") for service in self.observed.services),
+        ]
+        return Identity(self.key, self.options.owner, next(filter(None, known), "") or self.lookups.new_id())
+
+    def size_of(self, cluster: Cluster, group: Group) -> tuple[int, bool]:
+        """The replicas that a group should have, and whether it is for raysync to remove any beyond that."""
+        live = self.operated.groups.get(group.name) if self.operated else None
+        if not live or not cluster.autoscaling or cluster.suspended:
+            return group.replicas, True
+        # The autoscaler owns the count, within Git's bounds.
+        replicas = live.get("replicas", 0)
+        return max(group.min_replicas, min(replicas, group.max_replicas)), replicas > group.max_replicas
+
+    def regroups(self, group: str, target: Template) -> bool:
+        """Whether the operator would be given another number of hosts than the group's pods were made with."""
+        pods = [pod for pod in self.workers.get(group, ()) if pod.alive]
+        if not self.operated or not pods:
+            return False
+        live = self.operated.groups.get(group)
+        return target.hosts != (live.get("numOfHosts", 1) if live else 1 + max(pod.host for pod in pods))
+
+    def template_of(self, pod: Pod) -> Template | None:
+        """The template that a pod was made from, if it is still known."""
+        known = [group.template for cluster in (self.wanted, self.recorded) if cluster for group in cluster.groups]
+        retained = self.record.retained_template(pod.group) if self.record else None
+        return next((each for each in (*known, retained) if each and each.hash == pod.hash), None)
+
+    def request_id(self, reason: Reason) -> str:
+        """Names one change to one cluster, so that an approval cannot pass for a later change."""
+        return digest([reason, self.identity.cluster_id, self.wanted and manifest_digest(self.wanted.manifest)])
+
+    def approved(self, reason: Reason) -> bool:
+        return bool(self.record and self.record.approved and self.record.approved == self.request_id(reason))
+
+    def consent(self, flag: str) -> str:
+        """How the user of this run can let a change through."""
+        if self.options.continuous:
+            app, state = self.options.owner
+            return f"Run: raysync approve {self.key} --app {app} --state-namespace {state}"
+        return f"Pass {flag}."

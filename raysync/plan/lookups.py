@@ -1,0 +1,62 @@
+"""The questions that only some plans need answered, and that are therefore asked on demand."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+from typing import Protocol
+
+from raysync.document import Json
+from raysync.plan.steps import Step
+from raysync.spec.model import Key
+from raysync.state.activity import Activity
+from raysync.state.kinds import Kind
+from raysync.state.pod import Pod
+from raysync.state.snapshot import Object
+
+
+class Forbidden(Exception):
+    """These credentials may not ask that."""
+
+
+class Admission(Enum):
+    ADMITTED = auto()
+    REJECTED = auto()
+    OVER_QUOTA = auto()
+    NO_NAMESPACE = auto()
+    NO_SERVICE_ACCOUNT = auto()
+    UNCHECKED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class DryRun:
+    admission: Admission
+    message: str = ""
+    # The pod as admission left it.
+    pod: Json | None = None
+
+
+class Lookups(Protocol):
+    def activity(self, head: Pod, port: int, token_secret: str) -> Activity: ...
+
+    def dry_run(self, pod: Json, likeness: str) -> DryRun:
+        """Pods of one namespace and `likeness` get the same answer."""
+
+    def dry_write(self, step: Step) -> str:
+        """Why the server would reject the step; "" if it would not, or cannot say."""
+
+    def admitted(self, step: Step) -> Json | None:
+        """The object as the step and admission would leave it; None if the server rejects it, or cannot say."""
+
+    def get(self, kind: Kind, key: Key) -> Object | None:
+        """Raises Forbidden."""
+
+    def listing(self, kind: Kind, namespace: str = "", selector: str = "") -> list[Json]:
+        """Raises Forbidden."""
+
+    def serves(self, kind: Kind) -> bool: ...
+
+    def new_id(self) -> str: ...
+
+    def new_token(self) -> str: ...
+
+    def now(self) -> datetime: ...

@@ -1,0 +1,189 @@
+"""Finds out before anything is deleted whether the new pods would be admitted, fit and start."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from raysync import render
+from raysync.document import Json
+from raysync.plan.context import ClusterContext
+from raysync.plan.gang.membership import gang_for
+from raysync.plan.lookups import Admission, Forbidden
+from raysync.plan.model import Action, Block, ObjectEffect, Reason
+from raysync.plan.preflight.node_fit import why_no_node_fits
+from raysync.plan.preflight.quota import Pods, check_quotas
+from raysync.plan.references import references
+from raysync.problems import Problem, warning
+from raysync.spec.model import HEAD, Cluster, Group, Key, Template
+from raysync.spec.resources import Amounts
+from raysync.state.kinds import LIMIT_RANGE, NAMESPACE, NODE, QUOTA, SECRET, SERVICE_ACCOUNT
+from raysync.state.record import digest
+from raysync.text import group_title
+
+Companions = Mapping[tuple[str, Key], bool]
+
+
+@dataclass(slots=True)
+class Preflight:
+    blocks: list[Block] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    objects: list[ObjectEffect] = field(default_factory=list)
+    growth: Amounts = field(default_factory=dict)
+    # False if a template that is already recorded was rejected, so that falling back on the record is not enough.
+    may_roll: bool = True
+
+
+def preflight(context: ClusterContext, cluster: Cluster, companions: Companions) -> Preflight:
+    recorded = {group.template.hash: group for group in context.recorded.groups} if context.recorded else {}
+    live = {pod.hash for pod in context.pods}
+    untried, growing = [], []
+    for group in cluster.groups:
+        known = recorded.get(group.template.hash)
+        members = context.heads if group.name == HEAD else context.workers.get(group.name, ())
+        if group.template.hash not in live and (not known or any(pod.alive for pod in members)):
+            untried.append(group)
+        elif known and group.replicas > known.replicas:
+            growing.append(group)
+    if not untried and not growing:
+        return Preflight()
+    check = _Check(context, cluster, companions)
+    for group in untried:
+        if not check.admission(group) and group.template.hash in recorded:
+            check.found.may_roll = False
+        check.references(group)
+    check.capacity([*untried, *growing])
+    return check.result()
+
+
+def sample_pod(context: ClusterContext, template: Template) -> Json:
+    return render.sample_pod(context.identity, template)
+
+
+class _Check:
+    def __init__(self, context: ClusterContext, cluster: Cluster, companions: Companions) -> None:
+        self.context, self.cluster, self.companions = context, cluster, companions
+        self.lookups, self.namespace = context.lookups, cluster.key.namespace
+        self.found = Preflight()
+        self._specs: dict[str, Json] = {}
+        self._unchecked: list[str] = []
+
+    def result(self) -> Preflight:
+        if self._unchecked:
+            self.found.warnings.append(warning(f"not checked: {'; '.join(dict.fromkeys(self._unchecked))}"))
+        self.found.blocks = list(dict.fromkeys(self.found.blocks))
+        self.found.objects = list(dict.fromkeys(self.found.objects))
+        return self.found
+
+    def admission(self, group: Group) -> bool:
+        template, title = group.template, group_title(group.name)
+        pod = sample_pod(self.context, template)
+        shared = {key: value for key, value in template.body["cluster"].items() if key not in ("name", "service")}
+        outcome = self.lookups.dry_run(pod, digest({**template.body, "cluster": shared}))
+        self._specs[template.hash] = (outcome.pod or pod)["spec"]
+        account = template.pod_spec.get("serviceAccountName", "default")
+        match outcome.admission:
+            case Admission.UNCHECKED:
+                self._unchecked.append(f"whether pods are admitted ({outcome.message})")
+            case Admission.NO_NAMESPACE if self.context.options.create_namespace:
+                self.found.objects.append(ObjectEffect(Action.CREATE, NAMESPACE.name, Key("", self.namespace)))
+                self._unchecked.append("whether pods are admitted (the namespace does not exist yet)")
+            case Admission.NO_NAMESPACE:
+                return self._block(f"the namespace {self.namespace} does not exist", "Pass --create-namespace.")
+            case Admission.NO_SERVICE_ACCOUNT if account == "default" or self._provided(SERVICE_ACCOUNT.name, account):
+                self._unchecked.append(f"whether pods are admitted (the service account {account} does not exist yet)")
+            case Admission.NO_SERVICE_ACCOUNT:
+                cause = f"{title} uses the service account {account}, which does not exist"
+                return self._block(cause, "Create it, or add it to the source.")
+            case Admission.REJECTED:
+                cause = f"Kubernetes rejects the pods of {title}: {outcome.message}"
+                return self._block(
+                    cause, self._limit_range_remedy(template, outcome.message) or "Correct the template."
+                )
+        return True
+
+    def references(self, group: Group) -> None:
+        generated = render.token_secret(self.context.identity, self.cluster, "")
+        for kind, name in references(self._spec(group.template)):
+            key, user = Key(self.namespace, name), group_title(group.name)
+            if self.companions.get((kind.name, key)) is False:
+                self._block(f"{user} uses the {kind.name} {name}, which could not be applied", "Settle that first.")
+            elif kind == SERVICE_ACCOUNT or self._provided(kind.name, name):
+                continue
+            elif not (generated and kind == SECRET and name == self.cluster.token_secret):
+                try:
+                    if not self.lookups.get(kind, key):
+                        cause = f"{user} uses the {kind.name} {name}, which does not exist"
+                        self.found.warnings.append(warning(cause, "Create it, or add it to the source."))
+                except Forbidden:
+                    self._unchecked.append(f"whether the {kind.name} {name} exists (no permission)")
+
+    def capacity(self, changed: list[Group]) -> None:
+        try:
+            nodes = self.lookups.listing(NODE)
+            for group in changed:
+                if group.replicas and (why := why_no_node_fits(self._spec(group.template), nodes)):
+                    cause = f"no node fits {group_title(group.name)}: {why}"
+                    self.found.warnings.append(
+                        warning(cause, "Its pods stay Pending unless a node autoscaler adds one.")
+                    )
+        except Forbidden:
+            self._unchecked.append("whether any node fits (no permission to list nodes)")
+        try:
+            quotas = self.lookups.listing(QUOTA, self.namespace)
+        except Forbidden:
+            self._unchecked.append("quotas (no permission to list them)")
+            return
+        if quotas:
+            groups = self.cluster.groups
+            finished = [Pods(g.name, self._spec(g.template), g.replicas * g.template.hosts) for g in groups]
+            problems, self.found.growth = check_quotas(quotas, finished, self._present())
+            self.found.warnings += problems or self._gang_over_quota(quotas, finished)
+
+    def _gang_over_quota(self, quotas: list[Json], finished: list[Pods]) -> list[Problem]:
+        """While a YuniKorn gang starts, a quota counts each pod and its placeholder."""
+        gang, head = gang_for(self.context, self.cluster), self.context.head
+        if not gang or not gang.scheduling.is_yunikorn_gang:
+            return []
+        if head and head.node and head.follows(self.cluster.head.template):
+            return []
+        placeholders = [Pods(f"{each.group}'s placeholders", each.spec, each.pods) for each in gang.members]
+        problems, _ = check_quotas(quotas, finished + placeholders, self._present())
+        remedy = (
+            "Raise it, or set the limit on YuniKorn's queue instead. If a placeholder is refused, there is no gang."
+        )
+        return [warning(each.cause, remedy) for each in problems]
+
+    def _present(self) -> list[Pods]:
+        """Where an old pod's template is no longer known, its group's new one stands in."""
+        pods = [pod for pod in self.context.pods if not pod.finished]
+        targets = {group.name: group.template for group in self.cluster.groups}
+        numbers = Counter(pod.hash for pod in pods)
+        templates = {pod.hash: self.context.template_of(pod) or targets.get(pod.group) for pod in pods}
+        return [Pods(each.group, self._spec(each), numbers[key]) for key, each in templates.items() if each]
+
+    def _spec(self, template: Template) -> Json:
+        if template.hash not in self._specs:
+            self._specs[template.hash] = sample_pod(self.context, template)["spec"]
+        return self._specs[template.hash]
+
+    def _provided(self, kind: str, name: str) -> bool:
+        return (kind, Key(self.namespace, name)) in self.companions
+
+    def _limit_range_remedy(self, template: Template, message: str) -> str:
+        """The server's message speaks of a limit that the manifest does not have."""
+        if "must be less than or equal to" not in message:
+            return ""
+        with suppress(Forbidden):
+            for limit_range in self.lookups.listing(LIMIT_RANGE, self.namespace):
+                defaults = (each.get("default", {}) for each in limit_range["spec"].get("limits", ()))
+                for resource, value in (pair for each in defaults for pair in each.items()):
+                    given = (each.get("resources", {}).get("limits", {}) for each in template.pod_spec["containers"])
+                    if f"{resource} limit" in message and not all(resource in limits for limits in given):
+                        name = limit_range["metadata"]["name"]
+                        return f"The limit of {value} comes from the LimitRange {name}. Set limits.{resource} yourself."
+        return ""
+
+    def _block(self, cause: str, remedy: str) -> bool:
+        self.found.blocks.append(Block(Reason.PREFLIGHT, Problem(cause, remedy)))
+        return False

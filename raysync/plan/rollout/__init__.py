@@ -1,0 +1,1 @@
+"""Which pods go and which come, and in what order. Nothing here knows a driver."""

@@ -1,0 +1,143 @@
+"""What should happen to a cluster's pods. A driver turns this into steps."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from raysync.plan.context import ClusterContext
+from raysync.plan.model import Block, Bounds, GroupEffect, ObjectEffect, Reason
+from raysync.plan.rollout.head import HeadDecision
+from raysync.plan.rollout.last_ready import last_ready_templates
+from raysync.plan.rollout.workers import Goal, Roll, roll_group
+from raysync.plan.steps import MAIN, Step
+from raysync.problems import Problem, warning
+from raysync.spec.model import HEAD, Cluster, Template
+from raysync.state.pod import Pod
+from raysync.text import count
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    # The spec to put in force: Git's, or its counts with the recorded templates.
+    cluster: Cluster
+    head_decision: HeadDecision
+    rolls: tuple[Roll, ...]
+    last_ready: Mapping[str, Template]
+    head_effect: GroupEffect
+    remove_head: Pod | None
+    # Work that holds workers, or the head of a cluster that is being suspended.
+    hold: Block | None
+    ends_jobs: Mapping[str, str]
+    # No known spec can be put in force beside the live head, so only groups that already match Git are tended.
+    frozen: bool
+
+    @property
+    def effects(self) -> tuple[GroupEffect, ...]:
+        return (self.head_effect, *(roll.effect for roll in self.rolls))
+
+    def bounds(self, head: Pod | None) -> Bounds:
+        total: Bounds = Counter()
+        for roll in self.rolls:
+            total.update(roll.bounds)
+        if head and head.alive and (self.head_effect.replace or self.head_effect.delete):
+            total[HEAD, head.hash] = 1
+        return total
+
+
+@dataclass(slots=True)
+class DriverPlan:
+    """A driver's answer to a Decision."""
+
+    steps: list[Step] = field(default_factory=list)
+    objects: list[ObjectEffect] = field(default_factory=list)
+    pending: dict[str, Problem] = field(default_factory=dict)
+    warnings: list[Problem] = field(default_factory=list)
+    # With any, no step is taken.
+    blocks: list[Block] = field(default_factory=list)
+
+
+def await_old_head(context: ClusterContext, moves: DriverPlan) -> None:
+    old = context.heads[0]
+    moves.pending[MAIN] = problem = old.still_terminating("the old head")
+    if old.overdue(context.lookups.now()):
+        moves.warnings.append(warning(problem.cause, problem.remedy))
+
+
+def decide(
+    context: ClusterContext, cluster: Cluster, head_decision: HeadDecision, *, may_roll: bool, frozen: bool
+) -> Decision:
+    record, head = context.record, context.head
+    interrupt = context.options.interrupt or cluster.policy.replace_workers == "always" or context.approved(Reason.BUSY)
+    last_ready = last_ready_templates(context, cluster, head_decision.replaced_with_head)
+    goals = []
+    for group in cluster.workers:
+        pods = context.workers.get(group.name, ())
+        # The operator's groups cannot be tended without writing the whole RayCluster.
+        if frozen and (context.operated or not any(pod.hash == group.template.hash for pod in pods)):
+            continue
+        # The operator makes pods from the present template only.
+        fallback = None if context.operated else last_ready.get(group.name)
+        replicas, may_shrink = context.size_of(cluster, group)
+        at_once = context.regroups(group.name, group.template)
+        goals.append(
+            Goal(
+                group.name,
+                group.template,
+                replicas,
+                batch=len(pods) + replicas if at_once else cluster.policy.batch_size(replicas),
+                may_shrink=may_shrink,
+                last_ready=fallback if fallback and fallback.hash != group.template.hash else None,
+                began_with=record.rolling.get(group.name) if record and not _all_in(pods, head_decision) else None,
+                named=group.workers_to_delete,
+                replaced_with_head=head_decision.replaced_with_head,
+                may_roll=may_roll and not frozen,
+                may_interrupt=interrupt,
+            )
+        )
+    if not frozen:
+        removed = context.workers.keys() - {group.name for group in cluster.workers}
+        goals += [
+            Goal(name, None, 0, replaced_with_head=head_decision.replaced_with_head, may_interrupt=interrupt)
+            for name in sorted(removed)
+        ]
+    rolls = tuple(roll_group(goal, context.workers.get(goal.name, ()), context.work) for goal in goals)
+    rolls = tuple(roll for roll in rolls if roll.goal.target or roll.effect.changed)
+
+    held = sum(len(roll.effect.held) for roll in rolls)
+    stopping = bool(cluster.suspended and head and head.alive)
+    jobs = context.work.jobs if stopping else {}
+    cause = ""
+    if head and stopping and not interrupt and (jobs or context.work.on(head)):
+        cause = f"suspending ends {context.work.summary()}"
+    elif held:
+        busy = f"{count(held, 'busy worker')} held until idle"
+        cause = busy if context.work.confirmed else f"{count(held, 'worker')} held until Ray answers"
+    goes = bool(head and (head.finished or head.uid in head_decision.replaced_with_head or (stopping and not cause)))
+    return Decision(
+        cluster=cluster,
+        head_decision=head_decision,
+        rolls=rolls,
+        last_ready=last_ready,
+        head_effect=_head_effect(cluster, head, goes or stopping),
+        remove_head=head if goes else None,
+        hold=Block(Reason.BUSY, Problem(cause, context.consent("--interrupt")), waits=True) if cause else None,
+        ends_jobs={**head_decision.ends_jobs, **(jobs if interrupt else {})},
+        frozen=frozen,
+    )
+
+
+def _all_in(pods: list[Pod] | tuple[()], head_decision: HeadDecision) -> bool:
+    return bool(pods and head_decision.replaced_with_head) and all(
+        pod.uid in head_decision.replaced_with_head for pod in pods
+    )
+
+
+def _head_effect(cluster: Cluster, head: Pod | None, goes: bool) -> GroupEffect:
+    wanted = cluster.head.replicas
+    if not head:
+        return GroupEffect(HEAD, wanted, create=wanted)
+    if not goes:
+        return GroupEffect(HEAD, wanted, ready=int(head.ready), kept=1, trouble=head.trouble)
+    notes = (head.finished,) if head.finished else ("its image was edited",) * bool(head.edited_images)
+    names = (head.name,)
+    return GroupEffect(HEAD, wanted, replace=names if wanted else (), delete=() if wanted else names, notes=notes)

@@ -1,0 +1,1 @@
+"""The metadata by which YuniKorn and Volcano learn of a gang."""

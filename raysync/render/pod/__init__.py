@@ -1,0 +1,1 @@
+"""A template -> a head or worker pod. Each file adds one part of it."""

@@ -1,0 +1,42 @@
+"""A source between reading and parsing."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from raysync.document import Document, Revision, Source
+from raysync.problems import Problem, Severity
+from raysync.source.budget import Budget
+from raysync.source.yaml.parsing import parse
+
+
+class Recipe(Protocol):
+    """Files that give documents only once they are built. Equal recipes give equal documents."""
+
+    def build(self, budget: Budget) -> tuple[list[Document], list[Problem]]: ...
+
+
+@dataclass(slots=True)
+class Files:
+    """Comparing two tells whether anything changed."""
+
+    contents: list[tuple[str, bytes]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    recipes: list[Recipe] = field(default_factory=list)
+    # The real paths of the files in recipes, which may lie outside the source's folder.
+    ingredients: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list, compare=False)
+
+    def parsed(self, revision: Revision) -> Source:
+        budget = Budget()
+        results = [parse(data, name, budget) for name, data in self.contents]
+        results += (([], [_empty(name)]) for name, data in self.contents if not data or data.isspace())
+        results += (recipe.build(budget) for recipe in self.recipes)
+        documents = (document for found, _ in results for document in found)
+        problems = (problem for _, wrong in results for problem in wrong)
+        # A file that several recipes share has its problems named once.
+        return Source(tuple(documents), tuple(dict.fromkeys((*self.problems, *problems))), revision)
+
+
+def _empty(file: str) -> Problem:
+    remedy = "Check the command that feeds it." if file == "<stdin>" else "Restore what it held, or delete it."
+    return Problem("the file is empty, as a failed export leaves it", remedy, file, severity=Severity.WARNING)

@@ -1,0 +1,1 @@
+"""Reads YAML and JSON as Kubernetes does, keeping each field's line."""

@@ -1,0 +1,1 @@
+"""What makes a well-typed manifest invalid all the same."""

@@ -1,0 +1,111 @@
+"""A live RayCluster, and what raysync noted on it when it last wrote it."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from raysync.document import Json
+from raysync.lazy import lazy
+from raysync.problems import Problem
+from raysync.spec import canonical, cluster_from
+from raysync.spec.model import HEAD, Cluster
+from raysync.state import labels
+from raysync.state.derived import underived
+from raysync.state.snapshot import Object, ObservedCluster
+
+NAMESAKE = Problem(
+    "a RayCluster has the name of this direct cluster, and the operator deletes pods by that name alone",
+    "Delete the RayCluster. Pods that it did not make outlive it.",
+)
+NO_OPERATOR = "Start the KubeRay operator there, or remove the cluster and apply it with --driver direct."
+_PATIENCE = timedelta(seconds=10)
+# The operator takes one cluster at a time, so the last of a large fleet waits for minutes.
+_BACKLOG_PATIENCE = timedelta(minutes=10)
+_OPERATOR = "ray.io/kuberay-operator"
+_ORIGIN = "ray.io/originated-from-crd"
+
+
+@dataclass(frozen=True, slots=True)
+class Applied:
+    """The annotation raysync.dev/applied of a RayCluster. This is a stored format."""
+
+    # A digest of the spec without its counts.
+    shape: str = ""
+    # The keys that came from Git.
+    labels: tuple[str, ...] = ()
+    annotations: tuple[str, ...] = ()
+    # The entries of workersToDelete that are raysync's to clear.
+    deleting: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        content = {name: getattr(self, name) for name in ("shape", "labels", "annotations", "deleting")}
+        return json.dumps(content, separators=(",", ":"))
+
+    @classmethod
+    def parse(cls, text: str) -> "Applied":
+        try:
+            content = json.loads(text)
+            lists = (tuple(map(str, content[name])) for name in ("labels", "annotations", "deleting"))
+            return cls(str(content["shape"]), *lists)
+        except (ValueError, KeyError, TypeError):
+            return cls()
+
+
+@dataclass(frozen=True)
+class LiveRayCluster:
+    resource: Object
+
+    @property
+    def spec(self) -> Json:
+        return self.resource.body.get("spec") or {}
+
+    @lazy
+    def groups(self) -> dict[str, Json]:
+        """As stored, the head too."""
+        workers = {group["groupName"]: group for group in self.spec.get("workerGroupSpecs") or ()}
+        return {**workers, HEAD: self.spec.get("headGroupSpec") or {}}
+
+    @lazy
+    def manifest(self) -> Json:
+        return canonical(underived(self.resource.body), "")
+
+    @lazy
+    def cluster(self) -> Cluster:
+        return cluster_from(self.manifest)
+
+    @lazy
+    def applied(self) -> Applied:
+        return Applied.parse(self.resource.annotations.get(labels.APPLIED, ""))
+
+    @property
+    def parent(self) -> str:
+        """The RayJob, RayService or other object that it belongs to; "" if it stands alone."""
+        for each in self.resource.body["metadata"].get("ownerReferences") or ():
+            if each.get("controller") or each["kind"] in ("RayJob", "RayService"):
+                return f"{each['kind']} {each['name']}"
+        origin = self.resource.labels.get(_ORIGIN)
+        return f"a {origin}" if origin in ("RayJob", "RayService") else ""
+
+    def mark(self, group: str, key: str = labels.HASH) -> str:
+        """The hash, or another annotation, in a group's template. The operator copies it to new pods."""
+        metadata = self.groups.get(group, {}).get("template", {}).get("metadata") or {}
+        return str((metadata.get("annotations") or {}).get(key, ""))
+
+    def named(self, group: str) -> list[str]:
+        return list((self.groups.get(group, {}).get("scaleStrategy") or {}).get("workersToDelete") or ())
+
+
+def is_tended(live: ObservedCluster) -> bool:
+    """Any operator that has looked at a RayCluster has left a status, a Service or a pod."""
+    body = live.raycluster.body if live.raycluster else {}
+    elsewhere = body.get("spec", {}).get("managedBy", _OPERATOR) != _OPERATOR
+    return bool(body.get("status") or live.pods or live.services or elsewhere)
+
+
+def neglect(live: ObservedCluster, now: datetime) -> Problem | None:
+    if not live.raycluster or is_tended(live):
+        return None
+    age = now - datetime.fromisoformat(live.raycluster.body["metadata"]["creationTimestamp"])
+    if age < _PATIENCE or (age < _BACKLOG_PATIENCE and live.operator_known()):
+        return None
+    return Problem("the RayCluster CRD is installed, but no operator acts on this cluster", NO_OPERATOR)

@@ -1,0 +1,1 @@
+"""Finds clusters and collects the evidence from which `health` judges them."""

@@ -1,0 +1,61 @@
+"""Gathers what a diagnosis asks for. `status`, `apply --wait` and sync all examine clusters through this."""
+
+import threading
+import time
+
+from raysync.document import Json
+from raysync.engine.informers import Informers
+from raysync.engine.lookups import ApiLookups
+from raysync.health.assess import assess
+from raysync.health.model import Health
+from raysync.kube.client import Client
+from raysync.kube.errors import ApiError, Unreachable
+from raysync.plan.lookups import Forbidden
+from raysync.spec.model import Key
+from raysync.state import labels
+from raysync.state.kinds import EVENT, POD
+
+_LOG_SECONDS = 5.0
+_LOG_LINES = 60
+_LOG_BYTES = 256 * 1024
+# Clusters that are examined together share their namespace's events, nodes and quotas.
+_SHARED_SECONDS = 2.0
+
+
+class HealthCollector:
+    def __init__(self, client: Client, store: Informers) -> None:
+        self._client, self._store = client, store
+        self._lookups, self._since = ApiLookups(client), time.monotonic()
+        self._lock = threading.Lock()
+
+    def examine(self, key: Key, *, ask_ray: bool = False, timeline: bool = False) -> Health:
+        with self._lock:
+            if time.monotonic() - self._since > _SHARED_SECONDS:
+                self._lookups.forget()
+                self._since = time.monotonic()
+        return assess(key, self._store.live(key), self._lookups, self, ask_ray=ask_ray, timeline=timeline)
+
+    def pods(self, cluster: Key) -> list[Json]:
+        return self._client.list_of(POD, cluster.namespace, labelSelector=f"{labels.RAY_CLUSTER}={cluster.name}")
+
+    def events(self, namespace: str) -> list[Json]:
+        return self._lookups.listing(EVENT, namespace)
+
+    def log(self, pod: Key, container: str, previous: bool) -> str:
+        query = {
+            "container": container,
+            "previous": "true" * previous,
+            "tailLines": str(_LOG_LINES),
+            "limitBytes": str(_LOG_BYTES),
+        }
+        try:
+            data = self._client.request("GET", f"{POD.path(*pod)}/log", query=query, timeout=_LOG_SECONDS, attempts=1)
+        except ApiError as error:
+            if error.denied:
+                raise Forbidden from None
+            return ""
+        except Unreachable:
+            return ""
+        text = data.decode(errors="replace")
+        # The kubelet says this in place of a log that has been removed.
+        return "" if text.startswith("unable to retrieve container logs") else text

@@ -1,0 +1,108 @@
+"""What the source says, as far as sync may act on it."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+from raysync.document import Revision, Source
+from raysync.plan.options import Options
+from raysync.problems import Failure, Problem
+from raysync.source import Follower
+from raysync.spec import load
+from raysync.spec.model import Desired
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reading:
+    # None if the records are all there is to go by.
+    desired: Desired | None
+    revision: Revision
+
+
+NOTHING = Reading(None, Revision())
+
+
+def confined(source: Source, options: Options, include_kinds: Collection[str]) -> Reading:
+    """An object outside the allowed namespaces is an error like any other: it is left out, and nothing is pruned."""
+    desired = load(source, options.namespace, include_kinds)
+    allowed = options.namespaces or ()
+    named = [(each.key, "cluster", each.file) for each in desired.clusters]
+    named += [(each.key, each.kind, each.file) for each in desired.companions]
+    problems = [
+        Problem(
+            f"the {what} {key} is in a namespace that sync may not write to", "Add it with --allow-namespace.", file
+        )
+        for key, what, file in named
+        if key.namespace not in allowed
+    ]
+    inside = Desired(
+        tuple(each for each in desired.clusters if each.key.namespace in allowed),
+        tuple(each for each in desired.companions if each.key.namespace in allowed),
+        (*desired.problems, *problems),
+    )
+    return Reading(inside, source.revision)
+
+
+class SourcePoller:
+    """Polls the source on a thread of its own, so that a slow Git server delays no healing."""
+
+    def __init__(
+        self,
+        follower: Follower,
+        interpret: Callable[[Source], Reading],
+        interval: float,
+        polled: Callable[[Reading | None, Failure | None, float], None],
+    ) -> None:
+        """`polled` is given a new reading, if there is one, any failure, and the seconds that the poll took."""
+        self._follower, self._interpret, self._interval, self._polled = follower, interpret, interval, polled
+        self._good = self._current = NOTHING
+        self._confirmed_at = float("-inf")
+        self._poke = threading.Event()
+        self.busy_since: float | None = None
+
+    def since(self, moment: float) -> Reading:
+        """A standby's last look at Git may be older than the last leader's. Acting on it would undo a commit."""
+        return self._current if self._confirmed_at >= moment else NOTHING
+
+    def poke(self) -> None:
+        self._poke.set()
+
+    def run(self) -> None:
+        while True:
+            self._poke.clear()
+            self._poll()
+            self._poke.wait(self._interval)
+
+    def _poll(self) -> None:
+        self.busy_since = started = time.monotonic()
+        fresh, failure = None, None
+        try:
+            if fresh := self._read():
+                self._good = fresh
+            self._current, self._confirmed_at = self._good, started
+        except Failure as error:
+            failure, desired = error, self._good.desired
+            if desired and self._current is self._good:
+                self._current = replace(self._good, desired=replace(desired, problems=error.problems))
+        self.busy_since = None
+        self._polled(fresh, failure, time.monotonic() - started)
+
+    def _read(self) -> Reading | None:
+        """A commit that trips a fault in raysync would trip every replica and restart, so it counts as invalid."""
+        source = None
+        try:
+            source = self._follower.poll()
+            return self._interpret(source) if source else None
+        except Failure:
+            raise
+        except Exception as error:
+            log.exception("unexpected error")
+            failure = Failure(f"cannot read the source: {error!r}")
+            if not source:
+                raise failure from None
+            # The follower hands each commit over once, so the next poll would confirm the reading before it.
+            return Reading(Desired(problems=failure.problems), source.revision)

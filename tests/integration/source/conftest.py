@@ -1,0 +1,56 @@
+import os
+import shutil
+
+import pytest
+
+from tests.support.git_server import GitServer
+from tests.support.sources import manifest, script
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Also keeps the user's Git settings and proxies out of the tests."""
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(("GIT_", "RAYSYNC_GIT_", "XDG_", "SSH_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("RAYSYNC_CACHE_DIR", str(home / "cache"))
+    return home / "cache" / "git"
+
+
+@pytest.fixture
+def repo(git_repo):
+    git_repo.first = git_repo.commit({"clusters/a.yaml": manifest("one")}, "Add one")
+    return git_repo
+
+
+@pytest.fixture
+def serve(repo):
+    servers = []
+
+    def start(tls=None):
+        servers.append(GitServer(repo, tls))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def server(serve):
+    return serve()
+
+
+@pytest.fixture
+def wrap_git(tmp_path, monkeypatch):
+    """Runs some lines of shell before each git command."""
+
+    def wrap(lines):
+        script(tmp_path / "bin" / "git", f'{lines}\nexec "{shutil.which("git")}" "$@"')
+        monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+
+    return wrap

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from raysync.document import Json
@@ -170,7 +170,7 @@ class Informers:
             item = self._snapshot.get(kind, key)
             if isinstance(item, Pod) and item.uid == uid:
                 # Its name stays taken until the watch says that it is gone.
-                self._snapshot.put(kind, key, replace(item, deleted_at=item.deleted_at or "now"))
+                self._snapshot.put(kind, key, item.as_deleted())
             elif item and item.uid == uid:
                 self._snapshot.remove(kind, key)
 
@@ -267,7 +267,7 @@ class Informers:
         if known and known.version >= item.version:
             return
         if isinstance(known, Pod) and isinstance(item, Pod) and known.uid == item.uid and not item.terminating:
-            item = replace(item, deleted_at=known.deleted_at) if known.terminating else item
+            item = item.as_deleted() if known.terminating else item
         self._snapshot.put(kind, key, item)
         self._notify(kind, key, item)
         if known and cluster_of(kind, key, known) != cluster_of(kind, key, item):

@@ -2,7 +2,7 @@
 
 import sys
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from raysync.document import Json
@@ -65,6 +65,10 @@ class Pod:
     @property
     def alive(self) -> bool:
         return not self.deleted_at and not self.finished
+
+    def as_deleted(self) -> "Pod":
+        """The pod after raysync's own delete was accepted, until the watch reports that."""
+        return replace(self, deleted_at=self.deleted_at or "now")
 
     def overdue(self, now: datetime) -> bool:
         """It should have been gone a minute ago."""

@@ -84,11 +84,11 @@ class ApiLookups:
 
         return self._shared((kind, key), read)
 
-    def listing(self, kind: Kind, namespace: str = "", selector: str = "") -> list[Json]:
+    def listing(self, kind: Kind, namespace: str = "", selector: str = "", cache_key: Hashable = None) -> list[Json]:
         convert: Callable[[Json], Json] = _slim_node if kind == NODE else dict
         query = {"labelSelector": selector}
         return self._shared(
-            (kind, namespace, selector), lambda: self._client.collect(kind, namespace, query, convert)[0]
+            (kind, namespace, selector, cache_key), lambda: self._client.collect(kind, namespace, query, convert)[0]
         )
 
     def serves(self, kind: Kind) -> bool:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from raysync.document import Revision
+from raysync.drivers.planning import plan_cluster
 from raysync.engine.listing import Lister
 from raysync.engine.lookups import ApiLookups
-from raysync.plan.cluster import plan_cluster
 from raysync.plan.companions import plan_companion, used_by
 from raysync.plan.desired import DesiredCluster, desired_clusters
 from raysync.plan.lookups import Forbidden

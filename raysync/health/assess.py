@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from raysync.drivers.planning import context_of
 from raysync.health.diagnosis import diagnose
 from raysync.health.evidence import Evidence, PodLookups
 from raysync.health.model import Code, GroupHealth, Health, State, cause
 from raysync.health.timeline import timeline_of
-from raysync.plan.cluster import context_of
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.lookups import Lookups
@@ -18,25 +18,31 @@ from raysync.state.record import Record, UnreadableRecord
 from raysync.state.snapshot import ObservedCluster
 
 
-def owner_of(live: ObservedCluster) -> Owner | None:
+def owner_of(observed: ObservedCluster) -> Owner | None:
     owners = (
-        live.record and live.record.owner,
-        live.raycluster and live.raycluster.owner,
-        *(p.owner for p in live.pods),
+        observed.record and observed.record.owner,
+        observed.raycluster and observed.raycluster.owner,
+        *(p.owner for p in observed.pods),
     )
     return next((each for each in owners if isinstance(each, Owner)), None)
 
 
 def assess(
-    key: Key, live: ObservedCluster, lookups: Lookups, pod_lookups: PodLookups, *, ask_ray: bool, timeline: bool = False
+    key: Key,
+    observed: ObservedCluster,
+    lookups: Lookups,
+    pod_lookups: PodLookups,
+    *,
+    ask_ray: bool,
+    timeline: bool = False,
 ) -> Health:
-    context, owner = _context(key, live, lookups), owner_of(live)
+    context, owner = _context(key, observed, lookups), owner_of(observed)
     record, cluster = context.record, context.recorded
     groups, missing = _groups(context)
     evidence = Evidence(context, pod_lookups)
     causes = diagnose(evidence, missing, ask_ray)
-    if isinstance(live.record, UnreadableRecord):
-        causes.insert(0, cause(Code.CONFLICT, live.record.problem.cause, (), live.record.problem.remedy))
+    if isinstance(observed.record, UnreadableRecord):
+        causes.insert(0, cause(Code.CONFLICT, observed.record.problem.cause, (), observed.record.problem.remedy))
     outdated = {pod.name for pod in context.pods if _is_outdated(context, pod.group, pod.hash)}
     # A pod that is about to be replaced is no reason to give up.
     causes = [replace(each, final=False) if each.pods and outdated.issuperset(each.pods) else each for each in causes]
@@ -53,7 +59,7 @@ def assess(
         notes.append("no record was read, so the wanted numbers are those of the pods that exist")
     return Health(
         key,
-        context.driver,
+        context.driver.name,
         state,
         owner,
         revision=record.revision if record else None,
@@ -67,13 +73,13 @@ def assess(
     )
 
 
-def _context(key: Key, live: ObservedCluster, lookups: Lookups) -> ClusterContext:
-    spec = live.record.cluster if isinstance(live.record, Record) else None
-    if not spec and live.raycluster and not any(pod.direct for pod in live.pods):
-        spec = LiveRayCluster(live.raycluster).cluster
-    options = Options(owner_of(live) or Owner("", ""), key.namespace)
-    context = context_of(DesiredCluster(key, cluster=spec), live, options, lookups)
-    return context if spec else replace(context, pods=tuple(pod for pod in live.pods if pod.group))
+def _context(key: Key, observed: ObservedCluster, lookups: Lookups) -> ClusterContext:
+    spec = observed.record.cluster if isinstance(observed.record, Record) else None
+    if not spec and observed.raycluster and not any(pod.direct for pod in observed.pods):
+        spec = LiveRayCluster(observed.raycluster).cluster
+    options = Options(owner_of(observed) or Owner("", ""), key.namespace)
+    context = context_of(DesiredCluster(key, cluster=spec), observed, options, lookups)
+    return context if spec else replace(context, pods=tuple(pod for pod in observed.pods if pod.group))
 
 
 def _is_outdated(context: ClusterContext, group: str, pod_hash: str) -> bool:
@@ -92,7 +98,7 @@ def _groups(context: ClusterContext) -> tuple[list[GroupHealth], dict[str, tuple
         wanted, spec = 0 if cluster else max(len(pods), name == HEAD), specs.get(name)
         outdated = len(pods) if cluster else 0
         if cluster and spec:
-            wanted = spec.replicas if name == HEAD else context.size_of(cluster, spec)[0] * spec.template.hosts
+            wanted = spec.replicas if name == HEAD else context.size_of(cluster, spec).replicas * spec.template.hosts
             outdated = sum(not pod.follows(spec.template) for pod in pods)
             if len(pods) < wanted:
                 missing[name] = (spec, wanted - len(pods))

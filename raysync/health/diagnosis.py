@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
-from raysync.drivers.kuberay.gang import wrong_scheduler
 from raysync.health.causes import containers, joining
 from raysync.health.causes.gang import why_gang_waits
 from raysync.health.causes.missing_pods import why_missing
@@ -16,9 +15,7 @@ from raysync.plan.lookups import Forbidden
 from raysync.spec.model import HEAD, Group, Key
 from raysync.state.activity import Answer
 from raysync.state.kinds import NODE
-from raysync.state.pod import GANG_FAILED
-from raysync.state.raycluster import NAMESAKE
-from raysync.state.record import Driver
+from raysync.state.pod import Ending
 from raysync.text import count, duration
 
 _JOIN_SECONDS = 30
@@ -47,9 +44,9 @@ def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_r
 
 def _conflicts(evidence: Evidence) -> Iterator[Cause]:
     context = evidence.context
-    if context.driver is Driver.DIRECT and context.observed.raycluster:
-        yield cause(Code.CONFLICT, NAMESAKE.cause, (), NAMESAKE.remedy)
-    if context.operated and (problem := wrong_scheduler(context, context.recorded)):
+    if problem := context.driver.namesake(context):
+        yield cause(Code.CONFLICT, problem.cause, (), problem.remedy)
+    if problem := context.driver.wrong_scheduler(context):
         yield cause(Code.WRONG_SCHEDULER, problem.cause, (), problem.remedy)
     heads = [pod.name for pod in context.observed.pods if pod.is_head and not pod.terminating]
     if len(heads) > 1:
@@ -63,7 +60,7 @@ def _look(each: Sighting) -> Hashable:
     trouble = "image" if "Image" in pod.trouble else "" if first and first.failure else pod.trouble
     # When the containers show nothing wrong, the node is the suspect.
     node = pod.node if pod.terminating or not first else bool(pod.node)
-    return pod.group, pod.hash, pod.terminating, pod.finished, node, state, trouble
+    return pod.group, pod.hash, pod.terminating, pod.ending, node, state, trouble
 
 
 def _first_unfinished(pod: Sighting) -> Container | None:
@@ -81,7 +78,7 @@ def _examine(evidence: Evidence, pod: Sighting) -> Cause:
         return _stuck(evidence, pod)
     if pod.pod.finished and pod.status.get("reason"):
         reason, said = pod.status["reason"], [pod.status.get("message", "")]
-        if pod.pod.finished == GANG_FAILED and (failed := why_gang_waits(evidence, pod)):
+        if pod.pod.ending is Ending.GANG_FAILED and (failed := why_gang_waits(evidence, pod)):
             return failed
         return cause(Code.EVICTED, f"ended by Kubernetes ({reason})", said, "Apply or sync replaces it.")
     if not pod.pod.node:

@@ -3,35 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from raysync.drivers.registry import driver_of, planning, refused_change
 from raysync.plan import prune
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.diff import cluster_changes
+from raysync.plan.driver import DriverPlan
 from raysync.plan.gang.membership import gang_effect, missing_scheduler
-from raysync.plan.lookups import Lookups
 from raysync.plan.model import Action, Block, ClusterPlan, Reason
-from raysync.plan.options import Options
 from raysync.plan.preflight.checks import Preflight, preflight
 from raysync.plan.record import next_record, only_notes_readiness, with_request_of, write_record
-from raysync.plan.rollout.decision import Decision, DriverPlan, decide
+from raysync.plan.rollout.decision import Decision, decide
 from raysync.plan.rollout.head import HeadDecision, judge
 from raysync.plan.steps import MAIN, Step
 from raysync.problems import Problem, warning
 from raysync.spec import manifest_digest, refusals, with_templates_of
 from raysync.spec.model import Cluster
-from raysync.state.raycluster import LiveRayCluster
-from raysync.state.record import Driver, Record, UnreadableRecord
-from raysync.state.snapshot import ObservedCluster
+from raysync.state.record import Driver, Record
 
 
-def plan_cluster(desired: DesiredCluster, live: ObservedCluster, options: Options, lookups: Lookups) -> ClusterPlan:
-    if isinstance(live.record, UnreadableRecord):
-        return _stopped(desired, Driver.DIRECT, [Block(Reason.CONFLICT, live.record.problem)])
-    context = context_of(desired, live, options, lookups)
+def plan_in_context(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
+    plan = _plan(context, desired)
+    seconds = context.driver.recheck_seconds(plan)
+    return plan if seconds is None else replace(plan, recheck_seconds=seconds)
+
+
+def _plan(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
     record = context.record
-    if record and record.paused and options.continuous:
-        return ClusterPlan(desired.key, context.driver, Action.NONE, paused=True)
+    if record and record.paused and context.options.continuous:
+        return ClusterPlan(desired.key, context.driver.name, Action.NONE, paused=True)
     if desired.departed:
         return _departed(context, desired)
     if not desired.cluster:
@@ -41,30 +40,30 @@ def plan_cluster(desired: DesiredCluster, live: ObservedCluster, options: Option
     return _tend(context, desired, desired.cluster)
 
 
-def context_of(desired: DesiredCluster, live: ObservedCluster, options: Options, lookups: Lookups) -> ClusterContext:
-    record, wanted = live.record if isinstance(live.record, Record) else None, desired.cluster
-    recorded = None if not record else wanted if wanted and wanted.manifest == record.manifest else record.cluster
-    driver, resource = driver_of(live, options, lookups), live.raycluster
-    operated = LiveRayCluster(resource) if resource else None
-    found = ClusterContext(desired.key, options, lookups, live, driver, record, wanted, recorded, operated=operated)
-    return planning(driver).observe(found)
-
-
 def _refusals(context: ClusterContext, wanted: Cluster) -> list[Block]:
-    if change := refused_change(context):
+    if change := _refused_driver_change(context):
         return [change]
-    beyond_driver = [Block(Reason.INVALID, problem) for problem in refusals(wanted, context.driver)]
+    beyond_driver = [Block(Reason.INVALID, problem) for problem in refusals(wanted, context.driver.name)]
     return beyond_driver + missing_scheduler(context, wanted)
+
+
+def _refused_driver_change(context: ClusterContext) -> Block | None:
+    asked, driver = context.options.driver, context.driver.name
+    if asked in ("auto", driver):
+        return None
+    what = "a RayCluster of this name exists" if not context.record and context.observed.raycluster else "it exists"
+    cause = f"{what}, so its driver is {driver}, and a cluster keeps its driver"
+    return Block(Reason.CONFLICT, Problem(cause, f"Leave out --driver {asked}, or give the new cluster another name."))
 
 
 def _departed(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
     options, record = context.options, context.record
     if record and record.owner != options.owner:
         # An adoption is under way, and what is still labelled as ours is about to be the other app's.
-        return ClusterPlan(desired.key, context.driver, Action.NONE)
+        return ClusterPlan(desired.key, context.driver.name, Action.NONE)
     block = prune.why_it_stays(context, desired)
     if not block:
-        return prune.plan_removal(context, planning(context.driver).removal(context), _digest(context.recorded))
+        return prune.plan_removal(context, context.driver.removal(context), _digest(context.recorded))
     plan = _heal(context, desired, [block])
     if options.prune and block.reason is not Reason.PROTECTED:
         if block.waits:
@@ -80,7 +79,7 @@ def _heal(context: ClusterContext, desired: DesiredCluster, blocks: Sequence[Blo
     record, recorded = context.record, context.recorded
     if not (record and recorded and context.options.continuous):
         digest = _digest(recorded)
-        return ClusterPlan(desired.key, context.driver, Action.NONE, before=digest, after=digest)
+        return ClusterPlan(desired.key, context.driver.name, Action.NONE, before=digest, after=digest)
     # A new head from the record is not the change that anybody approved or was asked about.
     as_recorded = replace(context, wanted=recorded, record=replace(record, approved=""))
     plan = _tend(as_recorded, replace(desired, revision=record.revision), recorded, asked_about=(context, blocks))
@@ -93,29 +92,31 @@ def _tend(
     wanted: Cluster,
     asked_about: tuple[ClusterContext, Sequence[Block] | None] | None = None,
 ) -> ClusterPlan:
-    recorded, driver = context.recorded, planning(context.driver)
+    recorded, driver = context.recorded, context.driver
     foreign, remarks = driver.foreign_part(context, wanted), driver.remarks(context)
     if obstacle := driver.conflict(context, wanted) or (not context.options.adopt and foreign) or _two_heads(context):
-        return _stopped(desired, context.driver, [obstacle], remarks)
+        return stopped(desired, context.driver.name, [obstacle], remarks)
     checked = preflight(context, wanted, desired.companions or {})
     if checked.blocks and not recorded and not context.pods:
-        return _stopped(desired, context.driver, checked.blocks, checked.warnings)
+        return stopped(desired, context.driver.name, checked.blocks, checked.warnings)
 
     changes = cluster_changes(recorded, wanted) if recorded and recorded is not wanted else []
     decision, blocks = _decide(context, wanted, checked)
     shown = _outlook(context, wanted, checked, decision)
-    moves = driver.moves_for(context, decision)
-    if moves.blocks:
-        return replace(_stopped(desired, context.driver, moves.blocks, checked.warnings), changes=tuple(changes))
+    driver_plan = driver.plan_steps(context, decision)
+    if driver_plan.blocks:
+        return replace(
+            stopped(desired, context.driver.name, driver_plan.blocks, checked.warnings), changes=tuple(changes)
+        )
     old, record = context.record, next_record(context, desired.revision, decision, blocks, changes)
     if asked_about:
         old, record = asked_about[0].record, with_request_of(record, *asked_about)
 
-    action = Action.ADOPT if foreign else _action(context, record, decision, moves)
+    action = Action.ADOPT if foreign else _action(context, record, decision, driver_plan)
     after = _digest(decision.cluster)
     return ClusterPlan(
         key=desired.key,
-        driver=context.driver,
+        driver=context.driver.name,
         action=action,
         file=wanted.file,
         changes=tuple(changes),
@@ -123,13 +124,13 @@ def _tend(
         groups=shown.effects
         if action is not Action.NONE or blocks
         else tuple(replace(each, create=0) if each.create else each for each in shown.effects),
-        objects=(*checked.objects, *moves.objects),
+        objects=(*checked.objects, *driver_plan.objects),
         gang=gang_effect(context, wanted),
         blocks=tuple(blocks),
         notes=_notes(context, decision, action),
-        warnings=(*remarks, *checked.warnings, *moves.warnings, *_warnings(context)),
-        steps=(*(_ask_only(old, record) if decision.frozen else write_record(old, record)), *moves.steps),
-        pending=_pending(wanted, decision, moves, blocks),
+        warnings=(*remarks, *checked.warnings, *driver_plan.warnings, *_warnings(context)),
+        steps=(*(_ask_only(old, record) if decision.frozen else write_record(old, record)), *driver_plan.steps),
+        pending=_pending(wanted, decision, driver_plan, blocks),
         bounds=shown.bounds(context.head) | decision.bounds(context.head),
         ends_jobs=decision.ends_jobs,
         growth=checked.growth,
@@ -154,7 +155,7 @@ def _two_heads(context: ClusterContext) -> Block | None:
 def _decide(context: ClusterContext, wanted: Cluster, checked: Preflight) -> tuple[Decision, list[Block]]:
     head, recorded = context.head, context.recorded
     blocks, head_decision = list(checked.blocks), HeadDecision()
-    driver = planning(context.driver)
+    driver = context.driver
     full_restart_reason = driver.full_restart_reason(context, wanted)
     if not blocks and not wanted.suspended:
         head_decision = judge(context, wanted, full_restart_reason)
@@ -180,18 +181,19 @@ def _outlook(context: ClusterContext, wanted: Cluster, checked: Preflight, decis
     return decision
 
 
-def _action(context: ClusterContext, record: Record, decision: Decision, moves: DriverPlan) -> Action:
+def _action(context: ClusterContext, record: Record, decision: Decision, driver_plan: DriverPlan) -> Action:
     old = context.record
     if not old:
-        exists = context.operated or any(not pod.terminating for pod in context.pods)
-        return Action.UPDATE if exists else Action.CREATE
-    moving = (each.replace or each.delete if context.operated else each.changed for each in decision.effects)
-    differs = old.manifest != record.manifest or any(moving)
-    return Action.UPDATE if differs or moves.steps or moves.objects else Action.NONE
+        return Action.UPDATE if context.driver.exists(context) else Action.CREATE
+    changes_pods = any(context.driver.has_to_act_on(context, effect) for effect in decision.effects)
+    differs = old.manifest != record.manifest or changes_pods
+    return Action.UPDATE if differs or driver_plan.steps or driver_plan.objects else Action.NONE
 
 
-def _pending(wanted: Cluster, decision: Decision, moves: DriverPlan, blocks: Sequence[Block]) -> dict[str, Problem]:
-    pending = {roll.goal.name: Problem(roll.pending) for roll in decision.rolls if roll.pending} | moves.pending
+def _pending(
+    wanted: Cluster, decision: Decision, driver_plan: DriverPlan, blocks: Sequence[Block]
+) -> dict[str, Problem]:
+    pending = {roll.goal.name: Problem(roll.pending) for roll in decision.rolls if roll.pending} | driver_plan.pending
     for block in blocks:
         # Busy workers are already among what their groups wait for.
         if block.waits and (block.reason is Reason.HEAD or not pending):
@@ -214,13 +216,16 @@ def _notes(context: ClusterContext, decision: Decision, action: Action) -> tuple
 
 
 def _warnings(context: ClusterContext) -> list[Problem]:
-    paused = context.record and context.record.paused
-    return context.work.warnings() + [warning("it is paused, which holds for sync but not for apply")] * bool(paused)
+    warnings = context.work.warnings()
+    if context.record and context.record.paused:
+        warnings.append(warning("it is paused, which holds for sync but not for apply"))
+    return warnings
 
 
-def _stopped(
+def stopped(
     desired: DesiredCluster, driver: Driver, blocks: Sequence[Block], warnings: Sequence[Problem] = ()
 ) -> ClusterPlan:
+    """A plan that takes no step."""
     file = desired.cluster.file if desired.cluster else ""
     return ClusterPlan(desired.key, driver, Action.NONE, file, blocks=tuple(blocks), warnings=tuple(warnings))
 

@@ -4,27 +4,31 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from raysync.lazy import lazy
+from raysync.plan.driver import ClusterDriver, GroupSize
 from raysync.plan.lookups import Lookups
 from raysync.plan.model import Reason
 from raysync.plan.options import Options
 from raysync.plan.work import Work
 from raysync.render import Identity
+from raysync.render.gang.definitions import Gang
 from raysync.spec import manifest_digest
 from raysync.spec.model import Cluster, Group, Key, Template
 from raysync.state import labels
 from raysync.state.pod import Pod
 from raysync.state.raycluster import LiveRayCluster
-from raysync.state.record import Driver, Record, digest
+from raysync.state.record import Record, digest
 from raysync.state.snapshot import ObservedCluster
 
 
 @dataclass(frozen=True)
 class ClusterContext:
+    """All that one round knows of one cluster: what Git wants, what was recorded, and what is running."""
+
     key: Key
     options: Options
     lookups: Lookups
     observed: ObservedCluster
-    driver: Driver
+    driver: ClusterDriver
     record: Record | None
     # What Git says; None if the cluster left the source.
     wanted: Cluster | None
@@ -34,7 +38,8 @@ class ClusterContext:
     pods: tuple[Pod, ...] = ()
     # For each adopted group, the hash that its unmarked pods count as having.
     baseline: Mapping[str, str] = field(default_factory=dict)
-    operated: LiveRayCluster | None = None
+    # Filled in and read by the kuberay driver alone.
+    raycluster: LiveRayCluster | None = None
 
     @lazy
     def heads(self) -> list[Pod]:
@@ -66,22 +71,21 @@ class ClusterContext:
         ]
         return Identity(self.key, self.options.owner, next(filter(None, known), "") or self.lookups.new_id())
 
-    def size_of(self, cluster: Cluster, group: Group) -> tuple[int, bool]:
-        """The replicas that a group should have, and whether it is for raysync to remove any beyond that."""
-        live = self.operated.groups.get(group.name) if self.operated else None
-        if not live or not cluster.autoscaling or cluster.suspended:
-            return group.replicas, True
-        # The autoscaler owns the count, within Git's bounds.
-        replicas = live.get("replicas", 0)
-        return max(group.min_replicas, min(replicas, group.max_replicas)), replicas > group.max_replicas
+    @lazy
+    def _gangs(self) -> list[tuple[Cluster, Gang | None]]:
+        return []
 
-    def regroups(self, group: str, target: Template) -> bool:
-        """Whether the operator would be given another number of hosts than the group's pods were made with."""
-        pods = [pod for pod in self.workers.get(group, ()) if pod.alive]
-        if not self.operated or not pods:
-            return False
-        live = self.operated.groups.get(group)
-        return target.hosts != (live.get("numOfHosts", 1) if live else 1 + max(pod.host for pod in pods))
+    def gang_of(self, cluster: Cluster) -> Gang | None:
+        """Remembered for each spec, since sizing a gang renders a pod of every group."""
+        for known, gang in self._gangs:
+            if known is cluster:
+                return gang
+        gang = self.driver.gang(self, cluster)
+        self._gangs.append((cluster, gang))
+        return gang
+
+    def size_of(self, cluster: Cluster, group: Group) -> GroupSize:
+        return self.driver.size_of(self, cluster, group)
 
     def template_of(self, pod: Pod) -> Template | None:
         """The template that a pod was made from, if it is still known."""

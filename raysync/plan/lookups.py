@@ -1,5 +1,6 @@
 """The questions that only some plans need answered, and that are therefore asked on demand."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -50,8 +51,8 @@ class Lookups(Protocol):
     def get(self, kind: Kind, key: Key) -> Object | None:
         """Raises Forbidden."""
 
-    def listing(self, kind: Kind, namespace: str = "", selector: str = "") -> list[Json]:
-        """Raises Forbidden."""
+    def listing(self, kind: Kind, namespace: str = "", selector: str = "", cache_key: Hashable = None) -> list[Json]:
+        """A recent answer is reused, but only under the same `cache_key`. Raises Forbidden."""
 
     def serves(self, kind: Kind) -> bool: ...
 

@@ -141,6 +141,8 @@ class ClusterPlan:
     paused: bool = False
     # Its only step notes which pods have become ready, which can wait for a run that has something else to do.
     routine: bool = False
+    # Seconds until the driver wants another look although no watch has reported a change; None for never.
+    recheck_seconds: float | None = None
 
     @property
     def changed(self) -> bool:

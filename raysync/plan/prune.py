@@ -48,7 +48,7 @@ def plan_removal(context: ClusterContext, steps: Sequence[Step], before: str) ->
         notes.append("only its record is left to delete: this app owns none of its pods")
     return ClusterPlan(
         context.key,
-        context.driver,
+        context.driver.name,
         Action.DELETE,
         groups=tuple(GroupEffect(name, delete=tuple(pod.name for pod in pods if pod.group == name)) for name in names),
         objects=tuple(ObjectEffect(Action.DELETE, step.kind.name, step.key) for step in steps if step.kind != POD),

@@ -41,26 +41,18 @@ def next_record(
     return Record(
         key=context.key,
         owner=context.options.owner,
-        driver=context.driver,
+        driver=context.driver.name,
         cluster_id=context.identity.cluster_id,
         revision=old.revision if old and same else revision,
         manifest=old.manifest if old and same else cluster.manifest,
         last_ready={name: template.hash for name, template in decision.last_ready.items()},
         retained={each.hash: each.body for each in decision.last_ready.values() if each.hash not in targets},
         rolling={roll.goal.name: roll.began_with for roll in decision.rolls if roll.began_with is not None},
-        baseline={name: each for name, each in context.baseline.items() if _unmarked(context, name)},
+        baseline=context.driver.baseline_in_use(context),
         replacing=decision.head_decision.replacing,
         blocked=request,
         approved=old.approved if old and (lasting or (decision.remove_head and cluster.suspended)) else "",
     )
-
-
-def _unmarked(context: ClusterContext, group: str) -> bool:
-    """Whether the group's live template, or a pod of it, still goes without a hash."""
-    operated = context.operated
-    if operated and group in operated.groups and not operated.mark(group):
-        return True
-    return any(pod.group == group and not pod.hash for pod in context.observed.pods)
 
 
 def with_request_of(record: Record, context: ClusterContext, blocks: Sequence[Block] | None) -> Record:

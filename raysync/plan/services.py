@@ -4,9 +4,9 @@ import json
 
 from raysync.document import Json
 from raysync.plan.diff import field_changes
+from raysync.plan.driver import DriverPlan
 from raysync.plan.matching import covers, shaped_like
 from raysync.plan.model import Action, ObjectEffect
-from raysync.plan.rollout.decision import DriverPlan
 from raysync.plan.steps import Stage, Step, Verb, create, delete, key_of
 from raysync.problems import Problem, warning
 from raysync.state.kinds import SERVICE
@@ -18,16 +18,23 @@ Keys = dict[str, list[str]]
 
 
 def plan_service(
-    wanted: Json, live: Object | None, moves: DriverPlan, *, fixed_address: bool = False, earlier: Keys | None = None
+    wanted: Json,
+    live: Object | None,
+    driver_plan: DriverPlan,
+    *,
+    fixed_address: bool = False,
+    earlier: Keys | None = None,
 ) -> None:
     """`fixed_address` says that the manifest itself chose `clusterIP`. `earlier` stands in for a missing mark."""
     key = key_of(wanted)
     if not live:
-        moves.steps.append(create(SERVICE, _marked(wanted), Stage.SERVICE))
-        moves.objects.append(ObjectEffect(Action.CREATE, SERVICE.name, key))
+        driver_plan.steps.append(create(SERVICE, _marked(wanted), Stage.SERVICE))
+        driver_plan.objects.append(ObjectEffect(Action.CREATE, SERVICE.name, key))
         return
     if live.terminating:
-        moves.pending[key.name] = Problem(f"the Service {key.name} is still being deleted", "Check its finalizers.")
+        driver_plan.pending[key.name] = Problem(
+            f"the Service {key.name} is still being deleted", "Check its finalizers."
+        )
         return
     address, live_address = wanted["spec"].get("clusterIP"), live.body["spec"].get("clusterIP")
     if address == "None" and live_address != "None" and not fixed_address:
@@ -45,16 +52,18 @@ def plan_service(
 
     shown = {name: shaped_like(have[name], want[name]) | {k: have[name][k] for k in dropped[name]} for name in want}
     shown["spec"]["selector"] = have["spec"].get("selector", {})
-    moves.objects.append(ObjectEffect(Action.UPDATE, SERVICE.name, key, tuple(field_changes(shown, want))))
+    driver_plan.objects.append(ObjectEffect(Action.UPDATE, SERVICE.name, key, tuple(field_changes(shown, want))))
     if needs_address or (address and address != live_address) or "clusterIP" in dropped["spec"]:
-        moves.steps += [delete(SERVICE, live, Stage.PREPARE), create(SERVICE, _marked(wanted), Stage.SERVICE)]
+        driver_plan.steps += [delete(SERVICE, live, Stage.PREPARE), create(SERVICE, _marked(wanted), Stage.SERVICE)]
         if live_address != "None":
-            moves.warnings.append(warning(f"the Service {key.name} gets a new address, which cuts open connections"))
+            driver_plan.warnings.append(
+                warning(f"the Service {key.name} gets a new address, which cuts open connections")
+            )
         return
     patch = {name: dict.fromkeys(dropped[name]) | part for name, part in _sections(_marked(wanted), True).items()}
     patch["spec"]["selector"] = dict.fromkeys(have["spec"].get("selector", ())) | want["spec"]["selector"]
     spec = patch.pop("spec")
-    moves.steps.append(
+    driver_plan.steps.append(
         Step(Verb.PATCH, SERVICE, key, Stage.SERVICE, {"metadata": {"uid": live.uid, **patch}, "spec": spec})
     )
 

@@ -28,8 +28,8 @@ def cluster_objects(identity: Identity, cluster: Cluster) -> list[Json]:
     return objects + enlisted(pods, gang)
 
 
-def direct_gang(identity: Identity, cluster: Cluster, app_id: str = "") -> Gang | None:
-    return gang_of(cluster, lambda template: sample_pod(identity, template)["spec"], app_id, direct=True)
+def direct_gang(identity: Identity, cluster: Cluster) -> Gang | None:
+    return gang_of(cluster, lambda template: sample_pod(identity, template)["spec"], direct=True)
 
 
 def sample_pod(identity: Identity, template: Template) -> Json:

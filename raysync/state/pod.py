@@ -4,6 +4,7 @@ import sys
 import zlib
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from enum import Enum, StrEnum, auto
 
 from raysync.document import Json
 from raysync.problems import Problem
@@ -13,23 +14,54 @@ from raysync.state import labels
 from raysync.state.labels import Owner
 from raysync.text import one_line
 
-GANG_FAILED = "not admitted as a gang"
-_FAILURES = {"Evicted": "evicted", "ResourceReservationTimeout": GANG_FAILED, "ApplicationRejected": GANG_FAILED}
+
+class Lifecycle(Enum):
+    PENDING = auto()
+    # Its containers were started. They may be failing, but the kubelet will try again.
+    STARTED = auto()
+    # It will never run Ray again. `Pod.why_finished` says why.
+    FINISHED = auto()
+    # workersToDelete names it, and the operator has yet to delete it.
+    DISMISSED = auto()
+    # Kubernetes has accepted its deletion.
+    TERMINATING = auto()
+
+
+class Ending(StrEnum):
+    """Why a pod will never run Ray again, in the words of a plan."""
+
+    COMPLETED = "finished"
+    FAILED = "failed"
+    EVICTED = "evicted"
+    GANG_FAILED = "not admitted as a gang"
+    LEFT_BEHIND = "left in an earlier application"
+
+
+_ENDING_BY_REASON = {
+    "Evicted": Ending.EVICTED,
+    "ResourceReservationTimeout": Ending.GANG_FAILED,
+    "ApplicationRejected": Ending.GANG_FAILED,
+}
+_ALIVE = (Lifecycle.PENDING, Lifecycle.STARTED)
+_LEAVING = (Lifecycle.DISMISSED, Lifecycle.TERMINATING)
 
 
 @dataclass(frozen=True, slots=True)
 class Pod:
+    """What Kubernetes reports of a pod and, in the last fields, what raysync concludes. The properties combine both."""
+
     name: str
     uid: str
     cluster: Key
     group: str
-    hash: str
+    # The hash in its label or annotation; "" if it has none.
+    marked_hash: str
     version: int = 0
     owner: Owner | None = None
     # raysync made it, whoever owns it now.
     direct: bool = False
     # A RayCluster controls it.
-    operated: bool = False
+    made_by_operator: bool = False
     created_at: str = ""
     index: int = -1
     host: int = 0
@@ -45,14 +77,45 @@ class Pod:
     ready: bool = False
     ray_running: bool = False
     crash_looping: bool = False
-    # Why the pod will never run Ray again, such as "evicted"; "" if it may.
-    finished: str = ""
+    ending: Ending | None = None
     # What Kubernetes says is wrong with it, such as "ImagePullBackOff".
     trouble: str = ""
-    # When its grace period ends; "" unless it is terminating.
+    # When its grace period ends; "" until Kubernetes reports its deletion.
     deleted_at: str = ""
     # (container, image) for images that somebody set after the pod was created.
     edited_images: tuple[tuple[str, str], ...] = ()
+
+    # raysync's own delete was accepted, and the watch has yet to report that.
+    delete_accepted: bool = False
+    # The rest is set by a driver's `observe`.
+    named_for_deletion: bool = False
+    # The hash that it counts as having, where its mark is missing or misleading.
+    judged_hash: str = ""
+    # Why it can never start, although Kubernetes has not failed it.
+    judged_ending: Ending | None = None
+
+    @property
+    def hash(self) -> str:
+        return self.judged_hash or self.marked_hash
+
+    @property
+    def lifecycle(self) -> Lifecycle:
+        if self.deleted_at or self.delete_accepted:
+            return Lifecycle.TERMINATING
+        if self.named_for_deletion:
+            return Lifecycle.DISMISSED
+        if self.judged_ending or self.ending:
+            return Lifecycle.FINISHED
+        return Lifecycle.PENDING if self.pending else Lifecycle.STARTED
+
+    @property
+    def why_finished(self) -> Ending | None:
+        return self.judged_ending or self.ending
+
+    @property
+    def finished(self) -> bool:
+        """It may be terminating too."""
+        return self.why_finished is not None
 
     @property
     def is_head(self) -> bool:
@@ -60,19 +123,19 @@ class Pod:
 
     @property
     def terminating(self) -> bool:
-        return bool(self.deleted_at)
+        return self.lifecycle in _LEAVING
 
     @property
     def alive(self) -> bool:
-        return not self.deleted_at and not self.finished
+        return self.lifecycle in _ALIVE
 
     def as_deleted(self) -> "Pod":
         """The pod after raysync's own delete was accepted, until the watch reports that."""
-        return replace(self, deleted_at=self.deleted_at or "now")
+        return self if self.deleted_at else replace(self, delete_accepted=True)
 
     def overdue(self, now: datetime) -> bool:
         """It should have been gone a minute ago."""
-        return self.deleted_at[:1].isdigit() and datetime.fromisoformat(self.deleted_at) + timedelta(minutes=1) < now
+        return bool(self.deleted_at) and datetime.fromisoformat(self.deleted_at) + timedelta(minutes=1) < now
 
     def still_terminating(self, title: str) -> Problem:
         return Problem(
@@ -105,11 +168,11 @@ def pod_from(raw: Json) -> Pod:
         uid=meta["uid"],
         cluster=Key(meta["namespace"], pod_labels.get(labels.RAY_CLUSTER, "")),
         group=HEAD if pod_labels.get(labels.RAY_NODE_TYPE) == "head" else pod_labels.get(labels.RAY_GROUP, ""),
-        hash=pod_labels.get(labels.HASH) or annotations.get(labels.HASH, ""),
+        marked_hash=pod_labels.get(labels.HASH) or annotations.get(labels.HASH, ""),
         version=int(meta["resourceVersion"]),
         owner=Owner.of(pod_labels),
         direct=labels.HASH in pod_labels,
-        operated=any(each["kind"] == "RayCluster" for each in meta.get("ownerReferences") or ()),
+        made_by_operator=any(each["kind"] == "RayCluster" for each in meta.get("ownerReferences") or ()),
         created_at=meta.get("creationTimestamp", ""),
         index=_number(pod_labels.get(labels.REPLICA_INDEX, ""), -1),
         host=_number(pod_labels.get(labels.HOST_INDEX, ""), 0),
@@ -126,7 +189,7 @@ def pod_from(raw: Json) -> Pod:
         ray_running="running" in state if state else status.get("phase") == "Running",
         crash_looping=(state.get("waiting") or {}).get("reason") == "CrashLoopBackOff"
         or ("terminated" in state and ray.get("restartCount", 0) > 1),
-        finished=_why_finished(spec, status, state),
+        ending=_ending(spec, status, state),
         trouble="" if ready else _trouble(status),
         deleted_at=meta.get("deletionTimestamp", ""),
         edited_images=_edited_images(meta, spec),
@@ -165,17 +228,17 @@ def _trouble(status: Json) -> str:
     return "Unschedulable" if unscheduled else ""
 
 
-def _why_finished(spec: Json, status: Json, ray_state: Json) -> str:
+def _ending(spec: Json, status: Json, ray_state: Json) -> Ending | None:
     if status.get("phase") == "Failed":
-        return _FAILURES.get(status.get("reason", ""), "failed")
+        return _ENDING_BY_REASON.get(status.get("reason", ""), Ending.FAILED)
     if status.get("phase") == "Succeeded":
-        return "finished"
+        return Ending.COMPLETED
     # A sidecar keeps such a pod Running, though the kubelet will not start Ray again.
     if "terminated" in ray_state:
         policy, clean_exit = spec.get("restartPolicy"), ray_state["terminated"].get("exitCode") == 0
         if policy == "Never" or (policy == "OnFailure" and clean_exit):
-            return "finished"
-    return ""
+            return Ending.COMPLETED
+    return None
 
 
 def _edited_images(meta: Json, spec: Json) -> tuple[tuple[str, str], ...]:

@@ -95,17 +95,17 @@ class LiveRayCluster:
         return list((self.groups.get(group, {}).get("scaleStrategy") or {}).get("workersToDelete") or ())
 
 
-def is_tended(live: ObservedCluster) -> bool:
+def is_tended(observed: ObservedCluster) -> bool:
     """Any operator that has looked at a RayCluster has left a status, a Service or a pod."""
-    body = live.raycluster.body if live.raycluster else {}
+    body = observed.raycluster.body if observed.raycluster else {}
     elsewhere = body.get("spec", {}).get("managedBy", _OPERATOR) != _OPERATOR
-    return bool(body.get("status") or live.pods or live.services or elsewhere)
+    return bool(body.get("status") or observed.pods or observed.services or elsewhere)
 
 
-def neglect(live: ObservedCluster, now: datetime) -> Problem | None:
-    if not live.raycluster or is_tended(live):
+def neglect(observed: ObservedCluster, now: datetime) -> Problem | None:
+    if not observed.raycluster or is_tended(observed):
         return None
-    age = now - datetime.fromisoformat(live.raycluster.body["metadata"]["creationTimestamp"])
-    if age < _PATIENCE or (age < _BACKLOG_PATIENCE and live.operator_known()):
+    age = now - datetime.fromisoformat(observed.raycluster.body["metadata"]["creationTimestamp"])
+    if age < _PATIENCE or (age < _BACKLOG_PATIENCE and observed.operator_known()):
         return None
     return Problem("the RayCluster CRD is installed, but no operator acts on this cluster", NO_OPERATOR)

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from itertools import count
 
 from raysync.document import Document, Revision, Source
+from raysync.drivers.planning import plan_cluster
 from raysync.plan.budget import DeletionBudget
-from raysync.plan.cluster import plan_cluster
 from raysync.plan.desired import DesiredCluster, desired_clusters
 from raysync.plan.lookups import Admission, DryRun
 from raysync.plan.options import Options

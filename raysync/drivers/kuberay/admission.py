@@ -12,16 +12,16 @@ from raysync.state.kinds import RAYCLUSTER
 
 def by_admission(context: ClusterContext, cluster: Cluster) -> frozenset[str]:
     """The parts that differ from `cluster`'s, yet would be as they are if it were written."""
-    operated = context.operated
-    assert operated
+    raycluster = context.raycluster
+    assert raycluster
     sent = for_operator(cluster.manifest)
-    live, wanted = parts_of(operated.manifest), parts_of(sent)
+    live, wanted = parts_of(raycluster.manifest), parts_of(sent)
     differing = [name for name in wanted if name in live and live[name] != wanted[name]]
-    if not differing or operated.parent:
+    if not differing or raycluster.parent:
         return frozenset()
     # Older CRDs require rayStartParams.
     spec = with_groups(sent, lambda _name, group: {"rayStartParams": {}, **group})["spec"]
-    patch = {"metadata": {"uid": operated.resource.uid}, "spec": merge_patch(operated.spec, spec)}
+    patch = {"metadata": {"uid": raycluster.resource.uid}, "spec": merge_patch(raycluster.spec, spec)}
     stored = context.lookups.admitted(Step(Verb.PATCH, RAYCLUSTER, context.key, Stage.HEAD, patch))
     admitted = parts_of(canonical(stored, "")) if stored else {}
     return frozenset(name for name in differing if admitted.get(name) == live[name])
@@ -29,8 +29,8 @@ def by_admission(context: ClusterContext, cluster: Cluster) -> frozenset[str]:
 
 def as_written(context: ClusterContext, cluster: Cluster) -> Json:
     """The live manifest, spelt as `cluster` is wherever only escaping or admission makes it differ."""
-    assert context.operated
-    manifest = as_in_git(context.operated.manifest, cluster.manifest)
+    assert context.raycluster
+    manifest = as_in_git(context.raycluster.manifest, cluster.manifest)
     excused = by_admission(context, cluster)
     if not excused:
         return manifest

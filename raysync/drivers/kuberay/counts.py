@@ -30,12 +30,12 @@ def group_counts(
     context: ClusterContext, decision: Decision, group: Json, roll: Roll, victims: Collection[str]
 ) -> tuple[Json, list[str]]:
     """The group's counts, and the entries of workersToDelete that raysync will have to clear."""
-    operated, name = context.operated, roll.goal.name
+    raycluster, name = context.raycluster, roll.goal.name
     counts = counts_of({**group, "scaleStrategy": None})
-    if not operated:
+    if not raycluster:
         return counts, []
     # A group that comes back may still have the pods that it left behind.
-    known, live = name in operated.groups, counts_of(operated.groups.get(name, {}))
+    known, live = name in raycluster.groups, counts_of(raycluster.groups.get(name, {}))
     if known and decision.cluster.autoscaling:
         counts["replicas"] = _within(live["replicas"], counts)
     if roll.excess or (decision.cluster.suspended and not suspends(context, decision)):
@@ -48,12 +48,12 @@ def group_counts(
         }
 
     pods = context.workers.get(name, ())
-    present, before = {pod.name for pod in pods}, operated.named(name)
-    ours = [each for each in before if each in operated.applied.deleting and each in present] + list(victims)
+    present, before = {pod.name for pod in pods}, raycluster.named(name)
+    ours = [each for each in before if each in raycluster.applied.deleting and each in present] + list(victims)
     if not known or _within(counts["replicas"], counts) < _within(live["replicas"], live):
         # The operator counts a terminating pod as a replica, and would delete a healthy one for it.
         ours += [pod.name for pod in pods if pod.terminating]
-    theirs = [each for each in before if each not in operated.applied.deleting]
+    theirs = [each for each in before if each not in raycluster.applied.deleting]
     # The operator deletes any pod so named, whoever it belongs to.
     prefix = f"{context.key.name}-{name}"[:50].lower() + "-worker-"
     strangers = {pod.name for pod in context.observed.pods} - present

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from raysync.plan.context import ClusterContext
-from raysync.plan.gang.membership import find_pod_group, fresh_id, gang_for, surviving_id
+from raysync.plan.gang.membership import find_pod_group, fresh_id, surviving_id
 from raysync.plan.rollout.decision import Decision
 from raysync.problems import Problem, warning
 from raysync.render.gang.definitions import application_id, task_group_name
@@ -15,7 +15,7 @@ from raysync.state.derived import Additions, with_note
 
 def additions(context: ClusterContext, decision: Decision) -> Additions:
     cluster, added = decision.cluster, {}
-    gang = gang_for(context, cluster)
+    gang = context.gang_of(cluster)
     if gang and gang.scheduling.is_yunikorn_gang and gang.members:
         # The operator's own task groups go by minReplicas, zero included, and leave the autoscaler out.
         labels = {keys.GANG: cluster.manifest["metadata"].get("labels", {}).get(keys.GANG, "true")}
@@ -35,16 +35,16 @@ def template_policy(cluster: Cluster) -> str:
 
 
 def _app_id(context: ClusterContext, decision: Decision) -> str:
-    cluster, operated, replaced_with_head = (
+    cluster, raycluster, replaced_with_head = (
         decision.cluster,
-        context.operated,
+        context.raycluster,
         decision.head_decision.replaced_with_head,
     )
-    if not operated:
+    if not raycluster:
         return fresh_id(context, cluster)
-    live = operated.resource.labels.get(keys.YUNIKORN_APP, "")
+    live = raycluster.resource.labels.get(keys.YUNIKORN_APP, "")
     ending = any(pod.gang_id == live and pod.uid in replaced_with_head for pod in context.pods)
-    if (ending and not surviving_id(context, replaced_with_head)) or operated.spec.get("suspend"):
+    if (ending and not surviving_id(context, replaced_with_head)) or raycluster.spec.get("suspend"):
         return fresh_id(context, cluster)
     if live.startswith(application_id(cluster, "12345")[:-6]):
         return live
@@ -57,11 +57,11 @@ def _app_id(context: ClusterContext, decision: Decision) -> str:
 def shortfalls(context: ClusterContext, cluster: Cluster) -> Iterator[Problem]:
     """What Git asks of a gang and the operator will not do."""
     scheduling = scheduling_of(cluster.head.template.body)
-    if scheduling.is_yunikorn_gang and (gang := gang_for(context, cluster)):
+    if scheduling.is_yunikorn_gang and (gang := context.gang_of(cluster)):
         for name in (each.group for each in gang.members if task_group_name(each.group) != each.group):
             cause = f"YuniKorn cannot name placeholder pods after group {name}, so the cluster starts as no gang"
             yield warning(cause, f"Call the group {task_group_name(name)}.")
-    if scheduling.scheduler == VOLCANO and context.operated and (found := find_pod_group(context)):
+    if scheduling.scheduler == VOLCANO and context.raycluster and (found := find_pod_group(context)):
         spec = found.body.get("spec", {})
         live = spec.get("queue") or "default", spec.get("priorityClassName", "")
         if live != (scheduling.queue or "default", scheduling.priority_class):

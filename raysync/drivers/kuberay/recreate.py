@@ -10,17 +10,17 @@ _STRATEGY = "upgradeStrategy"
 
 
 def why_operator_recreates(context: ClusterContext, wanted: Cluster) -> str:
-    operated = context.operated
-    if not operated or not context.heads or _STRATEGY not in wanted.manifest["spec"]:
+    raycluster = context.raycluster
+    if not raycluster or not context.heads or _STRATEGY not in wanted.manifest["spec"]:
         return ""
-    shape, live, groups = Shape(context, wanted), operated.groups, groups_by_name(wanted.manifest).items()
+    shape, live, groups = Shape(context, wanted), raycluster.groups, groups_by_name(wanted.manifest).items()
     paused = any(bool(group.get("suspend")) != bool(live.get(name, {}).get("suspend")) for name, group in groups)
-    if _STRATEGY not in operated.manifest["spec"]:
+    if _STRATEGY not in raycluster.manifest["spec"]:
         # Even a default that is no longer spelt out changes the operator's hash.
         before, after = (
-            {**rest, _STRATEGY: None} for rest in (parts_of(operated.resource.body)[REST], shape.wanted[REST])
+            {**rest, _STRATEGY: None} for rest in (parts_of(raycluster.resource.body)[REST], shape.wanted[REST])
         )
-        untouched = operated.resource.body["metadata"].get("generation") == 1
+        untouched = raycluster.resource.body["metadata"].get("generation") == 1
         if untouched and shape.changed == {REST} and before == after and not paused:
             return ""
         return "turning on upgradeStrategy Recreate deletes every pod if the spec has changed since the head was made"

@@ -2,8 +2,8 @@
 
 from raysync.document import Json
 from raysync.plan.context import ClusterContext
+from raysync.plan.driver import DriverPlan
 from raysync.plan.model import Action, ObjectEffect
-from raysync.plan.rollout.decision import DriverPlan
 from raysync.plan.services import keys_of, plan_service
 from raysync.plan.steps import MAIN, Stage, Verb, delete, key_of
 from raysync.problems import Problem, warning
@@ -23,29 +23,29 @@ def head_service(context: ClusterContext) -> Object | None:
     return next((each for each in heads if not each.is_companion), None)
 
 
-def update_service(context: ClusterContext, cluster: Cluster, moves: DriverPlan) -> None:
-    live, operated = head_service(context), context.operated
-    if not live or not operated or live.terminating:
+def update_service(context: ClusterContext, cluster: Cluster, driver_plan: DriverPlan) -> None:
+    live, raycluster = head_service(context), context.raycluster
+    if not live or not raycluster or live.terminating:
         return
-    before = operated.manifest
+    before = raycluster.manifest
     wanted = _as_the_operator_would(cluster.manifest, live, before)
     own = DriverPlan()
     if live.name == cluster.service_name:
         earlier = keys_of(_as_the_operator_would(before, live, before))
         plan_service(wanted, live, own, fixed_address=True, earlier=earlier)
         if all(step.verb is Verb.PATCH for step in own.steps):
-            moves.steps += own.steps
-            moves.objects += own.objects
+            driver_plan.steps += own.steps
+            driver_plan.objects += own.objects
             return
     # The operator stops at two head Services, so the old one goes first, once the RayCluster describes the new one.
-    moves.steps.append(delete(SERVICE, live, Stage.TIDY))
-    moves.objects += own.objects or [
+    driver_plan.steps.append(delete(SERVICE, live, Stage.TIDY))
+    driver_plan.objects += own.objects or [
         ObjectEffect(Action.DELETE, SERVICE.name, key_of(live.body)),
         ObjectEffect(Action.CREATE, SERVICE.name, key_of(wanted)),
     ]
-    moves.pending.setdefault(MAIN, Problem("the operator has yet to make the new head Service"))
+    driver_plan.pending.setdefault(MAIN, Problem("the operator has yet to make the new head Service"))
     if live.body["spec"].get("clusterIP") != "None":
-        moves.warnings.append(warning(f"the Service {live.name} is made anew, which cuts open connections"))
+        driver_plan.warnings.append(warning(f"the Service {live.name} is made anew, which cuts open connections"))
 
 
 def _as_the_operator_would(manifest: Json, live: Object, before: Json) -> Json:

@@ -26,8 +26,8 @@ class Shape:
     held: frozenset[str] = frozenset()
 
     @property
-    def operated(self) -> LiveRayCluster | None:
-        return self.context.operated
+    def raycluster(self) -> LiveRayCluster | None:
+        return self.context.raycluster
 
     @lazy
     def wanted(self) -> dict[str, Json]:
@@ -35,14 +35,14 @@ class Shape:
 
     @lazy
     def live(self) -> dict[str, Json]:
-        return parts_of(self.operated.manifest) if self.operated else {}
+        return parts_of(self.raycluster.manifest) if self.raycluster else {}
 
     @lazy
     def marks(self) -> dict[str, str]:
         """An adopted template gets its mark only when it changes, so that adoption leaves the spec alone."""
         hashes = {group.name: group.template.hash for group in self.cluster.groups}
-        operated, baseline = self.operated, self.context.baseline
-        unmarked = {name for name in operated.groups if not operated.mark(name)} if operated else set()
+        raycluster, baseline = self.raycluster, self.context.baseline
+        unmarked = {name for name in raycluster.groups if not raycluster.mark(name)} if raycluster else set()
         return {name: "" if name in unmarked and baseline.get(name) == each else each for name, each in hashes.items()}
 
     @lazy
@@ -56,31 +56,31 @@ class Shape:
     @lazy
     def changed(self) -> frozenset[str]:
         """The parts that have to be written, added or removed."""
-        operated = self.operated
-        if not operated:
+        raycluster = self.raycluster
+        if not raycluster:
             return frozenset(self.wanted)
         differing = frozenset(n for n in self.wanted.keys() | self.live.keys() if not self._same(n)) - self.held
         # If this very shape was written and nobody has written since, a webhook made the difference.
-        if differing and operated.applied.shape == self.digest and not operated.resource.other_editors:
+        if differing and raycluster.applied.shape == self.digest and not raycluster.resource.other_editors:
             return frozenset(n for n in differing if not includes(self.live.get(n), self.wanted.get(n), values=False))
         doubtful = {name for name in differing if self._marked_alike(name)}
         return differing - (doubtful & by_admission(self.context, self.cluster)) if doubtful else differing
 
     def spec(self, counts: Mapping[str, Json], suspend: bool) -> Json:
         """Unchanged parts keep their live spelling and order, which the operator's Recreate hash depends on."""
-        operated = self.operated
-        stored = parts_of(operated.resource.body) if operated else {}
+        raycluster = self.raycluster
+        stored = parts_of(raycluster.resource.body) if raycluster else {}
         parts = stored | {name: self._marked(name) for name in self.wanted if name in self.changed}
         groups = [self._spelt(name) | parts[name] | counts[name] for name in parts if name in counts]
         spec = {**parts[REST], "headGroupSpec": parts[HEAD], "workerGroupSpecs": groups}
         # Only `false` resumes a cluster. Leaving the field out does not.
-        if suspend or (operated and "suspend" in operated.spec):
+        if suspend or (raycluster and "suspend" in raycluster.spec):
             spec["suspend"] = suspend
         return spec
 
     def _spelt(self, name: str) -> Json:
         """To the operator's hash, `false` is not the same as no field."""
-        live = self.operated.groups.get(name, {}) if self.operated else {}
+        live = self.raycluster.groups.get(name, {}) if self.raycluster else {}
         return {"suspend": False} if live.get("suspend") is False else {}
 
     def _same(self, name: str) -> bool:
@@ -92,11 +92,11 @@ class Shape:
         return live == self.wanted[name] or (adopted and live == parts_of(self.cluster.manifest)[name])
 
     def _marked_alike(self, name: str) -> bool:
-        operated = self.operated
-        if name == REST or not operated or operated.mark(name) != self.marks.get(name):
+        raycluster = self.raycluster
+        if name == REST or not raycluster or raycluster.mark(name) != self.marks.get(name):
             return name == REST
         own = self.wanted[name]["template"].get("metadata", {}).get("annotations", {}).get(YUNIKORN_POLICY, "")
-        return not self.marks[name] or operated.mark(name, YUNIKORN_POLICY) == (self.policy or own)
+        return not self.marks[name] or raycluster.mark(name, YUNIKORN_POLICY) == (self.policy or own)
 
     def _marked(self, name: str) -> Json:
         part = self.wanted[name]

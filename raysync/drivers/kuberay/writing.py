@@ -22,7 +22,7 @@ def write_step(
     shape: Shape, owner: Owner, counts: Mapping[str, Json], suspend: bool, deleting: Sequence[str], extra: Additions
 ) -> Step | None:
     """`extra` holds the labels and annotations that raysync derives."""
-    cluster, operated = shape.cluster, shape.operated
+    cluster, raycluster = shape.cluster, shape.raycluster
     given = {section: cluster.manifest["metadata"].get(section, {}) | dict(extra[section]) for section in _SECTIONS}
     applied = Applied(
         shape.digest, tuple(sorted(given["labels"])), tuple(sorted(given["annotations"])), tuple(deleting)
@@ -33,19 +33,19 @@ def write_step(
     }
     whole = {"apiVersion": RAYCLUSTER.api_version, "kind": RAYCLUSTER.name}
     place = {"namespace": cluster.key.namespace, "name": cluster.key.name}
-    if not operated:
+    if not raycluster:
         # No object has this version, so one that somebody has just created is not taken over.
         body = whole | {"metadata": place | metadata | {"resourceVersion": "1"}, "spec": shape.spec(counts, suspend)}
         return Step(Verb.APPLY, RAYCLUSTER, cluster.key, Stage.HEAD, body)
 
-    live = operated.resource
+    live = raycluster.resource
     have = {"labels": live.labels, "annotations": live.annotations}
     dropped = {
-        section: [k for k in (*getattr(operated.applied, section), *reaching) if k in have[section] and k not in ours]
+        section: [k for k in (*getattr(raycluster.applied, section), *reaching) if k in have[section] and k not in ours]
         for (section, reaching), ours in zip(_SECTIONS.items(), given.values(), strict=True)
     }
-    rescaled = any(counts_of(operated.groups.get(name, {})) != each for name, each in counts.items())
-    respecified = bool(shape.changed) or rescaled or suspend != bool(operated.spec.get("suspend"))
+    rescaled = any(counts_of(raycluster.groups.get(name, {})) != each for name, each in counts.items())
+    respecified = bool(shape.changed) or rescaled or suspend != bool(raycluster.spec.get("suspend"))
     relabelled = any(dropped.values()) or any(not metadata[each].items() <= have[each].items() for each in _SECTIONS)
     if not respecified and not relabelled:
         return None
@@ -60,5 +60,5 @@ def write_step(
         return Step(Verb.APPLY, RAYCLUSTER, cluster.key, Stage.HEAD, body)
     patch: Json = {"metadata": lock | {each: dict.fromkeys(dropped[each]) | metadata[each] for each in _SECTIONS}}
     if respecified:
-        patch["spec"] = merge_patch(operated.spec, shape.spec(counts, suspend))
+        patch["spec"] = merge_patch(raycluster.spec, shape.spec(counts, suspend))
     return Step(Verb.PATCH, RAYCLUSTER, cluster.key, Stage.HEAD, patch)

@@ -12,7 +12,7 @@ from raysync.spec.gang import TASK_GROUPS
 from raysync.spec.model import Key
 from raysync.state.kinds import NODE, POD_GROUP
 from raysync.state.labels import VOLCANO_GROUP
-from raysync.state.pod import GANG_FAILED
+from raysync.state.pod import Ending
 from raysync.text import group_title
 
 _ROOM = "Free or add room for the whole gang, check its queue's limit, or make it smaller."
@@ -23,7 +23,7 @@ _RESERVING_SECONDS = 10
 def why_gang_waits(evidence: Evidence, pod: Sighting) -> Cause | None:
     """None if the pod is no gang's, or if its gang has started and it is on its own."""
     annotations = pod.raw["metadata"].get("annotations") or {}
-    if pod.pod.finished == GANG_FAILED:
+    if pod.pod.ending is Ending.GANG_FAILED:
         if pod.status.get("reason") == "ApplicationRejected":
             return cause(
                 Code.GANG, "YuniKorn rejects its gang", [pod.status.get("message", "")], "Check the queue.", final=True

@@ -15,7 +15,8 @@ _MORE_QUOTA = "Raise the quota or ask for less."
 
 def why_missing(evidence: Evidence, group: Group, missing: int) -> Cause:
     context = evidence.context
-    if context.operated and (found := _from_operator(evidence, context.operated)):
+    source = context.driver.source_of_pods(context)
+    if source and (found := _from_operator(evidence, source)):
         return found
     pod = sample_pod(context, group.template)
     quotas = evidence.listing(QUOTA, context.key.namespace) or []
@@ -30,7 +31,7 @@ def why_missing(evidence: Evidence, group: Group, missing: int) -> Cause:
     if outcome.admission in (Admission.REJECTED, Admission.NO_SERVICE_ACCOUNT):
         why = outcome.message or "its service account does not exist"
         return cause(Code.ADMISSION, "Kubernetes refuses its pods", [why], "Correct the template, or the policy.")
-    if context.operated:
+    if source:
         return cause(Code.STARTING, "the operator has yet to create some pods")
     paused = context.record and context.record.paused
     if not paused and _under_way(evidence):
@@ -50,14 +51,14 @@ def _under_way(evidence: Evidence) -> bool:
     return leaving or any(evidence.age(each) < _CREATION_SECONDS for each in times)
 
 
-def _from_operator(evidence: Evidence, operated: LiveRayCluster) -> Cause | None:
+def _from_operator(evidence: Evidence, raycluster: LiveRayCluster) -> Cause | None:
     if problem := neglect(evidence.context.observed, evidence.now):
-        invalid = evidence.said(operated.resource.uid)
+        invalid = evidence.said(raycluster.resource.uid)
         if not invalid:
             return cause(
                 Code.NO_OPERATOR, problem.cause, ["it has no status, Service or pod"], problem.remedy, final=True
             )
-    conditions = operated.resource.body.get("status", {}).get("conditions") or ()
+    conditions = raycluster.resource.body.get("status", {}).get("conditions") or ()
     failures = (each for each in conditions if each["type"] == "ReplicaFailure" and each.get("status") != "False")
     for message in (each.get("message", "") for each in failures):
         # The operator stops at the first refusal, so this explains the later groups too.
@@ -65,15 +66,15 @@ def _from_operator(evidence: Evidence, operated: LiveRayCluster) -> Cause | None
             return cause(Code.QUOTA, "the operator's pods are refused by a ResourceQuota", [message], _MORE_QUOTA)
         return cause(Code.ADMISSION, "Kubernetes refuses the operator's pods", [message], "Correct the template.")
     reasons = ("InvalidRayClusterSpec", "InvalidRayClusterMetadata", "InvalidRayClusterStatus", "FailedToCreateService")
-    for event in evidence.events(operated.resource.uid, *reasons)[-1:]:
+    for event in evidence.events(raycluster.resource.uid, *reasons)[-1:]:
         if evidence.age(event.get("lastTimestamp") or event.get("eventTime")) < 3600 and not _edited_after(
-            operated, event
+            raycluster, event
         ):
             summary = "the operator has stopped tending the RayCluster"
             return cause(Code.INVALID_SPEC, summary, [event.get("message", "")], "Correct what it names.")
     return None
 
 
-def _edited_after(operated: LiveRayCluster, event: dict[str, str]) -> bool:
+def _edited_after(raycluster: LiveRayCluster, event: dict[str, str]) -> bool:
     seen = (event.get("lastTimestamp") or event.get("eventTime") or "")[:19]
-    return any(editor.time[:19] > seen for editor in operated.resource.editors)
+    return any(editor.time[:19] > seen for editor in raycluster.resource.editors)

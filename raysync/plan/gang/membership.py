@@ -3,23 +3,15 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from raysync import render
 from raysync.plan.context import ClusterContext
 from raysync.plan.lookups import Forbidden
 from raysync.plan.model import Block, GangEffect, Reason
 from raysync.problems import Problem
-from raysync.render.gang.definitions import Gang, application_id, gang_of, operators_spec, pod_group_name, quantities
+from raysync.render.gang.definitions import application_id, pod_group_name, quantities
 from raysync.spec.gang import VOLCANO, scheduling_of
 from raysync.spec.model import Cluster
 from raysync.state.kinds import POD_GROUP
-from raysync.state.record import Driver
 from raysync.state.snapshot import Object, object_from
-
-
-def gang_for(context: ClusterContext, cluster: Cluster, app_id: str = "") -> Gang | None:
-    if context.driver is Driver.KUBERAY:
-        return gang_of(cluster, operators_spec, app_id)
-    return render.direct_gang(context.identity, cluster, app_id)
 
 
 def surviving_id(context: ClusterContext, replaced_with_head: Collection[str]) -> str:
@@ -51,7 +43,7 @@ def missing_scheduler(context: ClusterContext, cluster: Cluster) -> list[Block]:
 
 
 def gang_effect(context: ClusterContext, cluster: Cluster) -> GangEffect | None:
-    gang = gang_for(context, cluster)
+    gang = context.gang_of(cluster)
     if not gang or not gang.scheduling.gang or not gang.members:
         return None
     return GangEffect(gang.scheduling.scheduler, gang.scheduling.queue, gang.pods, quantities(gang.resources))

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from raysync import render
 from raysync.document import Json
 from raysync.plan.context import ClusterContext
-from raysync.plan.gang.membership import gang_for
 from raysync.plan.lookups import Admission, Forbidden
 from raysync.plan.model import Action, Block, ObjectEffect, Reason
 from raysync.plan.preflight.node_fit import why_no_node_fits
@@ -142,7 +141,7 @@ class _Check:
 
     def _gang_over_quota(self, quotas: list[Json], finished: list[Pods]) -> list[Problem]:
         """While a YuniKorn gang starts, a quota counts each pod and its placeholder."""
-        gang, head = gang_for(self.context, self.cluster), self.context.head
+        gang, head = self.context.gang_of(self.cluster), self.context.head
         if not gang or not gang.scheduling.is_yunikorn_gang:
             return []
         if head and head.node and head.follows(self.cluster.head.template):

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from raysync.plan.context import ClusterContext
-from raysync.plan.model import Block, Bounds, GroupEffect, ObjectEffect, Reason
+from raysync.plan.driver import DriverPlan
+from raysync.plan.model import Block, Bounds, GroupEffect, Reason
 from raysync.plan.rollout.head import HeadDecision
 from raysync.plan.rollout.last_ready import last_ready_templates
 from raysync.plan.rollout.workers import Goal, Roll, roll_group
-from raysync.plan.steps import MAIN, Step
+from raysync.plan.steps import MAIN
 from raysync.problems import Problem, warning
-from raysync.spec.model import HEAD, Cluster, Template
+from raysync.spec.model import HEAD, Cluster, Group, Template
 from raysync.state.pod import Pod
 from raysync.text import count
 
@@ -44,23 +45,11 @@ class Decision:
         return total
 
 
-@dataclass(slots=True)
-class DriverPlan:
-    """A driver's answer to a Decision."""
-
-    steps: list[Step] = field(default_factory=list)
-    objects: list[ObjectEffect] = field(default_factory=list)
-    pending: dict[str, Problem] = field(default_factory=dict)
-    warnings: list[Problem] = field(default_factory=list)
-    # With any, no step is taken.
-    blocks: list[Block] = field(default_factory=list)
-
-
-def await_old_head(context: ClusterContext, moves: DriverPlan) -> None:
+def await_old_head(context: ClusterContext, driver_plan: DriverPlan) -> None:
     old = context.heads[0]
-    moves.pending[MAIN] = problem = old.still_terminating("the old head")
+    driver_plan.pending[MAIN] = problem = old.still_terminating("the old head")
     if old.overdue(context.lookups.now()):
-        moves.warnings.append(warning(problem.cause, problem.remedy))
+        driver_plan.warnings.append(warning(problem.cause, problem.remedy))
 
 
 def decide(
@@ -72,13 +61,11 @@ def decide(
     goals = []
     for group in cluster.workers:
         pods = context.workers.get(group.name, ())
-        # The operator's groups cannot be tended without writing the whole RayCluster.
-        if frozen and (context.operated or not any(pod.hash == group.template.hash for pod in pods)):
+        if frozen and not _is_tended_while_frozen(context, group):
             continue
-        # The operator makes pods from the present template only.
-        fallback = None if context.operated else last_ready.get(group.name)
+        fallback = last_ready.get(group.name) if context.driver.heals_from_last_ready(context) else None
         replicas, may_shrink = context.size_of(cluster, group)
-        at_once = context.regroups(group.name, group.template)
+        at_once = context.driver.replaces_at_once(context, group)
         goals.append(
             Goal(
                 group.name,
@@ -126,6 +113,11 @@ def decide(
     )
 
 
+def _is_tended_while_frozen(context: ClusterContext, group: Group) -> bool:
+    matches_git = any(pod.hash == group.template.hash for pod in context.workers.get(group.name, ()))
+    return matches_git and context.driver.tends_groups_separately(context)
+
+
 def _all_in(pods: list[Pod] | tuple[()], head_decision: HeadDecision) -> bool:
     return bool(pods and head_decision.replaced_with_head) and all(
         pod.uid in head_decision.replaced_with_head for pod in pods
@@ -138,6 +130,10 @@ def _head_effect(cluster: Cluster, head: Pod | None, goes: bool) -> GroupEffect:
         return GroupEffect(HEAD, wanted, create=wanted)
     if not goes:
         return GroupEffect(HEAD, wanted, ready=int(head.ready), kept=1, trouble=head.trouble)
-    notes = (head.finished,) if head.finished else ("its image was edited",) * bool(head.edited_images)
+    notes: tuple[str, ...] = ()
+    if head.why_finished:
+        notes = (head.why_finished.value,)
+    elif head.edited_images:
+        notes = ("its image was edited",)
     names = (head.name,)
     return GroupEffect(HEAD, wanted, replace=names if wanted else (), delete=() if wanted else names, notes=notes)

@@ -26,7 +26,7 @@ class HeadDecision:
         return self.replacing.uids if self.replacing else frozenset()
 
 
-def judge(context: ClusterContext, cluster: Cluster, full_restart_reason: str = "") -> HeadDecision:
+def judge(context: ClusterContext, cluster: Cluster, full_restart_reason: str | None) -> HeadDecision:
     """`full_restart_reason` is the driver's own reason, if it has one, why this change ends every pod."""
     head, target, recorded = context.head, cluster.head.template, context.recorded
     earlier = _under_way(context)
@@ -58,9 +58,8 @@ def judge(context: ClusterContext, cluster: Cluster, full_restart_reason: str = 
     if policy == "when-idle" and work.confirmed and not work.jobs:
         return replace(unasked, notes=(*with_workers, *_endings(context)))
     block = _refusal(context, cluster, bool(workers))
-    return HeadDecision(
-        block, notes=(full_restart_reason,) * bool(full_restart_reason), when_idle=unasked if block.waits else None
-    )
+    reasons = (full_restart_reason,) if full_restart_reason else ()
+    return HeadDecision(block, notes=reasons, when_idle=unasked if block.waits else None)
 
 
 def _endings(context: ClusterContext) -> list[str]:

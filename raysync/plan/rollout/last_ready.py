@@ -39,6 +39,6 @@ def _is_whole(context: ClusterContext, cluster: Cluster, name: str) -> bool:
     if not context.record or name not in context.record.rolling:
         return True
     wanted = next(
-        context.size_of(cluster, each)[0] * each.template.hosts for each in cluster.groups if each.name == name
+        context.size_of(cluster, each).replicas * each.template.hosts for each in cluster.groups if each.name == name
     )
     return sum(pod.alive for pod in context.workers.get(name, ())) >= wanted

@@ -41,7 +41,7 @@ class Roll:
     goal: Goal
     effect: GroupEffect
     remove: tuple[Pod, ...] = ()
-    # Replicas to create now, from the target and from the good template.
+    # Replicas to create now, from the target and from the last ready template.
     add: int = 0
     heal: int = 0
     incomplete: tuple[Replica, ...] = ()
@@ -49,7 +49,7 @@ class Roll:
     excess: int = 0
     bounds: Bounds = field(default_factory=Counter)
     began_with: int | None = None
-    # Why the group is not finished after these moves; "" if it is.
+    # Why the group is not finished after this round; "" if it is.
     pending: str = ""
 
 
@@ -194,7 +194,7 @@ class _Round:
         )
 
     def _notes(self, outdated: list[Pod], named: list[Pod], heal: int) -> list[str]:
-        notes = [f"{number} {why}" for why, number in Counter(pod.finished for pod in self.finished).items()]
+        notes = [f"{number} {why}" for why, number in Counter(pod.why_finished for pod in self.finished).items()]
         if outdated and self.goal.began_with is not None:
             notes.append("a roll is under way")
         if heal:

@@ -86,9 +86,7 @@ class Gang:
         return [(member.pods, pod_requests(member.spec)) for member in self.members]
 
 
-def gang_of(
-    cluster: Cluster, final_spec: Callable[[Template], Json], app_id: str = "", *, direct: bool = False
-) -> Gang | None:
+def gang_of(cluster: Cluster, final_spec: Callable[[Template], Json], *, direct: bool = False) -> Gang | None:
     """None without a batch scheduler."""
     scheduling = scheduling_of(cluster.head.template.body)
     if not scheduling.scheduler:
@@ -101,7 +99,7 @@ def gang_of(
             members.append(Member(group.name, replicas * group.template.hosts, final_spec(group.template)))
     # A soft gang may start in pieces, and the direct driver tries a failed one again.
     policy = policy_parameters(cluster.manifest["metadata"].get("annotations", {}), "Hard" if direct else "")
-    return Gang(cluster, scheduling, tuple(members), app_id or application_id(cluster), policy, names_groups=direct)
+    return Gang(cluster, scheduling, tuple(members), application_id(cluster), policy, names_groups=direct)
 
 
 def application_id(cluster: Cluster, generation: str = "") -> str:

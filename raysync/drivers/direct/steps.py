@@ -6,9 +6,10 @@ from itertools import count, islice
 from raysync import render
 from raysync.drivers.direct.gang import current_gang, head_comes_first, plan_pod_group
 from raysync.plan.context import ClusterContext
+from raysync.plan.driver import DriverPlan
 from raysync.plan.lookups import Forbidden
 from raysync.plan.model import Action, ObjectEffect
-from raysync.plan.rollout.decision import Decision, DriverPlan, await_old_head
+from raysync.plan.rollout.decision import Decision, await_old_head
 from raysync.plan.rollout.workers import Roll
 from raysync.plan.services import plan_service
 from raysync.plan.steps import Stage, Step, create, delete, delete_pod, key_of, relabel
@@ -20,26 +21,26 @@ from raysync.state.kinds import POD, POD_GROUP, SECRET, SERVICE, Kind
 from raysync.state.snapshot import Object
 
 
-def moves_for(context: ClusterContext, decision: Decision) -> DriverPlan:
-    moves = DriverPlan()
+def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
+    driver_plan = DriverPlan()
     for pod in context.pods:
         if pod.owner != context.options.owner and not pod.terminating:
             key = Key(context.key.namespace, pod.name)
-            moves.steps.append(relabel(POD, key, pod.uid, context.options.owner.labels, Stage.PREPARE))
+            driver_plan.steps.append(relabel(POD, key, pod.uid, context.options.owner.labels, Stage.PREPARE))
     gang = current_gang(context, decision)
     if not decision.frozen:
-        plan_pod_group(context, decision, gang, moves)
-        _token(context, decision.cluster, moves)
-        _services(context, decision, moves)
-    _head(context, decision, gang, moves)
+        plan_pod_group(context, decision, gang, driver_plan)
+        _token(context, decision.cluster, driver_plan)
+        _services(context, decision, driver_plan)
+    _head(context, decision, gang, driver_plan)
     # New workers would join the old head for as long as that runs.
     may_create = not any(pod.uid in decision.head_decision.replaced_with_head for pod in context.heads)
     may_create = may_create and not head_comes_first(context, decision, gang)
     for roll in decision.rolls:
-        moves.steps += [delete_pod(pod, Stage.REMOVE, roll.goal.name) for pod in roll.remove]
+        driver_plan.steps += [delete_pod(pod, Stage.REMOVE, roll.goal.name) for pod in roll.remove]
         if may_create and (roll.add or roll.heal or roll.incomplete):
-            _workers(context, roll, gang, moves)
-    return moves
+            _workers(context, roll, gang, driver_plan)
+    return driver_plan
 
 
 def removal(context: ClusterContext) -> list[Step]:
@@ -57,20 +58,20 @@ def belongings(context: ClusterContext) -> Iterator[tuple[Kind, Object]]:
             yield kind, each
 
 
-def _head(context: ClusterContext, decision: Decision, gang: Gang | None, moves: DriverPlan) -> None:
+def _head(context: ClusterContext, decision: Decision, gang: Gang | None, driver_plan: DriverPlan) -> None:
     wanted = decision.cluster.head
     if decision.remove_head:
-        moves.steps.append(delete_pod(decision.remove_head, Stage.HEAD if wanted.replicas else Stage.TEARDOWN))
+        driver_plan.steps.append(delete_pod(decision.remove_head, Stage.HEAD if wanted.replicas else Stage.TEARDOWN))
     if not wanted.replicas or (context.head and not decision.remove_head):
         return
     if not context.heads:
         [pod] = enlisted([render.head_pod(context.identity, wanted.template)], gang)
-        moves.steps.append(create(POD, pod, Stage.HEAD))
+        driver_plan.steps.append(create(POD, pod, Stage.HEAD))
         return
-    await_old_head(context, moves)
+    await_old_head(context, driver_plan)
 
 
-def _workers(context: ClusterContext, roll: Roll, gang: Gang | None, moves: DriverPlan) -> None:
+def _workers(context: ClusterContext, roll: Roll, gang: Gang | None, driver_plan: DriverPlan) -> None:
     goal, identity = roll.goal, context.identity
     going = {pod.uid for pod in roll.remove}
     # A pod of another hash has another name, so its successor can take its ordinal at once.
@@ -93,27 +94,27 @@ def _workers(context: ClusterContext, roll: Roll, gang: Gang | None, moves: Driv
         hosts = render.worker_pods(identity, goal.templates[replica.hash], [replica.index])
         for pod in (hosts[host] for host in replica.missing_hosts):
             if (name := pod["metadata"]["name"]) in taken:
-                moves.pending[goal.name] = Problem(f"group {goal.name} waits for {name} to terminate")
+                driver_plan.pending[goal.name] = Problem(f"group {goal.name} waits for {name} to terminate")
             else:
                 pods.append(pod)
-    moves.steps += [create(POD, pod, Stage.WORKERS, goal.name) for pod in enlisted(pods, gang)]
+    driver_plan.steps += [create(POD, pod, Stage.WORKERS, goal.name) for pod in enlisted(pods, gang)]
 
 
-def _services(context: ClusterContext, decision: Decision, moves: DriverPlan) -> None:
+def _services(context: ClusterContext, decision: Decision, driver_plan: DriverPlan) -> None:
     cluster = decision.cluster
     chosen = "clusterIP" in cluster.manifest["spec"]["headGroupSpec"].get("headService", {}).get("spec", {})
     wanted = {service["metadata"]["name"]: service for service in render.services(context.identity, cluster)}
     for name, service in wanted.items():
-        plan_service(service, context.observed.find(SERVICE, name), moves, fixed_address=chosen)
+        plan_service(service, context.observed.find(SERVICE, name), driver_plan, fixed_address=chosen)
     for kind, each in belongings(context):
         if kind == SERVICE and each.name not in wanted and not each.terminating:
-            moves.objects.append(ObjectEffect(Action.DELETE, kind.name, key_of(each.body)))
+            driver_plan.objects.append(ObjectEffect(Action.DELETE, kind.name, key_of(each.body)))
             # Outdated workers still reach the head by the old name.
             if not any(roll.pending for roll in decision.rolls):
-                moves.steps.append(delete(kind, each, Stage.TIDY))
+                driver_plan.steps.append(delete(kind, each, Stage.TIDY))
 
 
-def _token(context: ClusterContext, cluster: Cluster, moves: DriverPlan) -> None:
+def _token(context: ClusterContext, cluster: Cluster, driver_plan: DriverPlan) -> None:
     if not render.token_secret(context.identity, cluster, ""):
         return
     key = Key(cluster.key.namespace, cluster.token_secret)
@@ -124,12 +125,12 @@ def _token(context: ClusterContext, cluster: Cluster, moves: DriverPlan) -> None
     owner = context.options.owner
     if found:
         if context.options.adopt and found.owner != owner and found.labels.get(labels.RAY_CLUSTER) == cluster.key.name:
-            moves.steps.append(relabel(SECRET, key, found.uid, owner.labels, Stage.PREPARE))
+            driver_plan.steps.append(relabel(SECRET, key, found.uid, owner.labels, Stage.PREPARE))
         return
     secret = render.token_secret(context.identity, cluster, context.lookups.new_token())
     assert secret
-    moves.steps.append(create(SECRET, secret, Stage.PREPARE))
-    moves.objects.append(ObjectEffect(Action.CREATE, SECRET.name, key))
+    driver_plan.steps.append(create(SECRET, secret, Stage.PREPARE))
+    driver_plan.objects.append(ObjectEffect(Action.CREATE, SECRET.name, key))
     if context.head and context.head.hash == cluster.head.template.hash:
         cause = f"the token in Secret {key.name} was lost, and new workers cannot join the running head with a new one"
-        moves.warnings.append(warning(cause, "Copy RAY_AUTH_TOKEN from the head into the Secret."))
+        driver_plan.warnings.append(warning(cause, "Copy RAY_AUTH_TOKEN from the head into the Secret."))

@@ -1,0 +1,180 @@
+"""Turns a Decision into one write of the RayCluster, and the deletes that the operator leaves undone."""
+
+from dataclasses import replace
+
+from raysync.document import Json
+from raysync.drivers.kuberay.admission import as_written
+from raysync.drivers.kuberay.counts import counts_of, group_counts, suspends
+from raysync.drivers.kuberay.gang import additions, shortfalls
+from raysync.drivers.kuberay.observing import EDITED
+from raysync.drivers.kuberay.recreate import why_operator_recreates
+from raysync.drivers.kuberay.service import update_service
+from raysync.drivers.kuberay.shape import Shape
+from raysync.drivers.kuberay.writing import write_step
+from raysync.plan.context import ClusterContext
+from raysync.plan.diff import cluster_changes
+from raysync.plan.driver import DriverPlan
+from raysync.plan.model import Action, Block, FieldChange, ObjectEffect, Reason
+from raysync.plan.rollout.decision import Decision, await_old_head
+from raysync.plan.steps import MAIN, Stage, Step, Verb, delete, delete_pod
+from raysync.problems import Problem, warning
+from raysync.render.raycluster import groups_by_name
+from raysync.spec import cluster_from
+from raysync.spec.model import HEAD, Key, Template
+from raysync.state import labels
+from raysync.state.kinds import POD, RAYCLUSTER
+from raysync.state.pod import Lifecycle, Pod
+from raysync.text import count
+
+_OPERATOR_DOWN = "If this lasts, check that the KubeRay operator is running."
+
+
+def removal(context: ClusterContext) -> list[Step]:
+    raycluster = context.raycluster
+    if not raycluster or raycluster.parent or raycluster.resource.terminating:
+        return []
+    if raycluster.resource.owner != context.options.owner:
+        return []
+    ending = tuple(pod for pod in context.pods if not pod.terminating)
+    return [replace(delete(RAYCLUSTER, raycluster.resource, Stage.TEARDOWN), ends=ending)]
+
+
+def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
+    driver_plan, raycluster = DriverPlan(), context.raycluster
+    if (raycluster and raycluster.resource.terminating) or (
+        not raycluster and any(p.made_by_operator or p.direct for p in context.observed.pods)
+    ):
+        driver_plan.pending[MAIN] = Problem("the cluster that had this name is still being deleted")
+        return driver_plan
+    if decision.frozen:
+        return driver_plan
+    driver_plan.steps += [_mark_edited(pod) for pod in context.pods if pod.judged_hash == EDITED]
+    driver_plan.warnings += shortfalls(context, decision.cluster)
+    update_service(context, decision.cluster, driver_plan)
+    _write(context, decision, driver_plan)
+    _head(context, decision, driver_plan)
+    driver_plan.steps += [delete_pod(pod, Stage.REMOVE, pod.group) for pod in _overlooked(context)]
+    for roll in decision.rolls:
+        if not roll.goal.target:
+            # The operator leaves a removed group's pods behind.
+            driver_plan.steps += [delete_pod(pod, Stage.REMOVE, roll.goal.name) for pod in roll.remove]
+    return driver_plan
+
+
+def _write(context: ClusterContext, decision: Decision, driver_plan: DriverPlan) -> None:
+    cluster, raycluster, replaced_with_head = (
+        decision.cluster,
+        context.raycluster,
+        decision.head_decision.replaced_with_head,
+    )
+    suspend, recreates = suspends(context, decision), why_operator_recreates(context, cluster)
+    if recreates and not replaced_with_head and not suspend:
+        return
+    held = _held_whole(context, decision, driver_plan)
+    shape = Shape(context, cluster, held)
+    # The operator would replace them at once, and the new ones would join the old head.
+    later = replaced_with_head if any(pod.uid in replaced_with_head for pod in context.heads) else frozenset()
+    groups = groups_by_name(cluster.manifest)
+    counts: dict[str, Json] = {}
+    deleting: list[str] = []
+    ending = [decision.remove_head] if suspend and decision.remove_head else []
+    for roll in (each for each in decision.rolls if each.goal.target):
+        name, victims = roll.goal.name, [pod for pod in roll.remove if pod.uid not in later]
+        if raycluster and name in held:
+            counts |= {name: counts_of(raycluster.groups[name])} if name in raycluster.groups else {}
+            deleting += [each for each in raycluster.named(name) if each in raycluster.applied.deleting]
+            continue
+        ending += victims
+        # The operator empties a suspended group by itself, and never reads its list.
+        by_operator = suspend or (groups[name].get("suspend") and not roll.excess)
+        counts[name], ours = group_counts(
+            context, decision, groups[name], roll, [p.name for p in victims if not by_operator]
+        )
+        deleting += ours
+        if ours:
+            unseen = any(pod.name in ours and not pod.terminating for pod in context.observed.pods)
+            cause = roll.pending or f"group {name} waits for {count(len(ours), 'pod')} to go"
+            driver_plan.pending[name] = Problem(cause, _OPERATOR_DOWN * unseen)
+    step = write_step(shape, context.options.owner, counts, suspend, deleting, additions(context, decision))
+    if not step:
+        if ending:
+            cause = f"the operator has yet to delete {count(len(ending), 'pod')}"
+            driver_plan.pending.setdefault(MAIN, Problem(cause, _OPERATOR_DOWN))
+        return
+    if recreates:
+        ending += [pod for pod in context.pods if pod.uid in later and not pod.terminating]
+    driver_plan.steps.append(replace(step, ends=tuple(ending)))
+    if not raycluster or _is_news(step, shape) or ending:
+        action = Action.UPDATE if raycluster else Action.CREATE
+        driver_plan.objects.append(ObjectEffect(action, RAYCLUSTER.name, cluster.key, _drift(context)))
+    if shape.changed and (refusal := context.lookups.dry_write(step)):
+        cause = f"Kubernetes rejects the RayCluster: {refusal}"
+        driver_plan.blocks.append(Block(Reason.PREFLIGHT, Problem(cause, "Correct it, or upgrade KubeRay's CRD.")))
+
+
+def regroups(context: ClusterContext, group: str, target: Template) -> bool:
+    """Whether the operator would be given another number of hosts than the group's pods were made with."""
+    pods = [pod for pod in context.workers.get(group, ()) if pod.alive]
+    if not context.raycluster or not pods:
+        return False
+    live = context.raycluster.groups.get(group)
+    return target.hosts != (live.get("numOfHosts", 1) if live else 1 + max(pod.host for pod in pods))
+
+
+def _held_whole(context: ClusterContext, decision: Decision, driver_plan: DriverPlan) -> frozenset[str]:
+    """Given another numOfHosts, the operator counts a group's pods anew and deletes what no longer adds up."""
+    held = set()
+    for roll in decision.rolls:
+        name, going = roll.goal.name, {pod.uid for pod in roll.remove}
+        if roll.goal.target and regroups(context, name, roll.goal.target):
+            cause = f"numOfHosts changes, so the workers of group {name} go all at once, and only if all may"
+            driver_plan.warnings.append(warning(cause))
+            if any(pod.alive and pod.uid not in going for pod in context.workers[name]):
+                held.add(name)
+    return frozenset(held)
+
+
+def _overlooked(context: ClusterContext) -> list[Pod]:
+    """In a multi-host group, the operator ignores a named pod that belongs to no replica."""
+    raycluster = context.raycluster
+    if not raycluster:
+        return []
+    loose = (pod for pod in context.pods if pod.lifecycle is Lifecycle.DISMISSED and not pod.replica_name)
+    return [
+        pod
+        for pod in loose
+        if pod.name in raycluster.named(pod.group) and raycluster.groups[pod.group].get("numOfHosts", 1) > 1
+    ]
+
+
+def _is_news(step: Step, shape: Shape) -> bool:
+    return bool(shape.changed) or "spec" in (step.body or {})
+
+
+def _drift(context: ClusterContext) -> tuple[FieldChange, ...]:
+    """What was edited on the RayCluster behind raysync's back, and is put back."""
+    raycluster, recorded = context.raycluster, context.recorded
+    if not raycluster or not recorded or not context.record:
+        return ()
+    live = as_written(context, recorded) | {"metadata": recorded.manifest["metadata"]}
+    ignored = ("scaleStrategy", "replicas") if recorded.autoscaling else ("scaleStrategy",)
+    return tuple(each for each in cluster_changes(cluster_from(live), recorded) if not each.path.startswith(ignored))
+
+
+def _head(context: ClusterContext, decision: Decision, driver_plan: DriverPlan) -> None:
+    wanted, head = decision.cluster.head, context.head
+    if not wanted.replicas:
+        return
+    if head and head.uid in decision.head_decision.replaced_with_head:
+        # After the write, or the operator would make the new head from the old template.
+        driver_plan.steps.append(delete_pod(head, Stage.TEARDOWN))
+    if any(pod.uid in decision.head_decision.replaced_with_head for pod in context.heads):
+        await_old_head(context, driver_plan)
+    elif not head and HEAD in decision.last_ready and decision.last_ready[HEAD].hash != wanted.template.hash:
+        # Its mark has to be checked, since the operator may have been a write behind.
+        driver_plan.pending[MAIN] = Problem("the operator has yet to make the new head")
+
+
+def _mark_edited(pod: Pod) -> Step:
+    patch = {"metadata": {"uid": pod.uid, "annotations": {labels.HASH: EDITED}}}
+    return Step(Verb.PATCH, POD, Key(pod.cluster.namespace, pod.name), Stage.PREPARE, patch)

@@ -1,0 +1,50 @@
+"""Chooses a cluster's driver, and plans the cluster with it."""
+
+from raysync.drivers.direct.driver import DirectDriver
+from raysync.drivers.kuberay.driver import KubeRayDriver
+from raysync.plan.cluster import plan_in_context, stopped
+from raysync.plan.context import ClusterContext
+from raysync.plan.desired import DesiredCluster
+from raysync.plan.lookups import Lookups
+from raysync.plan.model import Block, ClusterPlan, Reason
+from raysync.plan.options import Options
+from raysync.state.kinds import RAYCLUSTER
+from raysync.state.record import Driver, Record, UnreadableRecord
+from raysync.state.snapshot import ObservedCluster
+
+DRIVERS = {driver.name: driver for driver in (DirectDriver(), KubeRayDriver())}
+
+
+def plan_cluster(desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups) -> ClusterPlan:
+    if isinstance(observed.record, UnreadableRecord):
+        return stopped(desired, Driver.DIRECT, [Block(Reason.CONFLICT, observed.record.problem)])
+    return plan_in_context(context_of(desired, observed, options, lookups), desired)
+
+
+def context_of(
+    desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups
+) -> ClusterContext:
+    record = observed.record if isinstance(observed.record, Record) else None
+    wanted, recorded = desired.cluster, None
+    if record:
+        # Where Git and the record agree, one object serves for both, and nothing is hashed twice.
+        recorded = wanted if wanted and wanted.manifest == record.manifest else record.cluster
+    driver = DRIVERS[_existing_driver(observed) or _driver_for_new(observed, options, lookups)]
+    return driver.observe(ClusterContext(desired.key, options, lookups, observed, driver, record, wanted, recorded))
+
+
+def _existing_driver(observed: ObservedCluster) -> Driver | None:
+    if isinstance(observed.record, Record):
+        return observed.record.driver
+    if any(pod.direct and not pod.terminating for pod in observed.pods):
+        return Driver.DIRECT
+    return Driver.KUBERAY if observed.raycluster else None
+
+
+def _driver_for_new(observed: ObservedCluster, options: Options, lookups: Lookups) -> Driver:
+    if options.driver != "auto":
+        return Driver(options.driver)
+    # What is left of a direct cluster whose record was lost while it was suspended.
+    if any(service.owner and not service.is_companion for service in observed.services):
+        return Driver.DIRECT
+    return Driver.KUBERAY if lookups.serves(RAYCLUSTER) else Driver.DIRECT

@@ -24,9 +24,11 @@ _BACKLOG = 2000
 class Events:
     def __init__(self, client: Client, instance: str, guard: Guard) -> None:
         self._client, self._instance, self._guard = client, instance, guard
-        self._waiting: queue.Queue[Json] = queue.Queue(_BACKLOG)
+        # None only wakes the thread, so that it sees that it has been closed.
+        self._waiting: queue.Queue[Json | None] = queue.Queue(_BACKLOG)
+        self._closed = False
         self._warned = False
-        threading.Thread(target=self._send, daemon=True, name="events").start()
+        threading.Thread(target=self._send_until_closed, daemon=True, name="events").start()
 
     def record(self, cluster: Key, reason: str, message: str, warning: bool = False) -> None:
         """A direct cluster has no RayCluster object, but its events are found under that name all the same."""
@@ -52,18 +54,25 @@ class Events:
 
     def flush(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        while self._waiting.unfinished_tasks and time.monotonic() < deadline:
+        while self._waiting.unfinished_tasks and not self._closed and time.monotonic() < deadline:
             time.sleep(0.01)
 
-    def _send(self) -> None:
-        while True:
-            event = self._waiting.get()
-            try:
-                self._client.request(
-                    "POST", EVENT.path(event["metadata"]["namespace"]), event, guard=self._guard, attempts=1
-                )
-            except Failure as error:
-                if isinstance(error, ApiError) and error.denied and not self._warned:
-                    self._warned = True
-                    log.warning("Events are not recorded: %s", error)
+    def close(self) -> None:
+        """Drops what `flush` has not sent. The thread ends at once, or when the request that it is making returns."""
+        self._closed = True
+        with suppress(queue.Full):
+            self._waiting.put_nowait(None)
+
+    def _send_until_closed(self) -> None:
+        while (event := self._waiting.get()) and not self._closed:
+            self._send(event)
             self._waiting.task_done()
+
+    def _send(self, event: Json) -> None:
+        path = EVENT.path(event["metadata"]["namespace"])
+        try:
+            self._client.request("POST", path, event, guard=self._guard, attempts=1)
+        except Failure as error:
+            if isinstance(error, ApiError) and error.denied and not self._warned:
+                self._warned = True
+                log.warning("Events are not recorded: %s", error)

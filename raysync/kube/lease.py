@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from raysync.backoff import Backoff
 from raysync.document import Json
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError, LeaseLost
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 # Too short for a request to finish.
 _MINIMUM_SECONDS = 0.05
+_WATCH_BACKOFF = Backoff(first=0.5, longest=2.0)
 
 
 def steady_clock() -> float:
@@ -45,6 +47,17 @@ class Timing:
     retry_period: float = 2.0
 
 
+@dataclass(frozen=True, slots=True)
+class _Deletion:
+    """A Lease that is gone. Its last holder may not have noticed, and may write until `safe_at`."""
+
+    holder: str
+    safe_at: float
+
+
+_NO_DELETION = _Deletion("", -math.inf)
+
+
 def lease_name(app: str) -> str:
     return f"raysync-{app}"
 
@@ -54,6 +67,8 @@ def holder_of(lease: Json | None) -> str:
 
 
 class Lease:
+    """One process's side of the Lease. One thread renews it while it is held, and one watches it after a first wait."""
+
     def __init__(
         self,
         client: Client,
@@ -71,8 +86,10 @@ class Lease:
         self._useful, self._clock = useful, clock
         self._seen: Json | None = None
         self._seen_at = 0.0
+        self._deletion = _NO_DELETION
         self._good_until = 0.0
-        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._lock = threading.RLock()
         self._changed = threading.Event()
         self._term_over = threading.Event()
         self._renewer: threading.Thread | None = None
@@ -80,7 +97,11 @@ class Lease:
 
     @property
     def holder(self) -> str:
-        return one_line(holder_of(self._seen), 120)
+        """Who holds the Lease, or may still be writing under a deleted one."""
+        holder, deletion = holder_of(self._seen), self._deletion
+        if not holder and self._clock() < deletion.safe_at:
+            holder = deletion.holder
+        return one_line(holder, 120)
 
     @property
     def held(self) -> bool:
@@ -93,16 +114,15 @@ class Lease:
         return left
 
     def acquire(self, give_up: Callable[[], bool], on_wait: Callable[[str], None] = lambda _holder: None) -> bool:
-        """Waits for the Lease until `give_up` says so, then keeps it renewed until `release`."""
+        """Waits for the Lease until `give_up` says so or it is closed, then keeps it renewed until `release`."""
+        if self._closed.is_set():
+            return False
         self._end_term()
         self._read()
-        while True:
+        while not self._closed.is_set():
             self._changed.clear()
-            if self._seconds_to_expiry() <= 0 and self._claim():
-                self._term_over = threading.Event()
-                self._renewer = threading.Thread(target=self._renew, args=(self._term_over,), daemon=True)
-                self._renewer.start()
-                return True
+            if self._claim():
+                return self._begin_term()
             if self.holder:
                 on_wait(self.holder)
             if give_up():
@@ -111,6 +131,7 @@ class Lease:
                 self._watcher = threading.Thread(target=self._watch, daemon=True, name="lease-watch")
                 self._watcher.start()
             self._changed.wait(max(0.01, min(self._seconds_to_expiry(), 0.2)))
+        return False
 
     def release(self) -> None:
         """Call only when no write is in flight. If this fails, the Lease runs out by itself."""
@@ -133,25 +154,56 @@ class Lease:
             self._term_over.set()
             self._good_until = 0.0
 
+    def close(self) -> None:
+        """Stops writes and ends both threads for good. It does not release the Lease, though `release` still works.
+
+        The watching thread is not waited for: it ends when its read returns, which closing the client brings about.
+        """
+        self._closed.set()
+        self._changed.set()
+        self._end_term()
+
+    def _begin_term(self) -> bool:
+        """False if the Lease was closed while it was being claimed."""
+        with self._lock:
+            if self._closed.is_set():
+                self._good_until = 0.0
+                return False
+            self._term_over = threading.Event()
+            self._renewer = threading.Thread(
+                target=self._renew, args=(self._term_over,), daemon=True, name="lease-renewal"
+            )
+            self._renewer.start()
+        return True
+
     def _end_term(self) -> None:
         self.abandon()
-        if self._renewer:
-            self._renewer.join()
+        if renewer := self._renewer:
+            renewer.join()
         self._renewer, self._good_until = None, 0.0
 
     def _seconds_to_expiry(self) -> float:
         with self._lock:
-            if not self._seen or holder_of(self._seen) in ("", self.identity):
-                return 0.0
-            duration = self._seen["spec"].get("leaseDurationSeconds") or self._timing.duration
-            return float(self._seen_at + duration - self._clock())
+            expiry = self._deletion.safe_at
+            if self._seen and self._is_anothers(self._seen):
+                expiry = max(expiry, self._seen_at + self._duration_of(self._seen))
+            return max(0.0, expiry - self._clock())
+
+    def _is_anothers(self, lease: Json) -> bool:
+        return holder_of(lease) not in ("", self.identity)
+
+    def _duration_of(self, lease: Json) -> float:
+        return float(lease["spec"].get("leaseDurationSeconds") or self._timing.duration)
 
     def _claim(self) -> bool:
-        started, seen = self._clock(), self._seen
-        if self._seconds_to_expiry() > 0:  # Renewed since the caller looked.
-            return False
-        changes_hands = seen is not None and holder_of(seen) != self.identity
-        transitions = ((seen or {}).get("spec") or {}).get("leaseTransitions", 0) + changes_hands
+        """False if the Lease has not expired, or somebody else took it first."""
+        with self._lock:
+            started, seen = self._clock(), self._seen
+            if self._seconds_to_expiry() > 0:
+                return False
+        transitions = ((seen or {}).get("spec") or {}).get("leaseTransitions", 0)
+        if seen and holder_of(seen) != self.identity:
+            transitions += 1
         spec = {
             "holderIdentity": self.identity,
             "leaseDurationSeconds": math.ceil(self._timing.duration),
@@ -165,18 +217,20 @@ class Lease:
 
     def _renew(self, over: threading.Event) -> None:
         pause = self._timing.retry_period
-        while not over.wait(pause) and self.held and self._useful() and holder_of(self._seen) == self.identity:
-            started = self._clock()
+        while not over.wait(pause):
+            started, seen = self._clock(), self._seen
+            if not self.held or not self._useful() or holder_of(seen) != self.identity:
+                break
             try:
                 # Half, so that one stalled request leaves time for another.
-                renewed = self._write(self._seen, {}, max(self.seconds_left() / 2, _MINIMUM_SECONDS))
+                renewed = self._write(seen, {}, max(self.seconds_left() / 2, _MINIMUM_SECONDS))
             except Failure as error:
                 log.warning("could not renew the Lease: %s", error)
                 renewed = False
             with self._lock:
                 if renewed and self.held and not over.is_set():
                     self._good_until = started + self._timing.renew_deadline
-            pause = self._timing.retry_period / (1 if renewed else 4)
+            pause = self._timing.retry_period if renewed else self._timing.retry_period / 4
         self._good_until = 0.0
 
     def _write(self, seen: Json | None, changes: Json, timeout: float) -> bool:
@@ -201,22 +255,14 @@ class Lease:
         self._observe(self._client.get(LEASE, self._owner.state_namespace, self.name, **options), before)
 
     def _observe(self, lease: Json | None, before: Json | None = None) -> None:
-        """A reply is newer than what was seen `before` its request, even if a restored etcd numbers it lower."""
+        """Takes in a reply or a watch event. `before` is what had been seen when the reply's request was sent."""
         with self._lock:
             seen = self._seen
-            if (
-                lease
-                and seen
-                and seen is not before
-                and _uid(lease) == _uid(seen)
-                and _version(lease) <= _version(seen)
-            ):
+            # A reply is newer than what was seen before its request, even if a restored etcd numbers it lower.
+            if seen and seen is not before and not _may_follow(lease, seen):
                 return
-            if not lease and seen and holder_of(seen) not in ("", self.identity):
-                # A deleted Lease's holder may not have noticed yet, so it keeps its time.
-                duration = seen["spec"].get("leaseDurationSeconds") or self._timing.duration
-                if self._clock() < self._seen_at + duration:
-                    return
+            if seen and not (lease and _uid(lease) == _uid(seen)):
+                self._note_unseen_deletion(seen)
             if not (lease and seen and lease.get("spec") == seen.get("spec")):
                 self._seen_at = self._clock()
             self._seen = lease
@@ -224,22 +270,57 @@ class Lease:
                 self._good_until = 0.0
         self._changed.set()
 
+    def _observe_deletion(self, last: Json) -> None:
+        """The watch gives the Lease as it last was, so no renewal can have been missed."""
+        with self._lock:
+            if not self._seen or _uid(self._seen) != _uid(last):
+                return
+            self._observe(last)
+            if self._is_anothers(last):
+                self._wait_for_holder_of(last, renewed_at=self._seen_at)
+            self._seen, self._good_until = None, 0.0
+        self._changed.set()
+
+    def _note_unseen_deletion(self, seen: Json) -> None:
+        """Unless this process still holds it, anybody may have taken or renewed the Lease just before it went."""
+        if not self.held:
+            self._wait_for_holder_of(seen, renewed_at=self._clock())
+
+    def _wait_for_holder_of(self, deleted: Json, renewed_at: float) -> None:
+        seconds = self._timing.renew_deadline
+        if self._is_anothers(deleted):
+            claimed = self._duration_of(deleted)
+            # A longer duration tells of a longer renew deadline, which gets all the time that our own timing allows.
+            seconds = self._timing.duration if claimed > math.ceil(self._timing.duration) else min(claimed, seconds)
+        self._deletion = _Deletion(holder_of(deleted), max(self._deletion.safe_at, renewed_at + seconds))
+
     def _watch(self) -> None:
         namespace, query = self._owner.state_namespace, {"fieldSelector": f"metadata.name={self.name}"}
-        while True:
+        failures = 0
+        while not self._closed.is_set():
             try:
+                before = self._seen
                 leases, version = self._client.collect(LEASE, namespace, query, lambda raw: raw)
-                for lease in leases:
-                    self._observe(lease)
-                while True:
+                self._observe(leases[0] if leases else None, before)
+                # The pause keeps a server that ends every watch at once from being asked without rest.
+                while not self._closed.wait(0.05):
                     for change, lease in self._client.watch(LEASE, namespace, query, version):
-                        version = lease["metadata"]["resourceVersion"]
-                        if change in ("ADDED", "MODIFIED"):
+                        if self._closed.is_set():
+                            return
+                        version, failures = lease["metadata"]["resourceVersion"], 0
+                        if change == "DELETED":
+                            self._observe_deletion(lease)
+                        elif change in ("ADDED", "MODIFIED"):
                             self._observe(lease)
-                    time.sleep(0.05)
             except Failure as error:
                 log.debug("watch of the Lease ended: %s", error)
-                time.sleep(min(self._timing.retry_period, 1.0))
+                failures += 1
+                self._closed.wait(min(self._timing.retry_period, _WATCH_BACKOFF.pause(failures)))
+
+
+def _may_follow(lease: Json | None, seen: Json) -> bool:
+    """False for an older version of the same Lease, and for an absence, which has no version to compare."""
+    return lease is not None and (_uid(lease) != _uid(seen) or _version(lease) > _version(seen))
 
 
 def _timestamp() -> str:

@@ -26,6 +26,8 @@ class Server:
         self.unanswered = False
         self.latency = 0.0
         self.attempts = 0
+        self.uid = "one"
+        self.closed = threading.Event()
 
     def get(self, *_, **__):
         return copy.deepcopy(self.lease)
@@ -41,11 +43,12 @@ class Server:
 
     def store(self, spec):
         self.version += 1
-        self.lease = {"metadata": {"uid": "one", "resourceVersion": str(self.version)}, "spec": dict(spec)}
+        self.lease = {"metadata": {"uid": self.uid, "resourceVersion": str(self.version)}, "spec": dict(spec)}
         return self.get()
 
     def collect(self, *_):
-        threading.Event().wait()
+        self.closed.wait()
+        raise Unreachable("the client was closed")
 
     def left_unanswered(self, _seconds):
         return self.unanswered
@@ -71,7 +74,8 @@ def replica(server):
 
     yield make
     for each in made:
-        each.abandon()
+        each.close()
+    server.closed.set()
 
 
 def takes(lease):
@@ -181,6 +185,60 @@ def test_a_deleted_lease_keeps_its_time(server, replica):
     assert not takes(standby)
     server.now += 15
     assert takes(standby)
+
+
+def test_a_standby_that_missed_renewals_counts_from_when_it_finds_the_lease_gone(server, replica):
+    holder, standby = replica(), replica()
+    assert takes(holder)
+    assert not takes(standby)
+    server.now += 60
+    assert takes(holder)
+    server.lease = None
+
+    assert not takes(standby)
+    assert standby.holder == holder.identity
+    server.now += 9.9
+    assert not takes(standby)
+    server.now += 0.1
+    assert takes(standby)
+    assert not holder.held
+
+
+def test_a_former_holder_that_finds_the_lease_gone_waits_for_whoever_followed_it(server, replica):
+    former, successor = replica(), replica()
+    assert takes(former)
+    assert not takes(successor)
+    server.now += 15
+    assert takes(successor)
+    server.lease = None
+    assert not takes(former)
+
+
+def test_a_free_lease_in_place_of_a_deleted_one_does_not_cut_the_wait_short(server, replica):
+    assert takes(replica())
+    standby = replica()
+    assert not takes(standby)
+    server.uid = "two"
+    server.store({"holderIdentity": ""})
+    assert not takes(standby)
+    server.now += 10
+    assert takes(standby)
+
+
+def test_closing_ends_every_thread_and_the_lease_is_not_taken_again(server, replica):
+    before = set(threading.enumerate())
+    holder, standby = replica(RENEWING), replica()
+    assert takes(holder)
+    calls = iter([False, True])
+    assert not standby.acquire(lambda: next(calls))
+    assert len(set(threading.enumerate()) - before) == 2
+
+    holder.close()
+    standby.close()
+    server.closed.set()
+    eventually(lambda: set(threading.enumerate()) <= before)
+    assert not holder.held
+    assert not holder.acquire(give_up=lambda: False)
 
 
 def test_the_lease_can_be_taken_after_etcd_is_restored_to_lower_versions(server, replica):

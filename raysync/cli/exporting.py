@@ -6,7 +6,7 @@ from raysync.document import Json
 from raysync.drivers.kuberay.tracking import untracked
 from raysync.masking import mask_value
 from raysync.problems import Failure, warning
-from raysync.render.raycluster import with_groups
+from raysync.spec.groups import with_groups
 from raysync.spec.schema.fields import MAX_INT32
 from raysync.state.kinds import RAYCLUSTER
 from raysync.state.raycluster import LiveRayCluster

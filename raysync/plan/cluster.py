@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from raysync.plan import prune
+from raysync.plan import consent, prune
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.diff import cluster_changes
@@ -11,9 +11,9 @@ from raysync.plan.driver import DriverPlan
 from raysync.plan.gang.membership import gang_effect, missing_scheduler
 from raysync.plan.model import Action, Block, ClusterPlan, Reason
 from raysync.plan.preflight.checks import Preflight, preflight
-from raysync.plan.record import next_record, only_notes_readiness, with_request_of, write_record
+from raysync.plan.record import next_record, only_notes_readiness, write_record
 from raysync.plan.rollout.decision import Decision, decide
-from raysync.plan.rollout.head import HeadDecision, judge
+from raysync.plan.rollout.head import HeadDecision, decide_head
 from raysync.plan.steps import MAIN, Step
 from raysync.problems import Problem, warning
 from raysync.spec import manifest_digest, refusals, with_templates_of
@@ -61,11 +61,11 @@ def _departed(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
     if record and record.owner != options.owner:
         # An adoption is under way, and what is still labelled as ours is about to be the other app's.
         return ClusterPlan(desired.key, context.driver.name, Action.NONE)
-    block = prune.why_it_stays(context, desired)
+    block = consent.prune_block(context, desired)
     if not block:
         return prune.plan_removal(context, context.driver.removal(context), _digest(context.recorded))
     plan = _heal(context, desired, [block])
-    if options.prune and block.reason is not Reason.PROTECTED:
+    if consent.was_asked_to_prune(context, block):
         if block.waits:
             later = prune.plan_removal(context, (), plan.before)
             plan = replace(plan, groups=later.groups, bounds=later.bounds, pending={MAIN: block.problem})
@@ -81,7 +81,7 @@ def _heal(context: ClusterContext, desired: DesiredCluster, blocks: Sequence[Blo
         digest = _digest(recorded)
         return ClusterPlan(desired.key, context.driver.name, Action.NONE, before=digest, after=digest)
     # A new head from the record is not the change that anybody approved or was asked about.
-    as_recorded = replace(context, wanted=recorded, record=replace(record, approved=""))
+    as_recorded = replace(context, wanted=recorded, record=consent.unapproved(record))
     plan = _tend(as_recorded, replace(desired, revision=record.revision), recorded, asked_about=(context, blocks))
     return replace(plan, file="")
 
@@ -110,7 +110,7 @@ def _tend(
         )
     old, record = context.record, next_record(context, desired.revision, decision, blocks, changes)
     if asked_about:
-        old, record = asked_about[0].record, with_request_of(record, *asked_about)
+        old, record = asked_about[0].record, consent.with_request_of(record, *asked_about)
 
     action = Action.ADOPT if foreign else _action(context, record, decision, driver_plan)
     after = _digest(decision.cluster)
@@ -158,7 +158,7 @@ def _decide(context: ClusterContext, wanted: Cluster, checked: Preflight) -> tup
     driver = context.driver
     full_restart_reason = driver.full_restart_reason(context, wanted)
     if not blocks and not wanted.suspended:
-        head_decision = judge(context, wanted, full_restart_reason)
+        head_decision = decide_head(context, wanted, full_restart_reason)
         blocks += [head_decision.block] if head_decision.block else []
     other_head = bool(head and head.alive and head.hash != wanted.head.template.hash)
     cluster, frozen = wanted, False

@@ -6,17 +6,15 @@ from dataclasses import dataclass, field
 from raysync.lazy import lazy
 from raysync.plan.driver import ClusterDriver, GroupSize
 from raysync.plan.lookups import Lookups
-from raysync.plan.model import Reason
 from raysync.plan.options import Options
 from raysync.plan.work import Work
 from raysync.render import Identity
 from raysync.render.gang.definitions import Gang
-from raysync.spec import manifest_digest
 from raysync.spec.model import Cluster, Group, Key, Template
 from raysync.state import labels
 from raysync.state.pod import Pod
 from raysync.state.raycluster import LiveRayCluster
-from raysync.state.record import Record, digest
+from raysync.state.record import Record
 from raysync.state.snapshot import ObservedCluster
 
 
@@ -92,17 +90,3 @@ class ClusterContext:
         known = [group.template for cluster in (self.wanted, self.recorded) if cluster for group in cluster.groups]
         retained = self.record.retained_template(pod.group) if self.record else None
         return next((each for each in (*known, retained) if each and each.hash == pod.hash), None)
-
-    def request_id(self, reason: Reason) -> str:
-        """Names one change to one cluster, so that an approval cannot pass for a later change."""
-        return digest([reason, self.identity.cluster_id, self.wanted and manifest_digest(self.wanted.manifest)])
-
-    def approved(self, reason: Reason) -> bool:
-        return bool(self.record and self.record.approved and self.record.approved == self.request_id(reason))
-
-    def consent(self, flag: str) -> str:
-        """How the user of this run can let a change through."""
-        if self.options.continuous:
-            app, state = self.options.owner
-            return f"Run: raysync approve {self.key} --app {app} --state-namespace {state}"
-        return f"Pass {flag}."

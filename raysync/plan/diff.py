@@ -7,6 +7,7 @@ from typing import Any
 from raysync.document import Json
 from raysync.masking import MASK, mask_all, mask_value
 from raysync.plan.model import FieldChange
+from raysync.spec.groups import groups_by_name, without_groups
 from raysync.spec.model import HEAD, Cluster
 from raysync.text import printable
 
@@ -17,12 +18,16 @@ _SHOWN_LENGTH = 120
 
 
 def cluster_changes(old: Cluster, new: Cluster) -> list[FieldChange]:
-    (old_rest, before), (new_rest, after) = _split(old.manifest), _split(new.manifest)
-    changes = field_changes(old_rest, new_rest)
-    for name, group in after.items():
+    changes = field_changes(_beside_groups(old), _beside_groups(new))
+    before = groups_by_name(old.manifest)
+    for name, group in groups_by_name(new.manifest).items():
         if name in before:
             changes += field_changes(before[name], group, name)
     return changes
+
+
+def _beside_groups(cluster: Cluster) -> Json:
+    return {"metadata": cluster.manifest["metadata"], **without_groups(cluster.manifest["spec"])}
 
 
 def field_changes(old: Json, new: Json, group: str = "", secret: bool = False) -> list[FieldChange]:
@@ -59,13 +64,6 @@ def describe(change: FieldChange) -> str:
 def _window(text: str, start: int) -> str:
     end = start + _SHOWN_LENGTH
     return ("..." if start else "") + text[start:end].replace("\n", "\\n") + ("..." if end < len(text) else "")
-
-
-def _split(manifest: Json) -> tuple[Json, dict[str, Json]]:
-    spec = dict(manifest["spec"])
-    groups = {HEAD: spec.pop("headGroupSpec")}
-    groups |= {group.get("groupName", ""): group for group in spec.pop("workerGroupSpecs", ())}
-    return {"metadata": manifest["metadata"], **spec}, groups
 
 
 class _Whole(str):

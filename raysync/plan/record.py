@@ -4,23 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from raysync.document import Json, Revision
+from raysync.plan import consent
 from raysync.plan.context import ClusterContext
-from raysync.plan.diff import describe
-from raysync.plan.model import Block, FieldChange, Reason
+from raysync.plan.model import Block, FieldChange
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Stage, Step, Verb, create, key_of
 from raysync.spec import manifest_digest
 from raysync.state import labels
 from raysync.state.kinds import RECORD
-from raysync.state.record import Record, Request, secret_from
-from raysync.text import one_line
-
-_SUMMARIES = {
-    Reason.HEAD: "replace the head",
-    Reason.BUSY: "end running work on pods that have to go",
-    Reason.PRUNE: "delete the cluster, which is no longer in the source",
-}
-_MOST_CHANGES = 50
+from raysync.state.record import Record, secret_from
 
 
 def next_record(
@@ -34,9 +26,12 @@ def next_record(
     same = old and (
         old.manifest == cluster.manifest or manifest_digest(cluster.manifest) == manifest_digest(old.manifest)
     )
-    request = request_for(context, blocks, changes)
-    # An approval for busy workers lasts through the batches of its roll. Any other is spent by the first write.
-    lasting = context.approved(Reason.BUSY) and any(roll.pending or roll.remove for roll in decision.rolls)
+    request = consent.request_for(context, blocks, changes)
+    approved = consent.unspent_approval(
+        context,
+        rolling=any(roll.pending or roll.remove for roll in decision.rolls),
+        suspending=decision.remove_head is not None and cluster.suspended,
+    )
     targets = {group.template.hash for group in cluster.groups}
     return Record(
         key=context.key,
@@ -51,17 +46,8 @@ def next_record(
         baseline=context.driver.baseline_in_use(context),
         replacing=decision.head_decision.replacing,
         blocked=request,
-        approved=old.approved if old and (lasting or (decision.remove_head and cluster.suspended)) else "",
+        approved=approved,
     )
-
-
-def with_request_of(record: Record, context: ClusterContext, blocks: Sequence[Block] | None) -> Record:
-    """Healing leaves standing what people were asked about Git's change. With no `blocks`, Git's word is unknown."""
-    old = context.record
-    assert old
-    request = old.blocked if blocks is None else request_for(context, blocks, ())
-    keep = blocks is None or bool(request and request.id == old.approved)
-    return replace(record, blocked=request, approved=old.approved if keep else "")
 
 
 def only_notes_readiness(old: Record | None, new: Record) -> bool:
@@ -70,18 +56,6 @@ def only_notes_readiness(old: Record | None, new: Record) -> bool:
         return False
     same: Json = {"last_ready": old.last_ready, "retained": old.retained, "baseline": old.baseline}
     return replace(new, replacing=new.replacing or old.replacing, **same) == old
-
-
-def request_for(context: ClusterContext, blocks: Sequence[Block], changes: Sequence[FieldChange]) -> Request | None:
-    """It leaves out what Ray is running, which changes by the minute and would have the record rewritten as often."""
-    if not blocks:
-        return None
-    reason, known = blocks[0].reason, context.record.blocked if context.record else None
-    identifier = context.request_id(reason)
-    if known and known.id == identifier:
-        return known
-    summary = _SUMMARIES.get(reason) or one_line(str(blocks[0].problem), 500)
-    return Request(identifier, reason, summary, tuple(map(describe, changes[:_MOST_CHANGES])))
 
 
 def write_record(old: Record | None, new: Record) -> list[Step]:

@@ -3,34 +3,37 @@
 from collections.abc import Iterator
 
 from raysync.document import Json
-from raysync.state.kinds import CLAIM, CONFIG_MAP, SECRET, SERVICE_ACCOUNT, Kind
-
-# The field that holds a reference, its kind, and the key under which it gives the name.
-_VOLUME_SOURCES = (
-    ("secret", SECRET, "secretName"),
-    ("configMap", CONFIG_MAP, "name"),
-    ("persistentVolumeClaim", CLAIM, "claimName"),
+from raysync.spec.references import (
+    IN_ENV_FROM,
+    IN_PROJECTION,
+    IN_VALUE_FROM,
+    IN_VOLUME,
+    PULL_SECRETS,
+    SERVICE_ACCOUNT,
+    Reference,
 )
-_OTHER_SOURCES = (
-    *((field, SECRET, "name") for field in ("secret", "secretRef", "secretKeyRef")),
-    *((field, CONFIG_MAP, "name") for field in ("configMap", "configMapRef", "configMapKeyRef")),
-)
+from raysync.state.kinds import COMPANION_KINDS, Kind
 
 
 def references(spec: Json, optional_too: bool = False) -> list[tuple[Kind, str]]:
-    found = [(SECRET, each.get("name", "")) for each in spec.get("imagePullSecrets", ())]
-    found.append((SERVICE_ACCOUNT, spec.get("serviceAccountName", "")))
-    for holders, sources in ((spec.get("volumes", ()), _VOLUME_SOURCES), (_other_holders(spec), _OTHER_SOURCES)):
-        for holder in holders:
-            for field, kind, key in sources:
-                if field in holder and (optional_too or not holder[field].get("optional")):
-                    found.append((kind, holder[field].get(key, "")))
-    return [pair for pair in dict.fromkeys(found) if pair[1]]
+    found = [(PULL_SECRETS, each) for each in spec.get(PULL_SECRETS.field, ())]
+    found.append((SERVICE_ACCOUNT, spec))
+    for holder, candidates in _holders(spec):
+        found += [(each, holder[each.field]) for each in candidates if each.field in holder]
+    named = (
+        (COMPANION_KINDS[reference.kind], mapping[reference.key])
+        for reference, mapping in found
+        if mapping.get(reference.key) and (optional_too or not mapping.get("optional"))
+    )
+    return list(dict.fromkeys(named))
 
 
-def _other_holders(spec: Json) -> Iterator[Json]:
-    for volume in spec.get("volumes", ()):
-        yield from volume.get("projected", {}).get("sources", ())
+def _holders(spec: Json) -> Iterator[tuple[Json, tuple[Reference, ...]]]:
+    """Each mapping that can hold a reference, with those that it can hold."""
+    volumes = spec.get("volumes", ())
+    yield from ((volume, IN_VOLUME) for volume in volumes)
+    for volume in volumes:
+        yield from ((source, IN_PROJECTION) for source in volume.get("projected", {}).get("sources", ()))
     for container in (*spec.get("initContainers", ()), *spec["containers"]):
-        yield from container.get("envFrom", ())
-        yield from (variable["valueFrom"] for variable in container.get("env", ()) if "valueFrom" in variable)
+        yield from ((item, IN_ENV_FROM) for item in container.get("envFrom", ()))
+        yield from ((variable.get("valueFrom", {}), IN_VALUE_FROM) for variable in container.get("env", ()))

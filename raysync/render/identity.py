@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from raysync.spec.model import Key
-from raysync.state.labels import RAY_CLUSTER, RAY_NODE_TYPE, Owner
+from raysync.state.labels import RAY_CLUSTER, RAY_GROUP, RAY_NODE_TYPE, Owner
 
 # A manifest may override these, so nothing selects by them.
 DESCRIPTIVE_LABELS = {
@@ -26,5 +26,12 @@ class Identity:
 
     def selector(self, node_type: str) -> dict[str, str]:
         """Leaves the owner out, so that a Service keeps its endpoints while another app adopts the pods."""
-        name = self.key.name
-        return {RAY_CLUSTER: name, RAY_NODE_TYPE: node_type, "ray.io/identifier": f"{name}-{node_type}"}
+        return node_type_labels(self.key, node_type)
+
+
+def node_type_labels(cluster: Key, node_type: str) -> dict[str, str]:
+    return {RAY_CLUSTER: cluster.name, RAY_NODE_TYPE: node_type, "ray.io/identifier": f"{cluster.name}-{node_type}"}
+
+
+def member_labels(group: str) -> dict[str, str]:
+    return {"ray.io/is-ray-node": "yes", RAY_GROUP: group}

@@ -1,11 +1,10 @@
 """A manifest as the operator has to be given it."""
 
 import re
-from collections.abc import Callable
 
 from raysync.document import Json
 from raysync.render.pod.shell import unquote, verbatim, word
-from raysync.spec.model import HEAD
+from raysync.spec.groups import groups_by_name, with_groups
 
 _ONE_WORD = re.compile(r"(?:[\w@%+=:,./-]|\$\w|\$\{\w+\}|\$\(\w+\))*", re.ASCII)
 
@@ -29,20 +28,6 @@ def as_in_git(live: Json, wanted: Json) -> Json:
 def shell_safe(value: str) -> str:
     """The operator pastes start parameters into a shell command as they are."""
     return value if _ONE_WORD.fullmatch(value) or unquote(value) != value else verbatim(word(value))
-
-
-def groups_by_name(manifest: Json) -> dict[str, Json]:
-    spec = manifest["spec"]
-    return {HEAD: spec["headGroupSpec"]} | {
-        each.get("groupName", ""): each for each in spec.get("workerGroupSpecs", ())
-    }
-
-
-def with_groups(manifest: Json, change: Callable[[str, Json], Json]) -> Json:
-    spec = {**manifest["spec"], "headGroupSpec": change(HEAD, manifest["spec"]["headGroupSpec"])}
-    if "workerGroupSpecs" in spec:
-        spec["workerGroupSpecs"] = [change(each.get("groupName", ""), each) for each in spec["workerGroupSpecs"]]
-    return {**manifest, "spec": spec}
 
 
 def _escaped(group: Json) -> Json:

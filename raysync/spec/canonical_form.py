@@ -1,15 +1,13 @@
 """The one spelling of a RayCluster: manifests that mean the same are equal in this form."""
 
-from collections.abc import Iterator
-
-from raysync.document import FieldPath, Json
+from raysync.document import Json
 from raysync.spec.annotations import TOOL_MARKS
+from raysync.spec.groups import groups_of
 from raysync.spec.schema.fields import MAX_INT32
 from raysync.spec.schema.walk import Walk
 
 API_VERSION = "ray.io/v1"
 KIND = "RayCluster"
-HEAD_PATH: FieldPath = ("spec", "headGroupSpec")
 
 
 def canonical(manifest: Json, namespace: str) -> Json:
@@ -44,13 +42,6 @@ def drop_tool_marks(metadata: Json, sections: tuple[str, ...] = ("labels", "anno
             metadata[section] = kept
         else:
             metadata.pop(section, None)
-
-
-def groups_of(spec: Json) -> Iterator[tuple[FieldPath, Json]]:
-    """The head, then each worker group, with its place in the manifest."""
-    yield HEAD_PATH, spec["headGroupSpec"]
-    for index, group in enumerate(spec.get("workerGroupSpecs", ())):
-        yield ("spec", "workerGroupSpecs", index), group
 
 
 def pod_of(group: Json) -> Json:

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 
 from raysync.document import Json
 from raysync.spec.annotations import YUNIKORN_POLICY
+from raysync.spec.groups import groups_of
 from raysync.state import labels
 
 Additions = Mapping[str, Mapping[str, str]]
@@ -35,9 +36,9 @@ def underived(body: Json) -> Json:
         restored = copy.deepcopy(body)
         for section in _SECTIONS:
             restored["metadata"][section] = restored["metadata"].get(section, {}) | note[section]
-        spec = restored["spec"]
-        for group in (spec["headGroupSpec"], *spec.get("workerGroupSpecs", ())) if note["policy"] else ():
-            group["template"].get("metadata", {}).get("annotations", {}).pop(YUNIKORN_POLICY, None)
+        if note["policy"]:
+            for _, group in groups_of(restored["spec"]):
+                group["template"].get("metadata", {}).get("annotations", {}).pop(YUNIKORN_POLICY, None)
     except (ValueError, KeyError, TypeError):
         return body
     return restored

@@ -8,7 +8,8 @@ from raysync.document import Json
 from raysync.lazy import lazy
 from raysync.problems import Problem
 from raysync.spec import canonical, cluster_from
-from raysync.spec.model import HEAD, Cluster
+from raysync.spec.groups import groups_by_name
+from raysync.spec.model import Cluster
 from raysync.state import labels
 from raysync.state.derived import underived
 from raysync.state.snapshot import Object, ObservedCluster
@@ -53,6 +54,8 @@ class Applied:
 
 @dataclass(frozen=True)
 class LiveRayCluster:
+    """A RayCluster as the server holds it, with the views of it that planning needs."""
+
     resource: Object
 
     @property
@@ -62,8 +65,7 @@ class LiveRayCluster:
     @lazy
     def groups(self) -> dict[str, Json]:
         """As stored, the head too."""
-        workers = {group["groupName"]: group for group in self.spec.get("workerGroupSpecs") or ()}
-        return {**workers, HEAD: self.spec.get("headGroupSpec") or {}}
+        return groups_by_name(self.resource.body)
 
     @lazy
     def manifest(self) -> Json:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from itertools import count, islice
 
 from raysync import render
-from raysync.drivers.direct.gang import current_gang, head_comes_first, plan_pod_group
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import DriverPlan
+from raysync.plan.gang.application import gang_to_join, head_comes_first
+from raysync.plan.gang.pod_group import plan_pod_group
 from raysync.plan.lookups import Forbidden
 from raysync.plan.model import Action, ObjectEffect
 from raysync.plan.rollout.decision import Decision, await_old_head
@@ -27,7 +28,7 @@ def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
         if pod.owner != context.options.owner and not pod.terminating:
             key = Key(context.key.namespace, pod.name)
             driver_plan.steps.append(relabel(POD, key, pod.uid, context.options.owner.labels, Stage.PREPARE))
-    gang = current_gang(context, decision)
+    gang = gang_to_join(context, decision)
     if not decision.frozen:
         plan_pod_group(context, decision, gang, driver_plan)
         _token(context, decision.cluster, driver_plan)
@@ -35,7 +36,7 @@ def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
     _head(context, decision, gang, driver_plan)
     # New workers would join the old head for as long as that runs.
     may_create = not any(pod.uid in decision.head_decision.replaced_with_head for pod in context.heads)
-    may_create = may_create and not head_comes_first(context, decision, gang)
+    may_create = may_create and not head_comes_first(context, decision)
     for roll in decision.rolls:
         driver_plan.steps += [delete_pod(pod, Stage.REMOVE, roll.goal.name) for pod in roll.remove]
         if may_create and (roll.add or roll.heal or roll.incomplete):

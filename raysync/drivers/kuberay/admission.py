@@ -4,8 +4,9 @@ from raysync.document import Json
 from raysync.drivers.kuberay.parts import REST, merge_patch, parts_of
 from raysync.plan.context import ClusterContext
 from raysync.plan.steps import Stage, Step, Verb
-from raysync.render.raycluster import as_in_git, for_operator, with_groups
+from raysync.render.raycluster import as_in_git, for_operator
 from raysync.spec import canonical
+from raysync.spec.groups import with_groups
 from raysync.spec.model import Cluster
 from raysync.state.kinds import RAYCLUSTER
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from raysync.plan.context import ClusterContext
-from raysync.plan.gang.membership import find_pod_group, fresh_id, surviving_id
+from raysync.plan.gang.application import id_for_raycluster
+from raysync.plan.gang.pod_group import find_pod_group
 from raysync.plan.rollout.decision import Decision
 from raysync.problems import Problem, warning
-from raysync.render.gang.definitions import application_id, task_group_name
+from raysync.render.gang.definitions import task_group_name
 from raysync.spec import annotations as keys
 from raysync.spec.gang import TASK_GROUPS, VOLCANO, YUNIKORN, policy_parameters, scheduling_of
 from raysync.spec.model import Cluster
@@ -19,7 +20,7 @@ def additions(context: ClusterContext, decision: Decision) -> Additions:
     if gang and gang.scheduling.is_yunikorn_gang and gang.members:
         # The operator's own task groups go by minReplicas, zero included, and leave the autoscaler out.
         labels = {keys.GANG: cluster.manifest["metadata"].get("labels", {}).get(keys.GANG, "true")}
-        if app_id := _app_id(context, decision):
+        if app_id := id_for_raycluster(context, decision, context.raycluster):
             labels[keys.YUNIKORN_APP] = app_id
         added = {"labels": labels, "annotations": {TASK_GROUPS: gang.task_groups}}
     return with_note(cluster.manifest["metadata"], added, bool(template_policy(cluster)))
@@ -32,26 +33,6 @@ def template_policy(cluster: Cluster) -> str:
     own = (group.template.body["template"].get("metadata", {}).get("annotations", {}) for group in cluster.groups)
     written = any(keys.YUNIKORN_POLICY in each for each in own)
     return "" if written else policy_parameters(cluster.manifest["metadata"].get("annotations", {}))
-
-
-def _app_id(context: ClusterContext, decision: Decision) -> str:
-    cluster, raycluster, replaced_with_head = (
-        decision.cluster,
-        context.raycluster,
-        decision.head_decision.replaced_with_head,
-    )
-    if not raycluster:
-        return fresh_id(context, cluster)
-    live = raycluster.resource.labels.get(keys.YUNIKORN_APP, "")
-    ending = any(pod.gang_id == live and pod.uid in replaced_with_head for pod in context.pods)
-    if (ending and not surviving_id(context, replaced_with_head)) or raycluster.spec.get("suspend"):
-        return fresh_id(context, cluster)
-    if live.startswith(application_id(cluster, "12345")[:-6]):
-        return live
-    # It was edited by hand, or never set. With any id but the running pods', the next pod would ask for a second gang.
-    if any(pod.alive and pod.uid not in replaced_with_head for pod in context.pods):
-        return surviving_id(context, replaced_with_head) or scheduling_of(cluster.head.template.body).app_id
-    return fresh_id(context, cluster)
 
 
 def shortfalls(context: ClusterContext, cluster: Cluster) -> Iterator[Problem]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from raysync.drivers.kuberay.admission import as_written
 from raysync.plan.context import ClusterContext
-from raysync.plan.gang.restart import with_stragglers
+from raysync.plan.gang.stranded import with_stragglers
 from raysync.plan.matching import includes
 from raysync.spec import cluster_from
 from raysync.spec.annotations import POD_ANNOTATIONS, SCHEDULING_LABELS, YUNIKORN_APP

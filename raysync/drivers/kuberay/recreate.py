@@ -3,7 +3,7 @@
 from raysync.drivers.kuberay.parts import REST, parts_of
 from raysync.drivers.kuberay.shape import Shape
 from raysync.plan.context import ClusterContext
-from raysync.render.raycluster import groups_by_name
+from raysync.spec.groups import groups_by_name
 from raysync.spec.model import Cluster
 
 _STRATEGY = "upgradeStrategy"

@@ -18,8 +18,8 @@ from raysync.plan.model import Action, Block, FieldChange, ObjectEffect, Reason
 from raysync.plan.rollout.decision import Decision, await_old_head
 from raysync.plan.steps import MAIN, Stage, Step, Verb, delete, delete_pod
 from raysync.problems import Problem, warning
-from raysync.render.raycluster import groups_by_name
 from raysync.spec import cluster_from
+from raysync.spec.groups import groups_by_name
 from raysync.spec.model import HEAD, Key, Template
 from raysync.state import labels
 from raysync.state.kinds import POD, RAYCLUSTER

@@ -1,8 +1,7 @@
 """When a YuniKorn gang of which no pod has started must be made anew, or else would wait for ever."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from raysync.plan.context import ClusterContext
@@ -10,7 +9,7 @@ from raysync.plan.lookups import Forbidden
 from raysync.spec.annotations import YUNIKORN_APP
 from raysync.spec.model import Cluster
 from raysync.state.kinds import EVENT, POD
-from raysync.state.pod import Ending, Pod, checksum
+from raysync.state.pod import Pod, checksum
 
 # Kubernetes deletes the placeholders with the pod that owns them, and YuniKorn does not make them again.
 _HEADLESS = "none has started, and the gang's place in the queue goes with its head"
@@ -44,18 +43,6 @@ def why_gang_starts_over(context: ClusterContext, wanted: Cluster) -> str | None
         failure = _failure(context, head, cache_key, hard="=Hard" in gang.policy) if replaced_unseen else None
         return failure or (_HEADLESS if latecomer else None)
     return None
-
-
-def with_stragglers(pods: Sequence[Pod], app_id: str) -> tuple[Pod, ...]:
-    """An operator that is a write behind makes workers for the application before `app_id`, where they never start."""
-    if not app_id or not any(pod.is_head and pod.alive and pod.gang_id == app_id for pod in pods):
-        return tuple(pods)
-    return tuple(
-        replace(pod, judged_ending=Ending.LEFT_BEHIND)
-        if pod.alive and not pod.node and pod.gang_checksum and pod.gang_id not in ("", app_id) and not pod.is_head
-        else pod
-        for pod in pods
-    )
 
 
 def _has_placeholders(context: ClusterContext, head: Pod, cache_key: Hashable) -> bool:

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from raysync.plan import consent
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import DriverPlan
-from raysync.plan.model import Block, Bounds, GroupEffect, Reason
+from raysync.plan.model import Block, Bounds, GroupEffect
 from raysync.plan.rollout.head import HeadDecision
 from raysync.plan.rollout.last_ready import last_ready_templates
 from raysync.plan.rollout.workers import Goal, Roll, roll_group
 from raysync.plan.steps import MAIN
-from raysync.problems import Problem, warning
+from raysync.problems import warning
 from raysync.spec.model import HEAD, Cluster, Group, Template
 from raysync.state.pod import Pod
 from raysync.text import count
@@ -19,6 +20,8 @@ from raysync.text import count
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """What happens to the head and to each worker group in this round, whichever driver carries it out."""
+
     # The spec to put in force: Git's, or its counts with the recorded templates.
     cluster: Cluster
     head_decision: HeadDecision
@@ -56,7 +59,7 @@ def decide(
     context: ClusterContext, cluster: Cluster, head_decision: HeadDecision, *, may_roll: bool, frozen: bool
 ) -> Decision:
     record, head = context.record, context.head
-    interrupt = context.options.interrupt or cluster.policy.replace_workers == "always" or context.approved(Reason.BUSY)
+    interrupt = consent.may_interrupt(context, cluster)
     last_ready = last_ready_templates(context, cluster, head_decision.replaced_with_head)
     goals = []
     for group in cluster.workers:
@@ -74,8 +77,10 @@ def decide(
                 batch=len(pods) + replicas if at_once else cluster.policy.batch_size(replicas),
                 may_shrink=may_shrink,
                 last_ready=fallback if fallback and fallback.hash != group.template.hash else None,
-                began_with=record.rolling.get(group.name) if record and not _all_in(pods, head_decision) else None,
-                named=group.workers_to_delete,
+                began_with=record.rolling.get(group.name)
+                if record and not _all_go_with_head(pods, head_decision)
+                else None,
+                named=frozenset(group.workers_to_delete),
                 replaced_with_head=head_decision.replaced_with_head,
                 may_roll=may_roll and not frozen,
                 may_interrupt=interrupt,
@@ -99,7 +104,8 @@ def decide(
     elif held:
         busy = f"{count(held, 'busy worker')} held until idle"
         cause = busy if context.work.confirmed else f"{count(held, 'worker')} held until Ray answers"
-    goes = bool(head and (head.finished or head.uid in head_decision.replaced_with_head or (stopping and not cause)))
+    replaced = head is not None and (head.finished or head.uid in head_decision.replaced_with_head)
+    goes = replaced or (stopping and not cause)
     return Decision(
         cluster=cluster,
         head_decision=head_decision,
@@ -107,7 +113,7 @@ def decide(
         last_ready=last_ready,
         head_effect=_head_effect(cluster, head, goes or stopping),
         remove_head=head if goes else None,
-        hold=Block(Reason.BUSY, Problem(cause, context.consent("--interrupt")), waits=True) if cause else None,
+        hold=consent.busy_block(context, cause) if cause else None,
         ends_jobs={**head_decision.ends_jobs, **(jobs if interrupt else {})},
         frozen=frozen,
     )
@@ -118,7 +124,7 @@ def _is_tended_while_frozen(context: ClusterContext, group: Group) -> bool:
     return matches_git and context.driver.tends_groups_separately(context)
 
 
-def _all_in(pods: list[Pod] | tuple[()], head_decision: HeadDecision) -> bool:
+def _all_go_with_head(pods: list[Pod] | tuple[()], head_decision: HeadDecision) -> bool:
     return bool(pods and head_decision.replaced_with_head) and all(
         pod.uid in head_decision.replaced_with_head for pod in pods
     )

@@ -3,22 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from raysync.plan import consent
+from raysync.plan.consent import HeadConsent
 from raysync.plan.context import ClusterContext
-from raysync.plan.model import Block, Reason
-from raysync.problems import Problem
+from raysync.plan.model import Block
 from raysync.spec.gang import scheduling_of
 from raysync.spec.model import Cluster
-from raysync.state.pod import Pod
+from raysync.state.pod import Lifecycle
 from raysync.state.record import Replacement
 
 
 @dataclass(frozen=True, slots=True)
 class HeadDecision:
+    """The head is being replaced, or its replacement is blocked. With neither, it stays."""
+
     block: Block | None = None
     replacing: Replacement | None = None
     notes: tuple[str, ...] = ()
     ends_jobs: Mapping[str, str] = field(default_factory=dict)
-    # The head_decision once Ray's jobs have ended, if that is all that the block waits for.
+    # The decision once Ray's jobs have ended, if that is all that the block waits for.
     when_idle: "HeadDecision | None" = None
 
     @property
@@ -26,7 +29,7 @@ class HeadDecision:
         return self.replacing.uids if self.replacing else frozenset()
 
 
-def judge(context: ClusterContext, cluster: Cluster, full_restart_reason: str | None) -> HeadDecision:
+def decide_head(context: ClusterContext, cluster: Cluster, full_restart_reason: str | None) -> HeadDecision:
     """`full_restart_reason` is the driver's own reason, if it has one, why this change ends every pod."""
     head, target, recorded = context.head, cluster.head.template, context.recorded
     earlier = _under_way(context)
@@ -45,19 +48,21 @@ def judge(context: ClusterContext, cluster: Cluster, full_restart_reason: str | 
     why_workers_go = full_restart_reason or _why_workers_go(recorded, cluster)
     workers = [pod for pod in context.pods if not pod.is_head and not pod.terminating] if why_workers_go else []
     uids = frozenset(pod.uid for pod in (*context.heads, *workers)) | (earlier.uids if earlier else frozenset())
-    with_workers = (f"all workers are replaced with the head, at once: {why_workers_go}",) * bool(workers)
+    with_workers = (f"all workers are replaced with the head, at once: {why_workers_go}",) if workers else ()
     # Without lasting consent, a run that finds the old head still there judges it afresh: a job may have started.
     unasked = HeadDecision(None, Replacement(target.hash, uids, False) if uids else None, with_workers)
-    if not _needs_consent(context, workers):
-        state = "Pending" if head and head.pending else "crash-looping"
-        why = (f"no consent is needed to replace a head that is {state}",) * bool(head and head.alive)
-        return replace(unasked, notes=(*why, *with_workers))
-    policy, work = cluster.policy.replace_head, context.work
-    if context.options.replace_head or policy == "always" or context.approved(Reason.HEAD):
-        return HeadDecision(None, Replacement(target.hash, uids, True), (*with_workers, *_endings(context)), work.jobs)
-    if policy == "when-idle" and work.confirmed and not work.jobs:
-        return replace(unasked, notes=(*with_workers, *_endings(context)))
-    block = _refusal(context, cluster, bool(workers))
+    match consent.to_replace_head(context, cluster, workers):
+        case HeadConsent.NOT_NEEDED if head and head.alive:
+            state = "Pending" if head.lifecycle is Lifecycle.PENDING else "crash-looping"
+            return replace(unasked, notes=(f"no consent is needed to replace a head that is {state}", *with_workers))
+        case HeadConsent.NOT_NEEDED:
+            return unasked
+        case HeadConsent.GIVEN:
+            consented = Replacement(target.hash, uids, True)
+            return HeadDecision(None, consented, (*with_workers, *_endings(context)), context.work.jobs)
+        case HeadConsent.WHILE_IDLE:
+            return replace(unasked, notes=(*with_workers, *_endings(context)))
+    block = consent.head_block(context, cluster, with_workers=bool(workers))
     reasons = (full_restart_reason,) if full_restart_reason else ()
     return HeadDecision(block, notes=reasons, when_idle=unasked if block.waits else None)
 
@@ -75,7 +80,7 @@ def _under_way(context: ClusterContext) -> Replacement | None:
     return None
 
 
-def _why_workers_go(old: Cluster | None, new: Cluster) -> str:
+def _why_workers_go(old: Cluster | None, new: Cluster) -> str | None:
     if not new.fault_tolerant or (old and not old.fault_tolerant):
         return "without GCS fault tolerance they cannot join a new head"
     if not old:
@@ -87,28 +92,4 @@ def _why_workers_go(old: Cluster | None, new: Cluster) -> str:
     before, after = (cluster.head.template.body["cluster"]["faultTolerance"] for cluster in (old, new))
     if any(before.get(key) != after.get(key) for key in ("redisAddress", "externalStorageNamespace", "backend")):
         return "the new head keeps its state in another place"
-    return ""
-
-
-def _needs_consent(context: ClusterContext, workers: list[Pod]) -> bool:
-    head, record, recorded = context.head, context.record, context.recorded
-    if head and head.alive and not head.pending and not head.crash_looping:
-        return True
-    # With fault tolerance, work outlives the head. Losing the head must not let through what was already refused.
-    refused = bool(record and record.blocked and record.blocked.id == context.request_id(Reason.HEAD))
-    survives = bool(recorded and recorded.fault_tolerant) and any(pod.ray_running for pod in workers)
-    return survives and (refused or not head or not head.alive)
-
-
-def _refusal(context: ClusterContext, cluster: Cluster, with_workers: bool) -> Block:
-    policy, work = cluster.policy.replace_head, context.work
-    cause = "this replaces the head" + (" and all workers" if with_workers else "")
-    if running := work.summary():
-        cause += f", which ends {running}"
-    elif work.confirmed:
-        cause += "; no job is running"
-    if policy == "when-idle":
-        cause += ". It waits until Ray confirms that no job runs"
-    waits = policy == "when-idle" and bool(work.jobs)
-    remedy = context.consent("--replace-head to go ahead now" if waits else "--replace-head")
-    return Block(Reason.HEAD, Problem(cause, remedy), waits)
+    return None

@@ -22,12 +22,16 @@ _TOPOLOGY = {
     "volcano.sh/network-topology-highest-tier-allowed": "highestTierAllowed",
 }
 _LABEL_LENGTH = 63
+# Of the random suffix that tells one start of a gang from the next.
+GENERATION_LENGTH = 5
 # How much of the application's id, and of a task group's name, YuniKorn puts in the names of placeholder pods.
 _ID_IN_NAME, _GROUP_IN_NAME = 28, 20
 
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """A group's share of a gang: how many pods, and the spec of each."""
+
     group: str
     pods: int
     spec: Json
@@ -104,11 +108,20 @@ def gang_of(cluster: Cluster, final_spec: Callable[[Template], Json], *, direct:
 
 def application_id(cluster: Cluster, generation: str = "") -> str:
     """YuniKorn's ids span namespaces. A gang that starts afresh needs an id that YuniKorn has not finished with."""
+    return f"{application_stem(cluster)}-{generation}" if generation else _id_within(cluster, _LABEL_LENGTH)
+
+
+def application_stem(cluster: Cluster) -> str:
+    """What the ids of all the cluster's generations begin with."""
+    return _id_within(cluster, _LABEL_LENGTH - len("-") - GENERATION_LENGTH)
+
+
+def _id_within(cluster: Cluster, length: int) -> str:
     scheduling = scheduling_of(cluster.head.template.body)
-    base = scheduling.app_id or f"{cluster.key.name}-{cluster.key.namespace}"
-    base = _fit_for_pod_name(base, _ID_IN_NAME) if scheduling.gang else base
-    suffix = f"-{generation}" if generation else ""
-    return base[: _LABEL_LENGTH - len(suffix)].rstrip("-._") + suffix
+    name = scheduling.app_id or f"{cluster.key.name}-{cluster.key.namespace}"
+    if scheduling.gang:
+        name = _fit_for_pod_name(name, _ID_IN_NAME)
+    return name[:length].rstrip("-._")
 
 
 def task_group_name(group: str) -> str:

@@ -8,9 +8,10 @@ anti-affinity would keep each pod off the node that was reserved for it.
 from collections.abc import Iterator, Mapping
 
 from raysync.document import Json
+from raysync.render.identity import member_labels, node_type_labels
 from raysync.spec.annotations import PREFIX
 from raysync.spec.model import HEAD, Key, Template
-from raysync.state.labels import RAY_CLUSTER, RAY_GROUP, RAY_NODE_TYPE
+from raysync.state.labels import RAY_CLUSTER
 
 _CLUSTER, _GROUP = PREFIX + "placeholder-cluster", PREFIX + "placeholder-group"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -24,13 +25,7 @@ Labels = Mapping[str, Mapping[str, str]]
 def group_labels(cluster: Key, template: Template) -> dict[str, str]:
     node_type = "head" if template.group == HEAD else "worker"
     own: dict[str, str] = template.body["template"].get("metadata", {}).get("labels", {})
-    return own | {
-        RAY_CLUSTER: cluster.name,
-        RAY_GROUP: template.group,
-        RAY_NODE_TYPE: node_type,
-        "ray.io/is-ray-node": "yes",
-        "ray.io/identifier": f"{cluster.name}-{node_type}",
-    }
+    return own | node_type_labels(cluster, node_type) | member_labels(template.group)
 
 
 def placements(cluster: Key, specs: Mapping[str, Json], labels: Labels) -> dict[str, Json]:

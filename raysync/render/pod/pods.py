@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from raysync.document import Json
-from raysync.render.identity import DESCRIPTIVE_LABELS, Identity
+from raysync.render.identity import DESCRIPTIVE_LABELS, Identity, member_labels
 from raysync.render.pod import wait
 from raysync.render.pod.addition import Addition
 from raysync.render.pod.command import OVERWRITE_ANNOTATION, start_command, start_variables, starts_ray_itself
@@ -15,7 +15,7 @@ from raysync.render.pod.ports import container_ports
 from raysync.render.pod.probes import default_probes
 from raysync.render.pod.token import authentication
 from raysync.spec.model import Template
-from raysync.state.labels import CLUSTER_ID, HASH, HOST_INDEX, RAY_GROUP, REPLICA_INDEX, REPLICA_NAME
+from raysync.state.labels import CLUSTER_ID, HASH, HOST_INDEX, REPLICA_INDEX, REPLICA_NAME
 
 
 def head_pod(identity: Identity, template: Template) -> Json:
@@ -70,8 +70,7 @@ def _metadata(identity: Identity, template: Template, node_type: str, additions:
         **template.body.get("labels", {}),
         **identity.selector(node_type),
         **identity.labels,
-        "ray.io/is-ray-node": "yes",
-        RAY_GROUP: template.group,
+        **member_labels(template.group),
         HASH: template.hash,
     }
     annotations = dict(own.get("annotations", {}))

@@ -8,7 +8,8 @@ from raysync.problems import Problem, Severity
 from raysync.source.helm import defaults, keys
 from raysync.source.helm.values import Values
 from raysync.source.yaml import scalars
-from raysync.spec.canonical_form import API_VERSION, HEAD_PATH, KIND
+from raysync.spec.canonical_form import API_VERSION, KIND
+from raysync.spec.groups import HEAD_PATH
 from raysync.spec.schema.fields import MAX_INT32
 
 NAME: FieldPath = ("metadata", "name")

@@ -6,6 +6,7 @@ from typing import Any
 
 from raysync.document import Document, FieldPath
 from raysync.problems import Problem, Severity
+from raysync.spec import references
 from raysync.spec.canonical_form import KIND
 from raysync.spec.findings import quoted
 
@@ -14,11 +15,8 @@ Named = tuple[str, str]
 
 _GENERATORS = {"configMapGenerator": "ConfigMap", "secretGenerator": "Secret"}
 # By a field's name, or else by the name of the mapping whose `name` it is.
-_FIELDS = {"secretName": "Secret", "claimName": "PersistentVolumeClaim", "serviceAccountName": "ServiceAccount"}
-_HOLDERS = {
-    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
-    **dict.fromkeys(("secret", "secretRef", "secretKeyRef", "imagePullSecrets"), "Secret"),
-}
+_FIELDS = {each.key: each.kind for each in references.ALL if each.key != "name"}
+_HOLDERS = {each.field: each.kind for each in references.ALL if each.key == "name"}
 _HASH = re.compile(r"-[2456789bcdfghkmt]{10}$")
 _REMEDY = "Add a nameReference for this field under the kustomization's configurations."
 

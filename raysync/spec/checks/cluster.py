@@ -4,12 +4,13 @@ import re
 
 from raysync.document import FieldPath, Json
 from raysync.spec import annotations as keys
-from raysync.spec.canonical_form import HEAD_PATH, groups_of, ray_container
+from raysync.spec.canonical_form import ray_container
 from raysync.spec.checks import names
 from raysync.spec.checks.gang import check_gang
 from raysync.spec.checks.pod import check_pod, check_resources
 from raysync.spec.cluster import port_number
 from raysync.spec.findings import Findings, either, nearest, quoted
+from raysync.spec.groups import HEAD_PATH, groups_of
 from raysync.spec.model import HEAD
 from raysync.spec.schema.fields import MAX_INT32
 from raysync.spec.versions import at_least, image_version

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from raysync.document import FieldPath, Json
 from raysync.problems import Problem
 from raysync.spec.annotations import BATCH_SCHEDULER, CLUSTER_DOMAIN, GANG, KAI_QUEUE, PRIORITY_CLASS, WAIT_FOR_GCS
-from raysync.spec.canonical_form import HEAD_PATH, KIND, groups_of
+from raysync.spec.canonical_form import KIND
 from raysync.spec.checks.operator_rules import operator_objections
 from raysync.spec.findings import Findings
 from raysync.spec.gang import VOLCANO, scheduling_of
+from raysync.spec.groups import HEAD_PATH, groups_of
 from raysync.spec.model import Cluster
 from raysync.spec.schema.fields import models
 

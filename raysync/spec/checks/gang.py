@@ -4,7 +4,6 @@ import re
 
 from raysync.document import FieldPath, Json
 from raysync.spec import annotations as keys
-from raysync.spec.canonical_form import groups_of
 from raysync.spec.findings import Findings, nearest, quoted
 from raysync.spec.gang import (
     TASK_GROUPS,
@@ -13,6 +12,7 @@ from raysync.spec.gang import (
     timeout_seconds,
     written_task_groups,
 )
+from raysync.spec.groups import groups_of
 from raysync.spec.model import HEAD
 
 _DOMAIN = "yunikorn.apache.org/"

@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterator
 
 from raysync.document import FieldPath, Json
 from raysync.spec.annotations import FAULT_TOLERANCE, STORAGE_NAMESPACE
-from raysync.spec.canonical_form import HEAD_PATH, groups_of, pod_of, ray_container
+from raysync.spec.canonical_form import pod_of, ray_container
 from raysync.spec.checks.names import DNS_LABEL
+from raysync.spec.groups import HEAD_PATH, groups_of
 from raysync.spec.model import Cluster
 from raysync.spec.versions import at_least
 

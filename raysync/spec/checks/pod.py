@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 from raysync.document import FieldPath, Json
 from raysync.spec import annotations as keys
-from raysync.spec.canonical_form import HEAD_PATH, pod_of
+from raysync.spec.canonical_form import pod_of
 from raysync.spec.checks import names
 from raysync.spec.findings import Findings, nearest, quoted
+from raysync.spec.groups import HEAD_PATH
 from raysync.spec.quantity import parse_quantity
+from raysync.spec.references import IN_ENV_FROM, IN_VALUE_FROM, IN_VOLUME, Reference
 from raysync.spec.schema.fields import models
 from raysync.spec.versions import looks_like_ray
 
@@ -16,10 +18,6 @@ _POD_NAMES = {
     **dict.fromkeys(("serviceAccountName", "priorityClassName", "runtimeClassName"), names.SUBDOMAIN),
     **dict.fromkeys(("hostname", "subdomain"), names.DNS_LABEL),
 }
-# Where a volume, an item of envFrom and a variable's valueFrom name another object.
-_VOLUME_NAMES = (("configMap", "name"), ("secret", "secretName"), ("persistentVolumeClaim", "claimName"))
-_ENV_FROM_NAMES = (("configMapRef", "name"), ("secretRef", "name"))
-_ENV_NAMES = (("configMapKeyRef", "name"), ("secretKeyRef", "name"))
 # No container starts in less.
 _FEW_BYTES = 1_000_000
 
@@ -83,8 +81,8 @@ def _check_unique(items: Iterable[Placed], key: str, what: str, findings: Findin
             seen.add(item[key])
 
 
-def _check_object_names(owner: Json, fields: Iterable[tuple[str, str]], path: FieldPath, findings: Findings) -> None:
-    for holder, key in fields:
+def _check_object_names(owner: Json, fields: Iterable[Reference], path: FieldPath, findings: Findings) -> None:
+    for holder, key, _kind in fields:
         # A pod starts without an optional object, whatever its name.
         if key in owner.get(holder, ()) and not owner[holder].get("optional"):
             names.SUBDOMAIN.check(owner[holder][key], "name", (*path, holder, key), findings)
@@ -92,7 +90,7 @@ def _check_object_names(owner: Json, fields: Iterable[tuple[str, str]], path: Fi
 
 def _check_volume(volume: Json, path: FieldPath, findings: Findings) -> None:
     names.DNS_LABEL.check(volume.get("name", ""), "volume name", (*path, "name"), findings)
-    _check_object_names(volume, _VOLUME_NAMES, path, findings)
+    _check_object_names(volume, IN_VOLUME, path, findings)
     if len(sources := [key for key in volume if key != "name" and key in models()["Volume"].fields]) > 1:
         remedy = 'Keep one, or start another volume with "- name:".'
         findings.error((*path, sources[1]), f"the volume is already given by {sources[0]}", remedy)
@@ -152,10 +150,10 @@ def _check_container(container: Json, path: FieldPath, findings: Findings) -> No
             if not 0 < port.get(key, 1) < 65536:
                 findings.error((*place, key), f"{port[key]} is not a port", "Use a number from 1 to 65535.")
     for place, item in _items(container, path, "envFrom"):
-        _check_object_names(item, _ENV_FROM_NAMES, place, findings)
+        _check_object_names(item, IN_ENV_FROM, place, findings)
     for place, variable in _items(container, path, "env"):
         if "valueFrom" in variable:
-            _check_object_names(variable["valueFrom"], _ENV_NAMES, (*place, "valueFrom"), findings)
+            _check_object_names(variable["valueFrom"], IN_VALUE_FROM, (*place, "valueFrom"), findings)
         if "value" in variable and "valueFrom" in variable:
             findings.error(place, "has both value and valueFrom", "Keep one of the two.")
         if "=" in variable.get("name", ""):

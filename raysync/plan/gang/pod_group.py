@@ -1,53 +1,32 @@
-"""A direct cluster's gang: the application that its pods join, its PodGroup, and starting it afresh."""
+"""A Volcano gang's PodGroup: finding it, and keeping it right where no operator does."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 
 from raysync.document import Json
 from raysync.plan.context import ClusterContext
 from raysync.plan.diff import field_changes
 from raysync.plan.driver import DriverPlan
-from raysync.plan.gang.membership import find_pod_group, fresh_id, surviving_id
+from raysync.plan.lookups import Forbidden
 from raysync.plan.matching import covers_quantities
 from raysync.plan.model import Action, ObjectEffect
 from raysync.plan.ownership import not_ours
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Stage, Step, Verb, delete, key_of
 from raysync.render.gang.definitions import Gang, pod_group, pod_group_name
-from raysync.spec.gang import VOLCANO, YUNIKORN
+from raysync.spec.gang import VOLCANO
 from raysync.state.kinds import POD_GROUP
-from raysync.state.pod import Ending, Pod
+from raysync.state.snapshot import Object, object_from
 
 _OPTIONAL = ("minResources", "networkTopology", "priorityClassName")
 
 
-def with_failed_gangs(pods: Sequence[Pod]) -> tuple[Pod, ...]:
-    """YuniKorn fails a gang's pods one by one. A pod that joined those still left would wait for ever."""
-    failed = {pod.gang_id for pod in pods if pod.ending is Ending.GANG_FAILED}
-    if not failed:
-        return tuple(pods)
-    return tuple(
-        replace(pod, judged_ending=Ending.GANG_FAILED) if pod.gang_id in failed and not pod.node else pod
-        for pod in pods
-    )
-
-
-def head_comes_first(context: ClusterContext, decision: Decision, gang: Gang | None) -> bool:
-    """A new application's first pod owns its placeholders. A worker could be rolled away while the gang waits."""
-    if not gang or not gang.scheduling.is_yunikorn_gang:
-        return False
-    return any(not pod.alive for pod in context.heads) and not surviving_id(
-        context, decision.head_decision.replaced_with_head
-    )
-
-
-def current_gang(context: ClusterContext, decision: Decision) -> Gang | None:
-    cluster = decision.cluster
-    gang = context.gang_of(cluster)
-    if not gang or gang.scheduling.scheduler != YUNIKORN:
-        return gang
-    app_id = surviving_id(context, decision.head_decision.replaced_with_head) or fresh_id(context, cluster)
-    return replace(gang, app_id=app_id)
+def find_pod_group(context: ClusterContext) -> Object | None:
+    """The cluster's PodGroup, whoever made it. None too if these credentials may not look."""
+    with suppress(Forbidden):
+        for each in context.lookups.listing(POD_GROUP, context.key.namespace):
+            if each["metadata"]["name"] == pod_group_name(context.key):
+                return object_from(each)
+    return None
 
 
 def plan_pod_group(context: ClusterContext, decision: Decision, gang: Gang | None, driver_plan: DriverPlan) -> None:

@@ -1,0 +1,176 @@
+"""Whether a change that ends running work may go ahead, and how to tell the user to allow it.
+
+Consent comes in three ways: a flag of this run, a policy in the cluster's annotations, or an approval that
+`raysync approve` left on the record. An approval names one request, and so passes for no other change.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import Enum, auto
+
+from raysync.plan.context import ClusterContext
+from raysync.plan.desired import DesiredCluster
+from raysync.plan.diff import describe
+from raysync.plan.model import Block, FieldChange, Reason
+from raysync.problems import Problem
+from raysync.spec import manifest_digest
+from raysync.spec.annotations import PRUNE
+from raysync.spec.model import Cluster
+from raysync.state.pod import Lifecycle, Pod
+from raysync.state.record import Record, Request, digest
+from raysync.text import one_line
+
+_SUMMARIES = {
+    Reason.HEAD: "replace the head",
+    Reason.BUSY: "end running work on pods that have to go",
+    Reason.PRUNE: "delete the cluster, which is no longer in the source",
+}
+_MOST_CHANGES = 50
+
+
+# Replacing the head.
+
+
+class HeadConsent(Enum):
+    # The head serves nobody, and no work outlives it.
+    NOT_NEEDED = auto()
+    # It lasts until the head is gone, whatever starts meanwhile.
+    GIVEN = auto()
+    # It holds for this round only, since a job may start before the next.
+    WHILE_IDLE = auto()
+    MISSING = auto()
+
+
+def to_replace_head(context: ClusterContext, cluster: Cluster, workers: Sequence[Pod]) -> HeadConsent:
+    """`workers` are those that would go with the head."""
+    if not _head_needs_consent(context, workers):
+        return HeadConsent.NOT_NEEDED
+    policy = cluster.policy.replace_head
+    if context.options.replace_head or policy == "always" or _is_approved(context, Reason.HEAD):
+        return HeadConsent.GIVEN
+    if policy == "when-idle" and context.work.confirmed and not context.work.jobs:
+        return HeadConsent.WHILE_IDLE
+    return HeadConsent.MISSING
+
+
+def _head_needs_consent(context: ClusterContext, workers: Sequence[Pod]) -> bool:
+    head, record, recorded = context.head, context.record, context.recorded
+    if head and head.lifecycle is Lifecycle.STARTED and not head.crash_looping:
+        return True
+    # With fault tolerance, work outlives the head. Losing the head must not let through what was already refused.
+    refused = bool(record and record.blocked and record.blocked.id == _request_id(context, Reason.HEAD))
+    survives = bool(recorded and recorded.fault_tolerant) and any(pod.ray_running for pod in workers)
+    return survives and (refused or not head or not head.alive)
+
+
+def head_block(context: ClusterContext, cluster: Cluster, *, with_workers: bool) -> Block:
+    when_idle, work = cluster.policy.replace_head == "when-idle", context.work
+    cause = "this replaces the head and all workers" if with_workers else "this replaces the head"
+    if running := work.summary():
+        cause += f", which ends {running}"
+    elif work.confirmed:
+        cause += "; no job is running"
+    if when_idle:
+        cause += ". It waits until Ray confirms that no job runs"
+    waits = when_idle and bool(work.jobs)
+    remedy = _how_to_consent(context, "--replace-head to go ahead now" if waits else "--replace-head")
+    return Block(Reason.HEAD, Problem(cause, remedy), waits)
+
+
+# Ending work on workers, or by suspending the cluster.
+
+
+def may_interrupt(context: ClusterContext, cluster: Cluster) -> bool:
+    return context.options.interrupt or cluster.policy.replace_workers == "always" or _is_approved(context, Reason.BUSY)
+
+
+def busy_block(context: ClusterContext, cause: str) -> Block:
+    return Block(Reason.BUSY, Problem(cause, _how_to_consent(context, "--interrupt")), waits=True)
+
+
+# Deleting a cluster that left the source.
+
+
+def prune_block(context: ClusterContext, desired: DesiredCluster) -> Block | None:
+    """None if the cluster may be deleted now."""
+    options, recorded = context.options, context.recorded
+    if recorded and not recorded.policy.prune:
+        remedy = f"Put it back without that annotation first, or run: raysync release {context.key}"
+        return Block(Reason.PROTECTED, Problem(f'it left the source, but its record says {PRUNE}: "false"', remedy))
+    if _is_approved(context, Reason.PRUNE):
+        return None
+    if not options.prune:
+        return Block(Reason.PRUNE, Problem("it is no longer in the source, and keeps running", _how_to_prune(context)))
+    if desired.refusal:
+        return Block(Reason.PRUNE, replace(desired.refusal, cause=f"it left the source, but {desired.refusal.cause}"))
+    if not options.interrupt and (running := context.work.summary()):
+        cause = f"deleting it ends {running}. It waits until Ray is idle"
+        return Block(Reason.PRUNE, Problem(cause, _how_to_consent(context, "--interrupt to go ahead now")), waits=True)
+    return None
+
+
+def was_asked_to_prune(context: ClusterContext, block: Block) -> bool:
+    """If so, `block` holds up a deletion. If not, the cluster is merely left running."""
+    return context.options.prune and block.reason is not Reason.PROTECTED
+
+
+# Requests and approvals.
+
+
+def request_for(context: ClusterContext, blocks: Sequence[Block], changes: Sequence[FieldChange]) -> Request | None:
+    """What `approve` is asked. It leaves out what Ray is running, or the record would be rewritten by the minute."""
+    if not blocks:
+        return None
+    reason, known = blocks[0].reason, context.record.blocked if context.record else None
+    identifier = _request_id(context, reason)
+    if known and known.id == identifier:
+        return known
+    summary = _SUMMARIES.get(reason) or one_line(str(blocks[0].problem), 500)
+    return Request(identifier, reason, summary, tuple(map(describe, changes[:_MOST_CHANGES])))
+
+
+def with_request_of(record: Record, context: ClusterContext, blocks: Sequence[Block] | None) -> Record:
+    """Healing leaves standing what people were asked about Git's change. With no `blocks`, Git's word is unknown."""
+    old = context.record
+    assert old
+    request = old.blocked if blocks is None else request_for(context, blocks, ())
+    keep = blocks is None or bool(request and request.id == old.approved)
+    return replace(record, blocked=request, approved=old.approved if keep else "")
+
+
+def unapproved(record: Record) -> Record:
+    return replace(record, approved="")
+
+
+def unspent_approval(context: ClusterContext, *, rolling: bool, suspending: bool) -> str:
+    """The approval that the next record keeps. Most are spent by the first write."""
+    lasts_through_batches = rolling and _is_approved(context, Reason.BUSY)
+    return context.record.approved if context.record and (lasts_through_batches or suspending) else ""
+
+
+def _request_id(context: ClusterContext, reason: Reason) -> str:
+    """Names one change to one cluster, so that an approval cannot pass for a later change."""
+    return digest([reason, context.identity.cluster_id, context.wanted and manifest_digest(context.wanted.manifest)])
+
+
+def _is_approved(context: ClusterContext, reason: Reason) -> bool:
+    record = context.record
+    return bool(record and record.approved and record.approved == _request_id(context, reason))
+
+
+# Remedies.
+
+
+def _how_to_consent(context: ClusterContext, flag: str) -> str:
+    return _how_to_approve(context) if context.options.continuous else f"Pass {flag}."
+
+
+def _how_to_prune(context: ClusterContext) -> str:
+    if context.options.continuous:
+        return f"An approval deletes it. {_how_to_approve(context)}"
+    return f"Pass --prune --app {context.options.owner.app} to delete it, or run `raysync release` to forget it."
+
+
+def _how_to_approve(context: ClusterContext) -> str:
+    app, state_namespace = context.options.owner
+    return f"Run: raysync approve {context.key} --app {app} --state-namespace {state_namespace}"

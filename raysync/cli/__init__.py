@@ -8,10 +8,24 @@ import threading
 import click
 
 from raysync import __version__
-from raysync.cli import changing, offline, sandbox, steering
+from raysync.cli.commands.apply import apply
+from raysync.cli.commands.approve import approve
+from raysync.cli.commands.demo import demo
+from raysync.cli.commands.export import export
+from raysync.cli.commands.pause import pause
+from raysync.cli.commands.plan import plan
+from raysync.cli.commands.release import release
+from raysync.cli.commands.render import render
+from raysync.cli.commands.resume import resume
+from raysync.cli.commands.sandbox import sandbox
+from raysync.cli.commands.status import status
+from raysync.cli.commands.sync import sync
+from raysync.cli.commands.validate import validate
+
+_COMMANDS = (apply, approve, demo, export, pause, plan, release, render, resume, sandbox, status, sync, validate)
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, message="raysync %(version)s")
 def raysync() -> None:
     """Keep Ray clusters on Kubernetes as Git says.
@@ -19,12 +33,6 @@ def raysync() -> None:
     SOURCE is a directory, a file, - for standard input, or a Git URL. Every option is also a variable:
     --state-namespace is RAYSYNC_STATE_NAMESPACE.
     """
-
-
-for _module in (offline, changing, steering, sandbox):
-    for _command in vars(_module).values():
-        if isinstance(_command, click.Command):
-            raysync.add_command(_command)
 
 
 def main() -> None:

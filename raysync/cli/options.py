@@ -1,10 +1,14 @@
-"""The options that several commands share."""
+"""The options that several commands share. A command receives each group of them as one frozen dataclass."""
 
+import functools
 import re
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
 import click
+
+from raysync.operations.inputs import AppOptions, ConnectionOptions, ConsentOptions, ScopeOptions, SourceOptions
 
 Decorator = Callable[[Any], Any]
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -44,11 +48,22 @@ def flag(*names: str, help: str) -> Decorator:
     return option(*names, is_flag=True, help=help)
 
 
-def combined(*decorators: Decorator) -> Decorator:
+def group(parameter: str, kind: type, *decorators: Decorator, **renamed: str) -> Decorator:
+    """Adds options to a command, and passes them to it as one `kind`, under the name `parameter`.
+
+    Each field is filled from the option of the same name, unless `renamed` gives that field another option.
+    """
+    option_of = {field.name: renamed.get(field.name, field.name) for field in fields(kind)}
+
     def decorate(command: Any) -> Any:
+        @functools.wraps(command)
+        def gather(**arguments: Any) -> Any:
+            values = {field: arguments.pop(name) for field, name in option_of.items() if name in arguments}
+            return command(**arguments, **{parameter: kind(**values)})
+
         for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
+            gather = decorator(gather)
+        return gather
 
     return decorate
 
@@ -58,10 +73,16 @@ def output(*formats: str) -> Decorator:
 
 
 def source(several: bool = False) -> Decorator:
-    return combined(
-        click.argument(
-            "source", envvar="RAYSYNC_SOURCE", required=False, nargs=-1 if several else 1, shell_complete=_paths
-        ),
+    """With `several`, the command gets the SOURCE arguments apart, as `addresses`."""
+    settings: dict[str, Any] = {"envvar": "RAYSYNC_SOURCE", "required": False, "shell_complete": _paths}
+    if several:
+        argument = click.argument("addresses", nargs=-1, metavar="[SOURCE]...", **settings)
+    else:
+        argument = click.argument("source", **settings)
+    return group(
+        "source",
+        SourceOptions,
+        argument,
         option("--ref", default="", help="The branch, tag or commit to read."),
         option("--path", default="", help="The folder or file within the source."),
         option(
@@ -74,6 +95,9 @@ def source(several: bool = False) -> Decorator:
         option("--release", default="", metavar="NAME", help="The name of the Helm release, for --values."),
         option("--include-kind", multiple=True, metavar="KIND", help="Also apply objects of this namespaced kind."),
         option("--cluster", multiple=True, metavar="NAME", help="Only this cluster, as NAME or NAMESPACE/NAME."),
+        address="source",
+        include_kinds="include_kind",
+        clusters="cluster",
     )
 
 
@@ -84,13 +108,20 @@ def _paths(ctx: click.Context, param: click.Parameter, incomplete: str) -> Any:
 namespace = option("-n", "--namespace", type=Name(), help="The working namespace, for manifests that name none.")
 all_namespaces = flag("-A", "--all-namespaces", help="Look in every namespace.")
 _state = option("--state-namespace", type=Name(), help="Where the Lease and records are.  [default: the working one]")
-app = combined(
+app = group(
+    "app",
+    AppOptions,
     namespace,
     option("--app", type=Name(), help="The name under which a source owns its clusters.  [default: default]"),
     _state,
+    name="app",
 )
-any_app = combined(namespace, option("--app", type=Name(), help="Only this app's clusters."), _state)
-connection = combined(
+any_app = group(
+    "app", AppOptions, namespace, option("--app", type=Name(), help="Only this app's clusters."), _state, name="app"
+)
+connection = group(
+    "connection",
+    ConnectionOptions,
     option("--kubeconfig", default="", type=click.Path(), help="As in kubectl."),
     option("--context", default="", help="As in kubectl."),
     option("--concurrency", type=click.IntRange(1, 256), default=16, help="The most requests in flight."),
@@ -101,7 +132,9 @@ driver = option(
     default="auto",
     help="Who creates a new cluster's pods: raysync, or the KubeRay operator.",
 )
-scope = combined(
+scope = group(
+    "scope",
+    ScopeOptions,
     driver,
     flag("--prune", help="Delete clusters that left the source. Needs --app."),
     flag("--allow-empty", help="Prune even if the source holds no cluster."),
@@ -109,7 +142,9 @@ scope = combined(
     flag("--adopt", help="Take over what belongs to another app or to none."),
     flag("--create-namespace", help="Create namespaces that do not exist."),
 )
-consent = combined(
+consent = group(
+    "consent",
+    ConsentOptions,
     flag("--replace-head", help="Allow changes that need a new head, which ends running jobs."),
     flag("--interrupt", help="Remove workers, and prune clusters, even if work runs on them."),
 )

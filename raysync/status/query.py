@@ -17,7 +17,7 @@ from raysync.spec.model import Key
 from raysync.state.kinds import LEASE, POD, RAYCLUSTER, RECORD, SERVICE, Kind
 from raysync.state.labels import Owner
 from raysync.status.collector import HealthCollector
-from raysync.status.records import resolve
+from raysync.status.names import resolve_name
 from raysync.text import one_line
 
 EVERYWHERE = ""
@@ -56,7 +56,7 @@ class StatusQuery:
         keys = sorted(key for key, owner in owners.items() if not self._app or (owner and owner.app == self._app))
         if not self._name:
             return [key for key in keys if (owner := owners[key]) and self.store.is_owned(key, owner)]
-        if key := resolve(self._name, keys, here):
+        if key := resolve_name(self._name, keys, here):
             return [key]
         place = f"namespace {here}" if here else "any namespace"
         raise Failure(f"there is no cluster named {self._name} in {place}", "Check the name, -n and --app.")

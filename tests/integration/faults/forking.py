@@ -12,7 +12,15 @@ from pathlib import Path
 
 from tests.support.cli import ROOT, Result
 
-_PRELOADED = ("raysync.cli.applying", "raysync.source.reading", "kubernetes.config", "deepdiff")
+_PRELOADED = (
+    "raysync.operations.apply",
+    "raysync.cli.plan_file",
+    "raysync.cli.plan_output",
+    "raysync.cli.progress",
+    "raysync.source.reading",
+    "kubernetes.config",
+    "deepdiff",
+)
 
 
 class Forker:

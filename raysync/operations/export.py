@@ -1,11 +1,12 @@
-"""The work of `export`."""
+"""Turns live RayClusters into manifests that can be committed."""
 
-from raysync.cli import console, inputs
-from raysync.cli.yaml_output import as_yaml
+from dataclasses import dataclass
+
 from raysync.document import Json
 from raysync.drivers.kuberay.tracking import untracked
 from raysync.masking import mask_value
-from raysync.problems import Failure, warning
+from raysync.operations.inputs import ConnectionOptions
+from raysync.problems import Failure, Problem, warning
 from raysync.spec.groups import with_groups
 from raysync.spec.schema.fields import MAX_INT32
 from raysync.state.kinds import RAYCLUSTER
@@ -13,29 +14,43 @@ from raysync.state.raycluster import LiveRayCluster
 from raysync.state.snapshot import object_from
 
 
-def run_export(given: Json) -> None:
-    client = inputs.connect(given)
+@dataclass(frozen=True, slots=True)
+class ExportRequest:
+    connection: ConnectionOptions
+    name: str | None = None
+    namespace: str | None = None
+    all_namespaces: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ExportResult:
+    manifests: tuple[Json, ...]
+    warnings: tuple[Problem, ...]
+
+
+def export(request: ExportRequest) -> ExportResult:
+    client = request.connection.connect()
     if not client.discover(RAYCLUSTER.api_version, RAYCLUSTER.name):
         raise Failure("this Kubernetes has no RayCluster CRD, so there is nothing to export")
-    named_namespace, _, name = (given["name"] or "").rpartition("/")
-    namespace = named_namespace or ("" if given["all_namespaces"] else given["namespace"] or client.namespace)
+    named_namespace, _, name = (request.name or "").rpartition("/")
+    namespace = named_namespace or ("" if request.all_namespaces else request.namespace or client.namespace)
     found = [LiveRayCluster(object_from(raw)) for raw in client.list_of(RAYCLUSTER, namespace)]
     found = [each for each in found if name in ("", each.resource.name)]
     if not found:
         what = f"no RayCluster named {name}" if name else "no RayCluster"
         raise Failure(f"there is {what} in {f'namespace {namespace}' if namespace else 'any namespace'}", "Check -n.")
-    manifests = []
+    manifests, warnings = [], []
     for each in found:
         if each.parent:
-            console.report([warning(f"{each.cluster.key} is left out: it belongs to {each.parent}")])
+            warnings.append(warning(f"{each.cluster.key} is left out: it belongs to {each.parent}"))
             continue
         manifests.append(_clean(each.manifest))
         if mask_value(each.manifest["spec"]) != each.manifest["spec"]:
             cause = f"{each.cluster.key} seems to hold a password, which is printed as it is"
-            console.report([warning(cause, "Mind where you commit it. Moving it to a Secret replaces those pods.")])
+            warnings.append(warning(cause, "Mind where you commit it. Moving it to a Secret replaces those pods."))
     if not manifests:
-        raise Failure("there is nothing to export")
-    console.write(as_yaml(manifests))
+        raise Failure([*warnings, Problem("there is nothing to export")])
+    return ExportResult(tuple(manifests), tuple(warnings))
 
 
 def _clean(manifest: Json) -> Json:

@@ -1,0 +1,55 @@
+"""`raysync approve`: shows a blocked change, and lets it through once."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from raysync.cli import options
+from raysync.cli.usage import Command
+from raysync.operations.inputs import AppOptions, ConnectionOptions
+
+if TYPE_CHECKING:
+    from raysync.operations.approve import BlockedChange
+
+
+@click.command(cls=Command)
+@options.yes
+@options.flag("--withdraw", help="Take back an approval that has not been acted on.")
+@click.argument("name")
+@options.any_app
+@options.connection
+def approve(yes: bool, withdraw: bool, name: str, app: AppOptions, connection: ConnectionOptions) -> None:
+    """Show a cluster's blocked change, and let it through once.
+
+    The approval holds for that change only, and the Lease holder acts on it.
+    """
+    from raysync.cli import console
+    from raysync.operations import approve as operation
+    from raysync.report.lines import Line
+
+    request = operation.ApproveRequest(connection, app, name)
+    if withdraw:
+        key = operation.withdraw_approval(request)
+        console.show([Line(f"The approval for {key} is withdrawn. A change that has already begun goes on.")])
+        return
+    result = operation.approve(request, lambda change: _show_and_confirm(change, yes))
+    when = "It takes effect when the cluster is resumed." if result.is_paused else "Sync or the next apply acts on it."
+    console.show([Line(f"Approved, once. {when}")])
+
+
+def _show_and_confirm(change: "BlockedChange", yes: bool) -> bool:
+    from raysync.cli import console
+    from raysync.problems import Failure
+    from raysync.report.lines import Line, Tone
+
+    lines = [Line(f"{change.key} waits for consent to {change.summary}.", Tone.HEADING)]
+    lines += [Line(f"    {each}") for each in change.changes]
+    if change.replaces_head:
+        lines.append(Line("    a new head ends running jobs", Tone.CHANGE))
+    console.show([*lines, Line(f"    {change.running_work}", Tone.CHANGE)])
+    if yes:
+        return True
+    if not sys.stdin.isatty():
+        raise Failure("there is no terminal on which to confirm", "Pass --yes.")
+    return click.confirm("Approve?", err=True)

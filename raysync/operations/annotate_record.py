@@ -1,0 +1,19 @@
+"""Leaves a request on a record for the Lease holder. It needs no Lease, as it touches no pod."""
+
+from raysync.kube.client import MERGE_PATCH, Client
+from raysync.kube.errors import ApiError
+from raysync.problems import Failure
+from raysync.state.kinds import RECORD
+from raysync.state.record import Record, record_name
+
+
+def annotate_record(client: Client, record: Record, key: str, value: str | None) -> None:
+    """A `value` of None removes the annotation."""
+    path = RECORD.path(record.owner.state_namespace, record_name(record.key))
+    patch = {"metadata": {"uid": record.uid, "annotations": {key: value}}}
+    try:
+        client.request("PATCH", path, patch, headers={"Content-Type": MERGE_PATCH})
+    except ApiError as error:
+        if error.status not in (404, 409, 422):
+            raise
+        raise Failure(f"the record of {record.key} was replaced meanwhile", "Run the command again.") from None

@@ -1,0 +1,102 @@
+"""Works out what a source would change. It writes nothing and takes no Lease.
+
+Planning is imported late, so that the server is already answering the first lists meanwhile.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from raysync.document import Revision
+from raysync.engine.listing import Lister
+from raysync.operations.inputs import (
+    AppOptions,
+    ConnectionOptions,
+    ConsentOptions,
+    InvalidRequest,
+    ScopeOptions,
+    SourceOptions,
+)
+from raysync.plan.options import Options
+from raysync.problems import Failure, errors_in
+from raysync.spec.model import Desired
+
+if TYPE_CHECKING:
+    from raysync.engine.planner import Planner
+    from raysync.plan.model import Plan
+
+
+@dataclass(frozen=True, slots=True)
+class PlanRequest:
+    """What to plan. The requests of `apply` and `sync` hold one too."""
+
+    connection: ConnectionOptions
+    source: SourceOptions
+    app: AppOptions
+    scope: ScopeOptions
+    consent: ConsentOptions = field(default_factory=ConsentOptions)
+
+    def check(self) -> None:
+        if self.scope.prune and not self.app.name:
+            raise InvalidRequest("--prune needs --app, so that two sources never delete each other's clusters.")
+        self.source.check()
+
+    def options(self, default_namespace: str) -> Options:
+        return Options(
+            self.app.owner(default_namespace),
+            self.app.working_namespace(default_namespace),
+            driver=self.scope.driver,
+            clusters=self.source.clusters,
+            replace_head=self.consent.replace_head,
+            interrupt=self.consent.interrupt,
+            prune=self.scope.prune,
+            allow_empty=self.scope.allow_empty,
+            max_prune=self.scope.max_prune,
+            adopt=self.scope.adopt,
+            create_namespace=self.scope.create_namespace,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class PlanResult:
+    plan: "Plan"
+    # A saved plan holds the manifests too.
+    desired: Desired
+
+
+def plan(request: PlanRequest) -> PlanResult:
+    lister = connect_lister(request)
+    lister.prefetch()
+    from raysync.engine.planner import Planner
+
+    desired, revision = read_valid(request.source, lister.options.namespace)
+    return PlanResult(checked_plan(Planner(lister), desired, revision), desired)
+
+
+def connect_lister(request: PlanRequest) -> Lister:
+    request.check()
+    try:
+        client = request.connection.connect()
+    except Failure:
+        # The source's errors come first: the user can mend a manifest without a cluster.
+        read_valid(request.source, request.app.working_namespace())
+        raise
+    return Lister(client, request.options(client.namespace))
+
+
+def read_valid(source: SourceOptions, namespace: str) -> tuple[Desired, Revision]:
+    desired, revision = source.read(namespace)
+    if errors_in(desired.problems):
+        raise Failure(desired.problems)
+    return desired, revision
+
+
+def checked_plan(planner: "Planner", desired: Desired, revision: Revision) -> "Plan":
+    from raysync.plan.model import Reason
+
+    planner.load(desired, revision)
+    plan = planner.plan_all()
+    blocks = [block for each in plan.clusters for block in each.blocks]
+    blocks += [block for each in plan.companions for block in each.blocks]
+    if invalid := [block.problem for block in blocks if block.reason is Reason.INVALID]:
+        raise Failure(invalid)
+    return replace(plan, warnings=(*desired.problems, *plan.warnings))

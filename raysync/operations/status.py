@@ -1,0 +1,76 @@
+"""Tells each cluster's health: once, or again whenever it changes. It needs no source."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from raysync.health.model import State, Status
+from raysync.operations.inputs import AppOptions, ConnectionOptions
+from raysync.problems import Failure
+from raysync.status.query import EVERYWHERE, StatusQuery
+
+# Logs and Ray's nodes change with no event to tell of it.
+_REFRESH_SECONDS = 10.0
+_CALM_SECONDS = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class StatusRequest:
+    connection: ConnectionOptions
+    app: AppOptions
+    name: str | None = None
+    all_namespaces: bool = False
+    timeline: bool = False
+
+
+def status(request: StatusRequest) -> Status:
+    return _query(request).status(request.timeline)
+
+
+def watch_status(request: StatusRequest, on_failure: Callable[[Failure], None]) -> Iterator[Status]:
+    """The status now and after each change, without end. Only a failure of the first look is raised, by this call."""
+    query = _query(request)
+    return _changes(query, query.status(request.timeline), request.timeline, on_failure)
+
+
+def all_ready(status: Status) -> bool:
+    """With no cluster at all, the namespace is more likely wrong than everything fine."""
+    return bool(status.clusters) and all(each.state is State.READY for each in status.clusters)
+
+
+def _query(request: StatusRequest) -> StatusQuery:
+    client, app = request.connection.connect(), request.app
+    namespace = EVERYWHERE if request.all_namespaces else app.working_namespace(client.namespace)
+    return StatusQuery(client, namespace, app.owner(client.namespace).state_namespace, app.name, request.name)
+
+
+def _changes(
+    query: StatusQuery, first: Status, timeline: bool, on_failure: Callable[[Failure], None]
+) -> Iterator[Status]:
+    changed = threading.Event()
+    query.store.watch(lambda *_: changed.set())
+    yield first
+    last_told: object = _gist(first)
+    while True:
+        time.sleep(_CALM_SECONDS)
+        changed.wait(_REFRESH_SECONDS)
+        changed.clear()
+        try:
+            current = query.status(timeline)
+        except Failure as failure:
+            on_failure(failure)
+            # Or the error would stay the last word until something changes.
+            last_told = None
+            continue
+        if _gist(current) != last_told:
+            last_told = _gist(current)
+            yield current
+
+
+def _gist(status: Status) -> object:
+    """A status without what differs at every look: the time, the evidence and the age of each Lease."""
+    clusters = [
+        replace(each, causes=tuple(replace(cause, evidence=()) for cause in each.causes)) for each in status.clusters
+    ]
+    return clusters, [each.identity for each in status.leases]

@@ -135,8 +135,7 @@ def _unjoined(evidence: Evidence) -> list[Cause]:
     if activity.answer is not Answer.KNOWN:
         evidence.unseen[f"whether the workers have joined Ray ({activity.reason})"] = None
         return []
-    joined = {name for node in activity.nodes for name in node.names}
-    absent = {pod.uid for pod in workers if pod.name not in joined and pod.ip not in joined}
+    absent = {pod.uid for pod in workers if not activity.nodes_of(pod)}
     late = [each for each in evidence.sightings if each.pod.uid in absent] if absent else []
     late = [each for each in late if evidence.age(each.since("Ready")) > _JOIN_SECONDS]
     if not late:
@@ -172,5 +171,9 @@ def _rooted(causes: list[Cause]) -> list[Cause]:
     head = next((each for each in causes if HEAD in each.groups), None)
     if head and waiting:
         number = sum(len(each.pods) for each in waiting)
-        causes = [replace(each, waiting=number) if each is head else each for each in causes if each not in waiting]
+        causes = [
+            replace(each, waiting=number) if each is head else each
+            for each in causes
+            if each.code is not Code.WAITING_FOR_HEAD
+        ]
     return sorted(causes, key=lambda each: (not each.is_fault, HEAD not in each.groups))

@@ -33,6 +33,8 @@ def moment(text: str | None) -> datetime | None:
 
 @dataclass(frozen=True)
 class Container:
+    """One container's spec beside its status."""
+
     spec: Json
     status: Json
     is_init: bool
@@ -125,6 +127,8 @@ class Sighting:
 
 @dataclass
 class Evidence:
+    """One cluster's pods, Events and logs, each fetched when a diagnosis first needs it."""
+
     context: ClusterContext
     pod_lookups: PodLookups
     # What the credentials did not allow.
@@ -162,7 +166,9 @@ class Evidence:
             text = self.pod_lookups.log(sighting.key, container.name, previous)
         except Forbidden:
             self.unseen["logs"] = None
-        lines = printable(text or container.failure.get("message", "") * failed).splitlines()
+        if failed and not text:
+            text = container.failure.get("message", "")
+        lines = printable(text).splitlines()
         return [line for line in lines if line.strip()]
 
     def listing(self, kind: Kind, namespace: str = "") -> list[Json] | None:

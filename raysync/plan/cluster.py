@@ -92,6 +92,7 @@ def _tend(
     wanted: Cluster,
     asked_about: tuple[ClusterContext, Sequence[Block] | None] | None = None,
 ) -> ClusterPlan:
+    """Plans towards `wanted`. When healing, `asked_about` is the context and blocks of Git's own change."""
     recorded, driver = context.recorded, context.driver
     foreign, remarks = driver.foreign_part(context, wanted), driver.remarks(context)
     if obstacle := driver.conflict(context, wanted) or (not context.options.adopt and foreign) or _two_heads(context):
@@ -114,16 +115,17 @@ def _tend(
 
     action = Action.ADOPT if foreign else _action(context, record, decision, driver_plan)
     after = _digest(decision.cluster)
+    groups = shown.effects
+    if action is Action.NONE and not blocks:
+        # Pods that are missing though nothing is to be done are somebody else's to make.
+        groups = tuple(replace(each, create=0) if each.create else each for each in groups)
     return ClusterPlan(
         key=desired.key,
         driver=context.driver.name,
         action=action,
         file=wanted.file,
         changes=tuple(changes),
-        # Missing pods of an unchanged RayCluster are the operator's to make.
-        groups=shown.effects
-        if action is not Action.NONE or blocks
-        else tuple(replace(each, create=0) if each.create else each for each in shown.effects),
+        groups=groups,
         objects=(*checked.objects, *driver_plan.objects),
         gang=gang_effect(context, wanted),
         blocks=tuple(blocks),

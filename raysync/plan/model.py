@@ -49,6 +49,8 @@ APPROVABLE = (Reason.HEAD, Reason.BUSY, Reason.PRUNE)
 
 @dataclass(frozen=True, slots=True)
 class Block:
+    """Why a change does not go ahead."""
+
     reason: Reason
     problem: Problem
     # It lifts by itself when Ray's work ends, so apply waits for it.
@@ -116,6 +118,8 @@ class GangEffect:
 
 @dataclass(frozen=True, slots=True)
 class ClusterPlan:
+    """One cluster's whole change as people see it, and the steps of it that can be taken now."""
+
     key: Key
     driver: Driver
     action: Action

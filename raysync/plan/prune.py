@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from raysync.plan.context import ClusterContext
 from raysync.plan.model import Action, ClusterPlan, GroupEffect, ObjectEffect
 from raysync.plan.steps import Stage, Step, Verb
-from raysync.spec.model import HEAD, Key
+from raysync.spec.model import Key
 from raysync.state.kinds import POD, RECORD
 from raysync.state.record import record_name
 
@@ -14,7 +14,9 @@ from raysync.state.record import record_name
 def plan_removal(context: ClusterContext, steps: Sequence[Step], before: str) -> ClusterPlan:
     """`steps` are the driver's."""
     pods = [pod for pod in context.pods if not pod.terminating]
-    names = sorted({pod.group for pod in pods}, key=lambda name: (name != HEAD, name))
+    by_group: dict[str, list[str]] = {}
+    for pod in sorted(pods, key=lambda pod: (not pod.is_head, pod.group)):
+        by_group.setdefault(pod.group, []).append(pod.name)
     notes = [f"deleting it ends {running}"] if (running := context.work.summary()) else []
     if not pods and not steps:
         notes.append("only its record is left to delete: this app owns none of its pods")
@@ -22,7 +24,7 @@ def plan_removal(context: ClusterContext, steps: Sequence[Step], before: str) ->
         context.key,
         context.driver.name,
         Action.DELETE,
-        groups=tuple(GroupEffect(name, delete=tuple(pod.name for pod in pods if pod.group == name)) for name in names),
+        groups=tuple(GroupEffect(group, delete=tuple(names)) for group, names in by_group.items()),
         objects=tuple(ObjectEffect(Action.DELETE, step.kind.name, step.key) for step in steps if step.kind != POD),
         notes=tuple(notes),
         warnings=tuple(context.work.warnings()),

@@ -14,6 +14,8 @@ _LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1")
 
 
 class Work:
+    """One round's view of what runs on a cluster. What Ray should have told and did not counts as running."""
+
     def __init__(self, lookups: Lookups, running: Cluster | None, head: Pod | None, pods: Sequence[Pod]) -> None:
         """`running` is the spec that the head was made from, as far as that is known."""
         self._lookups, self._running, self._head, self._pods = lookups, running, head, pods
@@ -38,7 +40,7 @@ class Work:
             return ()
         if self.activity.answer is Answer.FAILED:
             return (self._unknown,)
-        return tuple(work for node in self.activity.nodes if node.is_pod(pod) for work in node.work)
+        return tuple(work for node in self.activity.nodes_of(pod) for work in node.work)
 
     @property
     def jobs(self) -> Mapping[str, str]:

@@ -4,7 +4,17 @@ from collections.abc import Iterable
 from html import escape
 
 from raysync.health.model import Cause, Health, Phase, Row, State, Status, Timeline
-from raysync.report.health_text import consent, group_name, lease_text, origin, reach, row_name, row_time, totals
+from raysync.report.health_text import (
+    consent,
+    group_name,
+    lease_text,
+    origin,
+    reach,
+    row_name,
+    row_time,
+    state_text,
+    totals,
+)
 from raysync.text import duration, printable
 
 _STYLE = """
@@ -69,9 +79,7 @@ def _cluster(health: Health) -> _Markup:
     )
     return _tag(
         "section",
-        _tag(
-            "h2", str(health.key), _tag("span", health.state + ", paused" * health.paused, kind=f"state {health.state}")
-        ),
+        _tag("h2", str(health.key), _tag("span", state_text(health), kind=f"state {health.state}")),
         _tag("p", f"{health.driver} driver, {origin(health)}", kind="quiet"),
         _tag("table", header, rows),
         _blocked(health),

@@ -32,7 +32,7 @@ def totals(status: Status) -> str:
 def lease_text(holder: Holder) -> str:
     if not holder.identity:
         return f"The Lease of app {holder.owner.app} is free."
-    silent = f", last renewed {duration(holder.silent_seconds)} ago" * (holder.silent_seconds > _SILENT_SECONDS)
+    silent = f", last renewed {duration(holder.silent_seconds)} ago" if holder.silent_seconds > _SILENT_SECONDS else ""
     return f"The Lease of app {holder.owner.app} is held by {holder.identity}{silent}."
 
 
@@ -41,7 +41,12 @@ def origin(health: Health) -> str:
         return "not managed by raysync"
     revision = health.revision
     at = f' at {revision.commit[:7]} "{revision.subject}"' if revision and revision.commit else ""
-    return f"app {health.owner.app}{at}" + ", with uncommitted changes" * bool(revision and revision.uncommitted)
+    uncommitted = ", with uncommitted changes" if revision and revision.uncommitted else ""
+    return f"app {health.owner.app}{at}{uncommitted}"
+
+
+def state_text(health: Health) -> str:
+    return f"{health.state}, paused" if health.paused else str(health.state)
 
 
 def consent(health: Health) -> str:
@@ -58,7 +63,7 @@ def group_name(name: str) -> str:
 
 
 def row_name(row: Row) -> str:
-    return group_name(row.group) + f" ({row.rank})" * bool(row.rank)
+    return f"{group_name(row.group)} ({row.rank})" if row.rank else group_name(row.group)
 
 
 def row_time(row: Row) -> str:
@@ -66,16 +71,17 @@ def row_time(row: Row) -> str:
 
 
 def reach(cause: Cause) -> str:
-    pods = some(list(cause.pods)) if cause.pods else ""
-    return "; ".join(filter(None, (pods, f"{count(cause.waiting, 'worker')} waiting for it" * bool(cause.waiting))))
+    parts = [some(list(cause.pods))] if cause.pods else []
+    if cause.waiting:
+        parts.append(f"{count(cause.waiting, 'worker')} waiting for it")
+    return "; ".join(parts)
 
 
 def _cluster(health: Health) -> Iterator[Line]:
-    state = health.state + ", paused" * health.paused
-    yield Line(f"{health.key}  {state}  ({health.driver})  {origin(health)}", _TONES[health.state])
+    yield Line(f"{health.key}  {state_text(health)}  ({health.driver})  {origin(health)}", _TONES[health.state])
     width = max(len(group_name(group.name)) for group in health.groups) + 2
     for group in health.groups:
-        outdated = f", {group.outdated} outdated" * bool(group.outdated)
+        outdated = f", {group.outdated} outdated" if group.outdated else ""
         yield Line(f"{_INDENT}{group_name(group.name):<{width}} {group.ready} of {group.wanted} ready{outdated}")
     if health.blocked:
         yield Line(f"{_INDENT}blocked change: {health.blocked.summary}", Tone.CHANGE)

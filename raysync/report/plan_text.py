@@ -66,11 +66,11 @@ def summary(plan: Plan) -> str:
     clusters = ", ".join(parts) or "The source holds no cluster"
     if not plan.changed:
         return f"No changes. {clusters}."
-    moves = [f"{pods[verb]} to {verb}" for verb in ("create", "replace", "delete") if pods[verb]]
+    changes = [f"{pods[verb]} to {verb}" for verb in ("create", "replace", "delete") if pods[verb]]
     others = sum(each.changed for each in plan.companions)
     rest = f" {count(others, 'other object')} to apply." if others else ""
     kept = f"{pods['keep']} kept"
-    totals = f"Pods: {', '.join([*moves, kept])}. " if any(pods.values()) else ""
+    totals = f"Pods: {', '.join([*changes, kept])}. " if any(pods.values()) else ""
     return f"{totals}{clusters}.{rest}"
 
 
@@ -129,7 +129,7 @@ def cluster_lines(plan: ClusterPlan) -> Iterator[Line]:
         for group in plan.groups:
             yield from _group(group, width)
     if plan.gang and plan.changed:
-        queue = f", queue {plan.gang.queue}" * bool(plan.gang.queue)
+        queue = f", queue {plan.gang.queue}" if plan.gang.queue else ""
         yield Line(f"{_INDENT}gang of {plan.gang}; {plan.gang.scheduler}{queue}")
     yield from (Line(_INDENT + note) for note in plan.notes)
     if not plan.changed:
@@ -150,13 +150,16 @@ def _name(group: GroupEffect) -> str:
 
 def _group(group: GroupEffect, width: int) -> Iterator[Line]:
     pace = f", {group.batch} at a time" if group.batch else ""
-    parts = [
-        f"{group.create} created" * bool(group.create),
-        f"{len(group.replace)} replaced{pace}" * bool(group.replace),
-        f"{len(group.delete)} deleted" * bool(group.delete),
-        f"{group.kept} kept" * bool(group.kept),
-    ]
-    text = "; ".join([", ".join(filter(None, parts)) or "no pods", *group.notes, *["all idle"] * group.idle])
+    numbers = {
+        "created": group.create,
+        f"replaced{pace}": len(group.replace),
+        "deleted": len(group.delete),
+        "kept": group.kept,
+    }
+    totals = ", ".join(f"{number} {verb}" for verb, number in numbers.items() if number)
+    text = "; ".join([totals or "no pods", *group.notes])
+    if group.idle:
+        text += "; all idle"
     yield Line(f"{_INDENT}{_name(group):<{width}} {text}", Tone.PLAIN if group.changed else Tone.QUIET)
     margin = _INDENT + " " * (width + 1)
     for verb, names in (("replace", group.replace), ("delete", group.delete)):

@@ -79,6 +79,11 @@ class LiveRayCluster:
     def applied(self) -> Applied:
         return Applied.parse(self.resource.annotations.get(labels.APPLIED, ""))
 
+    @lazy
+    def ours_to_clear(self) -> frozenset[str]:
+        """The entries of workersToDelete that raysync wrote."""
+        return frozenset(self.applied.deleting)
+
     @property
     def parent(self) -> str:
         """The RayJob, RayService or other object that it belongs to; "" if it stands alone."""

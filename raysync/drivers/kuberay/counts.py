@@ -49,19 +49,19 @@ def group_counts(
 
     pods = context.workers.get(name, ())
     present, before = {pod.name for pod in pods}, raycluster.named(name)
-    ours = [each for each in before if each in raycluster.applied.deleting and each in present] + list(victims)
+    ours = [each for each in before if each in raycluster.ours_to_clear and each in present] + list(victims)
     if not known or _within(counts["replicas"], counts) < _within(live["replicas"], live):
         # The operator counts a terminating pod as a replica, and would delete a healthy one for it.
         ours += [pod.name for pod in pods if pod.terminating]
-    theirs = [each for each in before if each not in raycluster.applied.deleting]
+    theirs = [each for each in before if each not in raycluster.ours_to_clear]
     # The operator deletes any pod so named, whoever it belongs to.
     prefix = f"{context.key.name}-{name}"[:50].lower() + "-worker-"
     strangers = {pod.name for pod in context.observed.pods} - present
-    kept = [
+    kept = {
         each
         for each in theirs
         if each in present or (decision.cluster.autoscaling and each.startswith(prefix) and each not in strangers)
-    ]
+    }
     ours = [each for each in dict.fromkeys(ours) if each not in kept]
     if names := sorted({*kept, *ours}):
         counts["scaleStrategy"] = {"workersToDelete": before if set(before) == set(names) else names}

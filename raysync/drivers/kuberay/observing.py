@@ -1,4 +1,4 @@
-"""Gives the operator's pods the hashes by which the driver-neutral planning judges them."""
+"""What the RayCluster tells of the operator's pods: which hash each counts as having, and which are about to go."""
 
 from collections.abc import Mapping
 from dataclasses import replace

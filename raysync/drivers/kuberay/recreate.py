@@ -9,10 +9,10 @@ from raysync.spec.model import Cluster
 _STRATEGY = "upgradeStrategy"
 
 
-def why_operator_recreates(context: ClusterContext, wanted: Cluster) -> str:
+def why_operator_recreates(context: ClusterContext, wanted: Cluster) -> str | None:
     raycluster = context.raycluster
     if not raycluster or not context.heads or _STRATEGY not in wanted.manifest["spec"]:
-        return ""
+        return None
     shape, live, groups = Shape(context, wanted), raycluster.groups, groups_by_name(wanted.manifest).items()
     paused = any(bool(group.get("suspend")) != bool(live.get(name, {}).get("suspend")) for name, group in groups)
     if _STRATEGY not in raycluster.manifest["spec"]:
@@ -22,11 +22,11 @@ def why_operator_recreates(context: ClusterContext, wanted: Cluster) -> str:
         )
         untouched = raycluster.resource.body["metadata"].get("generation") == 1
         if untouched and shape.changed == {REST} and before == after and not paused:
-            return ""
+            return None
         return "turning on upgradeStrategy Recreate deletes every pod if the spec has changed since the head was made"
     if shape.changed or paused or _written_but_unseen(context):
         return "upgradeStrategy is Recreate, so the operator deletes every pod on this edit"
-    return ""
+    return None
 
 
 def _written_but_unseen(context: ClusterContext) -> bool:

@@ -20,6 +20,8 @@ from raysync.state.record import digest
 
 @dataclass(frozen=True)
 class Shape:
+    """Compares the wanted spec with the live one part by part, and builds the spec to write."""
+
     context: ClusterContext
     cluster: Cluster
     # Groups that stay as they are stored for now.

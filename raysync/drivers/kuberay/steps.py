@@ -62,11 +62,8 @@ def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
 
 
 def _write(context: ClusterContext, decision: Decision, driver_plan: DriverPlan) -> None:
-    cluster, raycluster, replaced_with_head = (
-        decision.cluster,
-        context.raycluster,
-        decision.head_decision.replaced_with_head,
-    )
+    cluster, raycluster = decision.cluster, context.raycluster
+    replaced_with_head = decision.head_decision.replaced_with_head
     suspend, recreates = suspends(context, decision), why_operator_recreates(context, cluster)
     if recreates and not replaced_with_head and not suspend:
         return
@@ -77,12 +74,13 @@ def _write(context: ClusterContext, decision: Decision, driver_plan: DriverPlan)
     groups = groups_by_name(cluster.manifest)
     counts: dict[str, Json] = {}
     deleting: list[str] = []
+    undeleted = {pod.name for pod in context.observed.pods if not pod.terminating}
     ending = [decision.remove_head] if suspend and decision.remove_head else []
     for roll in (each for each in decision.rolls if each.goal.target):
         name, victims = roll.goal.name, [pod for pod in roll.remove if pod.uid not in later]
         if raycluster and name in held:
             counts |= {name: counts_of(raycluster.groups[name])} if name in raycluster.groups else {}
-            deleting += [each for each in raycluster.named(name) if each in raycluster.applied.deleting]
+            deleting += [each for each in raycluster.named(name) if each in raycluster.ours_to_clear]
             continue
         ending += victims
         # The operator empties a suspended group by itself, and never reads its list.
@@ -92,9 +90,8 @@ def _write(context: ClusterContext, decision: Decision, driver_plan: DriverPlan)
         )
         deleting += ours
         if ours:
-            unseen = any(pod.name in ours and not pod.terminating for pod in context.observed.pods)
             cause = roll.pending or f"group {name} waits for {count(len(ours), 'pod')} to go"
-            driver_plan.pending[name] = Problem(cause, _OPERATOR_DOWN * unseen)
+            driver_plan.pending[name] = Problem(cause, "" if undeleted.isdisjoint(ours) else _OPERATOR_DOWN)
     step = write_step(shape, context.options.owner, counts, suspend, deleting, additions(context, decision))
     if not step:
         if ending:
@@ -139,12 +136,10 @@ def _overlooked(context: ClusterContext) -> list[Pod]:
     raycluster = context.raycluster
     if not raycluster:
         return []
+    multi_host = (name for name, group in raycluster.groups.items() if group.get("numOfHosts", 1) > 1)
+    named = {(group, name) for group in multi_host for name in raycluster.named(group)}
     loose = (pod for pod in context.pods if pod.lifecycle is Lifecycle.DISMISSED and not pod.replica_name)
-    return [
-        pod
-        for pod in loose
-        if pod.name in raycluster.named(pod.group) and raycluster.groups[pod.group].get("numOfHosts", 1) > 1
-    ]
+    return [pod for pod in loose if (pod.group, pod.name) in named]
 
 
 def _is_news(step: Step, shape: Shape) -> bool:

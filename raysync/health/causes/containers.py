@@ -95,9 +95,9 @@ def why_failed(evidence: Evidence, pod: Sighting, container: Container) -> Cause
     is_worker = container.name == pod.ray.name and not pod.pod.is_head
     if is_worker and (unjoined := joining.why_ray_cannot_join(evidence, pod, lines)):
         return unjoined
-    step = f"Run: kubectl logs -n {pod.key.namespace} {pod.key.name} -c {container.name}" + " --previous" * bool(
-        container.restarts
-    )
+    step = f"Run: kubectl logs -n {pod.key.namespace} {pod.key.name} -c {container.name}"
+    if container.restarts:
+        step += " --previous"
     verb = "keeps crashing" if repeated else "has crashed" if code else "has exited"
     kills = [each for each in _events_of(evidence, pod, container, "Killing") if "probe" in each.get("message", "")]
     # The kubelet soon stops repeating an event, so an old one counts if the container still ends by a signal.

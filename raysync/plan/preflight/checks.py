@@ -25,6 +25,8 @@ Companions = Mapping[tuple[str, Key], bool]
 
 @dataclass(slots=True)
 class Preflight:
+    """What the checks found."""
+
     blocks: list[Block] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     objects: list[ObjectEffect] = field(default_factory=list)
@@ -35,12 +37,12 @@ class Preflight:
 
 def preflight(context: ClusterContext, cluster: Cluster, companions: Companions) -> Preflight:
     recorded = {group.template.hash: group for group in context.recorded.groups} if context.recorded else {}
-    live = {pod.hash for pod in context.pods}
+    running = {pod.hash for pod in context.pods}
     untried, growing = [], []
     for group in cluster.groups:
         known = recorded.get(group.template.hash)
         members = context.heads if group.name == HEAD else context.workers.get(group.name, ())
-        if group.template.hash not in live and (not known or any(pod.alive for pod in members)):
+        if group.template.hash not in running and (not known or any(pod.alive for pod in members)):
             untried.append(group)
         elif known and group.replicas > known.replicas:
             growing.append(group)
@@ -60,6 +62,8 @@ def sample_pod(context: ClusterContext, template: Template) -> Json:
 
 
 class _Check:
+    """Gathers the findings for one cluster, and keeps each pod spec as admission left it."""
+
     def __init__(self, context: ClusterContext, cluster: Cluster, companions: Companions) -> None:
         self.context, self.cluster, self.companions = context, cluster, companions
         self.lookups, self.namespace = context.lookups, cluster.key.namespace
@@ -158,7 +162,8 @@ class _Check:
         pods = [pod for pod in self.context.pods if not pod.finished]
         targets = {group.name: group.template for group in self.cluster.groups}
         numbers = Counter(pod.hash for pod in pods)
-        templates = {pod.hash: self.context.template_of(pod) or targets.get(pod.group) for pod in pods}
+        one_of_each = {pod.hash: pod for pod in pods}.values()
+        templates = {pod.hash: self.context.template_of(pod) or targets.get(pod.group) for pod in one_of_each}
         return [Pods(each.group, self._spec(each), numbers[key]) for key, each in templates.items() if each]
 
     def _spec(self, template: Template) -> Json:

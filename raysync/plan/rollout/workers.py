@@ -14,6 +14,8 @@ from raysync.text import count, some
 
 @dataclass(frozen=True, slots=True)
 class Goal:
+    """What one worker group should become, and what may be done to get there."""
+
     name: str
     # None for a group that was removed.
     target: Template | None
@@ -38,6 +40,8 @@ class Goal:
 
 @dataclass(frozen=True, slots=True)
 class Roll:
+    """This round's part of reaching a Goal. `effect` is the whole change, as a plan shows it."""
+
     goal: Goal
     effect: GroupEffect
     remove: tuple[Pod, ...] = ()
@@ -74,6 +78,8 @@ def _trouble(pods: Sequence[Pod]) -> str:
 
 
 class _Round:
+    """Sorts a group's replicas into current, old and dismissed ones, and works out the Roll from those."""
+
     def __init__(self, goal: Goal, pods: Sequence[Pod], work: Work) -> None:
         self.goal, self.work = goal, work
         self.finished = [pod for pod in pods if pod.finished]
@@ -99,7 +105,8 @@ class _Round:
         missing = max(0, goal.replicas - len(self.old) - len(self.current))
         swapped = self._next_batch(outdated, starting, missing)
         heal = self._to_heal(began_with, starting, missing)
-        staying = self.current + [replica for replica in self.old if replica not in swapped]
+        leaving = set(swapped)
+        staying = self.current + [replica for replica in self.old if replica not in leaving]
 
         left = len(outdated) - len(swapped)
         coming = missing + len(swapped)
@@ -210,9 +217,8 @@ class _Round:
 def _pending(effect: GroupEffect, left: int, starting: int) -> str:
     reasons = []
     if starting:
-        reasons.append(
-            f"{count(starting, 'new replica')} to become ready" + f" ({effect.trouble})" * bool(effect.trouble)
-        )
+        trouble = f" ({effect.trouble})" if effect.trouble else ""
+        reasons.append(f"{count(starting, 'new replica')} to become ready{trouble}")
     if effect.held:
         reasons.append(f"{count(len(effect.held), 'held pod')} to become idle")
     if left and not reasons:

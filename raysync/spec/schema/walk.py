@@ -12,6 +12,7 @@ from raysync.spec.annotations import ALLOW_UNKNOWN
 from raysync.spec.findings import Findings, either, nearest, quoted
 from raysync.spec.quantity import canonical_quantity
 from raysync.spec.schema.fields import models
+from raysync.text import count
 
 _EXPECTED = {
     "string": "a string",
@@ -136,7 +137,7 @@ class Walk:
             if depth == 0:
                 for steps, parent in enumerate(reversed(self._parents[:-1]), 1):
                     if name in self._models[parent].fields:
-                        return f"It belongs {steps} level{'s' * (steps > 1)} further out, in the {parent}."
+                        return f"It belongs {count(steps, 'level')} further out, in the {parent}."
         return ""
 
 

@@ -16,6 +16,7 @@ from raysync.spec import cluster_from, template_from
 from raysync.spec.model import Cluster, Key, Template
 from raysync.state import labels
 from raysync.state.labels import Owner
+from raysync.state.record_shape import check_shape
 
 FORMAT = 1
 DATA_KEY = "record.json.gz"
@@ -87,6 +88,8 @@ class Record:
 
 @dataclass(frozen=True, slots=True)
 class UnreadableRecord:
+    """A record that is damaged, or of a newer format. Its cluster is left alone until `problem` is mended."""
+
     key: Key
     owner: Owner | None
     problem: Problem
@@ -144,15 +147,30 @@ def record_from(secret: Json) -> Record | UnreadableRecord:
     key, owner = Key(namespace, name), Owner.of(meta.get("labels") or {})
     try:
         content = json_codec.decode(gzip.decompress(base64.b64decode(secret["data"][DATA_KEY])))
-        if content["format"] <= FORMAT and owner:
+        stored_format = _format_of(content)
+        if not owner:
+            problem = _damaged(key, meta)
+        elif stored_format > FORMAT:
+            cause = f"the record of {key} has format {stored_format}, and this raysync reads up to {FORMAT}"
+            problem = Problem(cause, "Upgrade raysync.")
+        else:
+            check_shape(content)
             return _decode(key, owner, content, meta)
-        if owner:
-            cause = f"the record of {key} has format {content['format']}, and this raysync reads up to {FORMAT}"
-            return UnreadableRecord(key, owner, Problem(cause, "Upgrade raysync."), *_identity(meta))
     except (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error):
-        pass
+        problem = _damaged(key, meta)
+    return UnreadableRecord(key, owner, problem, *_identity(meta))
+
+
+def _format_of(content: Json) -> int:
+    number = content["format"]
+    if type(number) is not int or number < 1:
+        raise ValueError("the format is not a number that any release writes")
+    return number
+
+
+def _damaged(key: Key, meta: Json) -> Problem:
     remedy = f"Run: kubectl delete secret -n {meta['namespace']} {meta['name']}. It is rebuilt, and no pod restarts."
-    return UnreadableRecord(key, owner, Problem(f"the record of {key} is damaged", remedy), *_identity(meta))
+    return Problem(f"the record of {key} is damaged", remedy)
 
 
 def _identity(meta: Json) -> tuple[str, int]:

@@ -43,6 +43,8 @@ def collect(tree: Tree, path: str, root: str = "") -> Files | None:
 
 
 class _Walk:
+    """One pass over a folder, which gathers its manifests, kustomizations and lists of Helm releases."""
+
     def __init__(self, tree: Tree, builds: bool = True) -> None:
         """Unless it `builds`, kustomizations and lists of releases are files like any other."""
         self._tree = tree
@@ -105,16 +107,19 @@ class _Walk:
         return _Place(path, top, names, rules)
 
     def _rules(self, path: str, folder: Entry, depth: int) -> "tuple[Rule, ...]":
+        shown = posixpath.normpath(posixpath.join(path, _IGNORE))
         try:
             file = self._tree.find(_IGNORE, folder)
             if file is None or file.kind is not Kind.FILE:
                 return ()
             from raysync.source.files.ignoring import rules_in
 
-            return rules_in(self._reader.ingredient(file), depth)
+            rules, warnings = rules_in(self._reader.ingredient(file), depth, one_line(shown))
         except Unreadable as error:
             # Going on without the rules would apply what they leave out.
-            raise Failure([_problem(posixpath.normpath(posixpath.join(path, _IGNORE)), error)]) from None
+            raise Failure([_problem(shown, error)]) from None
+        self._files.problems += warnings
+        return rules
 
     def _children(self, folder: _Place) -> list[_Place]:
         names = sorted(self._tree.names(folder.entry))
@@ -145,7 +150,9 @@ class _Walk:
                 self._files.problems.append(_problem(path, error))
             return None
         is_folder = entry.kind is Kind.FOLDER
-        if name.startswith(".") if is_folder else not is_manifest:
+        if is_folder and name.startswith("."):
+            return None
+        if not is_folder and not is_manifest:
             return None
         if self._ignores(folder, name, is_folder):
             self._files.ignored.append(path)

@@ -59,3 +59,30 @@ def test_an_ignored_submodule_or_broken_link_is_no_error(repo):
 )
 def test_rules_that_cannot_be_read_stop_the_run(tmp_path, text, says):
     assert says in refusal(write(tmp_path, {".raysyncignore": text}))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "file", "says"),
+    [
+        ("[[:digit:]].yaml", "1.yaml", "[0-9]"),
+        ("[a[:upper:]].yaml", "B.yaml", "[0-9]"),
+        (r"[a\-c].yaml", "-.yaml", "backslash"),
+        ("[a/].yaml", "a.yaml", "slash"),
+        ("[z-a].yaml", "z.yaml", "lower end"),
+        ("***/a.yaml", "x/y/a.yaml", "**"),
+        ("old\\ ", "old /a.yaml", "?"),
+        ("old\t", "old\t/a.yaml", "?"),
+        (r"\[^a.yaml", "[^a.yaml", "?"),
+    ],
+)
+def test_a_pattern_that_matches_only_in_git_gets_a_warning_at_its_line(git_repo, pattern, file, says):
+    rules = f"# drafts\n{pattern}\n"
+    write(git_repo.path, {f"in/{file}": manifest("a"), "in/.raysyncignore": rules, "in/.gitignore": rules})
+    assert git_repo.git("check-ignore", f"in/{file}")
+    git_repo.commit({})
+
+    (local,), (remote,) = read(git_repo.path).problems, read(git_repo.url, path="in").problems
+    assert (local.file, remote.file) == (str(git_repo.path / "in/.raysyncignore"), "in/.raysyncignore")
+    assert (local.line, local.is_error) == (2, False)
+    assert says in local.remedy
+    assert len(read(git_repo.path).documents) == 1

@@ -129,7 +129,8 @@ def _model(name: str) -> Any:
 def _fields(model: str) -> dict[str, Any]:
     fields = {name: _type(field.type) for name, field in models()[model].fields.items()}
     if model == "PodSpec":
-        fields["containers"] = Annotated[fields["containers"], Meta(min_length=1)]
+        containers = fields["containers"]
+        fields["containers"] = Annotated[containers, Meta(min_length=1)]
     return fields
 
 

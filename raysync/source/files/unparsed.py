@@ -29,7 +29,9 @@ class Files:
     def parsed(self, revision: Revision) -> Source:
         budget = Budget()
         results = [parse(data, name, budget) for name, data in self.contents]
-        results += (([], [_empty(name)]) for name, data in self.contents if not data or data.isspace())
+        for name, data in self.contents:
+            if not data or data.isspace():
+                results.append(([], [_empty(name)]))
         results += (recipe.build(budget) for recipe in self.recipes)
         documents = (document for found, _ in results for document in found)
         problems = (problem for _, wrong in results for problem in wrong)

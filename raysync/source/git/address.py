@@ -38,13 +38,16 @@ def address_of(location: Location) -> Address:
     scheme = scheme.lower()
     if _CONTROL.search(url):
         raise _refused(location, "the URL has a control character", "Remove it.")
-    if scheme not in PROTOCOLS if separator else re.match(r"[\w+.-]*::", url):
+    has_unknown_scheme = separator and scheme not in PROTOCOLS
+    names_a_remote_helper = not separator and re.match(r"[\w+.-]*::", url)
+    if has_unknown_scheme or names_a_remote_helper:
         raise _refused(location, "this kind of URL is not supported", "Use https, ssh or file.")
     if separator and scheme in ("http", "https"):
         return _web_address(location, scheme, rest)
-    if re.match(r"[^/]*:.*@", rest if separator else url):
+    host_and_path = rest if separator else url
+    if re.match(r"[^/]*:.*@", host_and_path):
         raise _refused(location, "only an https URL can hold a password", "Remove it, and use an ssh key.")
-    if (rest if separator else url).startswith("-"):
+    if host_and_path.startswith("-"):
         raise _refused(location, "a host name cannot start with a dash", "Correct the URL.")
     return Address(f"{scheme}://{rest}" if separator else url)
 

@@ -1,4 +1,8 @@
-"""The manifests and the description of a commit that is on this machine."""
+"""The manifests and the description of a commit that is on this machine.
+
+Git itself resolves names and gives the subject, within a time limit. GitPython's Commit takes only SHA-1 ids, and
+reads a message of any size with no time limit.
+"""
 
 import posixpath
 import re
@@ -19,14 +23,14 @@ FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SUBJECT_LENGTH = 200
 
 
-def commit_named(git_dir: str, name: str) -> str:
-    """The full id, or "" unless the name means exactly one commit."""
+def commit_named(git_dir: str, name: str) -> str | None:
+    """The full id, or None unless the name means exactly one commit."""
     try:
         output = run(f"--git-dir={git_dir}", "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
     except GitError:
-        return ""
+        return None
     commit = output.decode(errors="replace").strip()
-    return commit if FULL_ID.fullmatch(commit) else ""
+    return commit if FULL_ID.fullmatch(commit) else None
 
 
 def describe(git_dir: str, commit: str) -> Revision:

@@ -74,8 +74,8 @@ def _ssh_command(silence: float) -> str:
     return f"{command} -o BatchMode=yes -o ServerAliveInterval={math.ceil(silence)}"
 
 
-def _configured_ssh() -> str:
+def _configured_ssh() -> str | None:
     try:
         return os.fsdecode(run(NO_REPOSITORY, "config", "--get", "core.sshCommand")).strip()
     except GitError:
-        return ""
+        return None

@@ -24,7 +24,7 @@ def read_local(location: Location, unless: str = "") -> tuple[Files, Revision] |
             raise unknown_ref(location)
         raise Failure(f"{location.display}: the repository has no default branch", "Push a commit, or pass --ref.")
     # Git prefers a tag to a branch of the same name.
-    if location.ref and commit_named(git_dir, f"refs/heads/{location.ref}") not in ("", commit):
+    if location.ref and commit_named(git_dir, f"refs/heads/{location.ref}") not in (None, commit):
         raise ambiguous_ref(location)
     if commit == unless:
         return None

@@ -1,4 +1,8 @@
-"""The objects of a repository, all read through one git process."""
+"""The objects of a repository, all read through one git process.
+
+GitPython's reader is not used. It cannot take variables such as GIT_OBJECT_DIRECTORY out of git's environment, and
+importing it would slow every plan of a local repository.
+"""
 
 import subprocess
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""Finds what --ref means among the refs that a server lists. The user's text is compared, and never run."""
+"""Finds what --ref means among the refs that a server lists. The user's text is compared, and never run.
+
+GitPython has no parser for `ls-remote`. It knows a server's refs only once they are fetched, which a poll avoids.
+"""
 
 import difflib
 import re
@@ -53,7 +56,8 @@ def target_in(listing: bytes, location: Location) -> Target:
         return Target(names[0], commits[names[0]], object_format)
     if _COMMIT.fullmatch(digits):
         tips = {commit for commit in commits.values() if commit.startswith(digits)}
-        return Target("", tips.pop() if len(tips) == 1 and len(digits) >= _DISTINCT_DIGITS else digits, object_format)
+        names_one_tip = len(tips) == 1 and len(digits) >= _DISTINCT_DIGITS
+        return Target("", tips.pop() if names_one_tip else digits, object_format)
     if ref == "HEAD":
         raise Failure(f"{location.display}: the repository has no default branch", "Push a commit, or pass --ref.")
     near = difflib.get_close_matches(ref, [name.split("/", 2)[-1] for name in commits], 1)

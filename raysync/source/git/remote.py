@@ -46,8 +46,9 @@ class Remote:
             commit = commit_named(git_dir, target.commit if target.name else _LAST)
         else:
             run("init", "--quiet", "--bare", "--template=", f"--object-format={target.object_format}", git_dir)
-            commit = ""
-        commit = commit or (self._fetch_ref(git_dir, target) if target.name else self._fetch_commit(git_dir, target))
+            commit = None
+        if not commit:
+            commit = self._fetch_ref(git_dir, target) if target.name else self._fetch_commit(git_dir, target)
         return read_commit(git_dir, commit, self._location)
 
     def _fetch_ref(self, git_dir: str, target: Target) -> str:

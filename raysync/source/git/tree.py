@@ -1,4 +1,8 @@
-"""A commit as a Tree. Links are followed inside the commit, so nothing on this machine can be read through one."""
+"""A commit as a Tree. Links are followed inside the commit, so nothing on this machine can be read through one.
+
+Trees are parsed here because GitPython's parser takes every id to be 20 bytes long, and so cannot read a SHA-256
+repository. Its Tree objects also read a folder whole, whatever its size.
+"""
 
 import os
 import re

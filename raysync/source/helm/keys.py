@@ -28,29 +28,29 @@ POD = (
 REDIS = ("redisAddress", "externalStorageNamespace", "redisPassword", "redisUsername")
 
 
-def _free(*keys: str) -> Json:
+def _passed_on(*keys: str) -> Json:
     """Keys whose values are passed on, and checked as part of the RayCluster."""
     return dict.fromkeys(keys)
 
 
-_IMAGE = _free("repository", "tag", "pullPolicy")
+_IMAGE = _passed_on("repository", "tag", "pullPolicy")
 _GROUP: Json = {
-    **_free(*CONTAINER, *POD, "annotations", "priority", "podSecurityContext"),
+    **_passed_on(*CONTAINER, *POD, "annotations", "priority", "podSecurityContext"),
     **dict.fromkeys(("labels", "rayStartParams", "initArgs"), dict),
     **dict.fromkeys(("containerEnv", "sidecarContainers"), list),
     "image": _IMAGE,
 }
-_WORKERS = _GROUP | _free("disabled", "replicas", "minReplicas", "maxReplicas", "numOfHosts")
+_WORKERS = _GROUP | _passed_on("disabled", "replicas", "minReplicas", "maxReplicas", "numOfHosts")
 _ANY_NAME = "*"
 _TOP: Json = {
-    **_free("imagePullSecrets", "annotations"),
+    **_passed_on("imagePullSecrets", "annotations"),
     **dict.fromkeys(("nameOverride", "fullnameOverride"), str),
     "image": _IMAGE,
     "common": {"containerEnv": list},
-    "service": _free("type"),
-    "gcsFaultTolerance": _free("enabled", *REDIS),
-    "head": _GROUP | _free("rayVersion", "enableInTreeAutoscaling", "autoscalerOptions", "headService"),
-    "worker": _WORKERS | _free("groupName"),
+    "service": _passed_on("type"),
+    "gcsFaultTolerance": _passed_on("enabled", *REDIS),
+    "head": _GROUP | _passed_on("rayVersion", "enableInTreeAutoscaling", "autoscalerOptions", "headService"),
+    "worker": _WORKERS | _passed_on("groupName"),
     "additionalWorkerGroups": {_ANY_NAME: _WORKERS},
 }
 # What older charts read, what Helm adds, and the titles that `helm get values` prints.
@@ -102,7 +102,9 @@ def _hint(key: str, known: Json) -> str:
     if key == "groupName" and known is _WORKERS:
         return "An additional group is named by its key."
     homes = [name for name, inner in _TOP.items() if isinstance(inner, dict) and key in inner]
-    if guess := "containerEnv" if key == "env" else nearest(key, known, 0.85 if homes else 0.7):
+    if key == "env":
+        return 'Did you mean "containerEnv"?'
+    if guess := nearest(key, known, 0.85 if homes else 0.7):
         return f'Did you mean "{guess}"?'
     if key in _TOP:
         return "It belongs at the top of the file."

@@ -65,14 +65,16 @@ def read_list(reader: Reader, path: str, data: bytes, files: Files) -> bool:
                 cause = f"{document.file}: the source has more than {limits.RELEASES:,} releases"
                 raise Failure(cause, "Split them into several sources.")
             for index in range(len(listed)):
-                _Item(reader, folder, document, index).add_to(files)
+                _ListedRelease(reader, folder, document, index).add_to(files)
         elif not findings.failed:
             findings.error(("releases",), "must be a list", _EXAMPLE)
         files.problems += findings.problems
     return True
 
 
-class _Item:
+class _ListedRelease:
+    """One item under `releases`, which is checked and has its values files read."""
+
     def __init__(self, reader: Reader, folder: str, document: Document, index: int) -> None:
         self._reader, self._folder, self._document = reader, folder, document
         self._path: FieldPath = ("releases", index)
@@ -104,8 +106,12 @@ class _Item:
 
     def _contents(self) -> tuple[tuple[str, bytes], ...]:
         names = self._item.get("values")
+        if names is None:
+            return ()
+        if not isinstance(names, list):
+            names = [names]
         contents = []
-        for index, name in enumerate(names if isinstance(names, list) else [] if names is None else [names]):
+        for index, name in enumerate(names):
             place = (*self._path, "values", index)
             if not isinstance(name, str):
                 self._findings.error(place, "must be the path of a file", "Put the values in a file, and name it.")

@@ -66,7 +66,8 @@ class Kustomization:
         cause = "building this needs kustomize or kubectl, and neither is on the PATH"
         raise Failure([Problem(cause, "Install one, or leave the folder out with .raysyncignore.", self.file)])
 
-    def _run(self, command: list[str], scratch: Path) -> tuple[bytes, str]:
+    def _run(self, command: list[str], scratch: Path) -> tuple[bytes, str | None]:
+        """The output, and what kustomize complained of if it failed."""
         copy = scratch / "source"
         self._copy_to(copy)
         with open(scratch / "out", "w+b") as out, open(scratch / "err", "w+b") as err:
@@ -74,7 +75,7 @@ class Kustomization:
             out.seek(0)
             err.seek(0)
             if not status:
-                return out.read(limits.FILE_BYTES + 1), ""
+                return out.read(limits.FILE_BYTES + 1), None
             text = err.read(_ERROR_BYTES).decode(errors="replace")
         text = text.replace(str(copy) + ("" if self.folder.startswith("/") else "/"), "")
         return b"", gist(text) or f"exit status {status}"

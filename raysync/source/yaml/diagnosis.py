@@ -91,9 +91,13 @@ def quoted_templates(document: Document) -> list[Problem]:
     return [
         document.problem(path, *_UNRENDERED)
         for path, text in _strings_with_braces(document.body, ())
-        if path in (("kind",), ("apiVersion",))
-        or (is_cluster and (path[-1] in ("image", "groupName") or "rayStartParams" in path or _HELM_VALUE.search(text)))
+        if path in (("kind",), ("apiVersion",)) or (is_cluster and _is_unrendered_in_cluster(path, text))
     ]
+
+
+def _is_unrendered_in_cluster(path: FieldPath, text: str) -> bool:
+    never_has_braces = path[-1] in ("image", "groupName") or "rayStartParams" in path
+    return never_has_braces or bool(_HELM_VALUE.search(text))
 
 
 def _strings_with_braces(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:

@@ -1,0 +1,1 @@
+from tests.support.source_fixtures import cache, repo  # noqa: F401

@@ -8,8 +8,8 @@ from raysync.document import Revision
 from raysync.engine.listing import Lister, want
 from raysync.engine.planner import Planner
 from raysync.operations.inputs import AppOptions, ConnectionOptions
+from raysync.plan.consent import not_ours
 from raysync.plan.options import Options
-from raysync.plan.ownership import not_ours
 from raysync.plan.release import release_steps
 from raysync.problems import Failure
 from raysync.spec.model import Key

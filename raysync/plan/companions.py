@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from raysync.document import Json
+from raysync.plan.consent import not_ours
 from raysync.plan.diff import field_changes
 from raysync.plan.matching import covers, covers_quantities, shaped_like
 from raysync.plan.model import Action, CompanionPlan, FieldChange, ObjectEffect
 from raysync.plan.options import Options
-from raysync.plan.ownership import not_ours
 from raysync.plan.references import references
 from raysync.plan.steps import Stage, Step, Verb
 from raysync.spec.model import Cluster, Companion, Key

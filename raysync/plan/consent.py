@@ -1,4 +1,4 @@
-"""Whether a change that ends running work may go ahead, and how to tell the user to allow it.
+"""Whether a change that ends running work or takes something over may go ahead, and how the user can allow it.
 
 Consent comes in three ways: a flag of this run, a policy in the cluster's annotations, or an approval that
 `raysync approve` left on the record. An approval names one request, and so passes for no other change.
@@ -16,6 +16,7 @@ from raysync.problems import Problem
 from raysync.spec import manifest_digest
 from raysync.spec.annotations import PRUNE
 from raysync.spec.model import Cluster
+from raysync.state.labels import Owner
 from raysync.state.pod import Lifecycle, Pod
 from raysync.state.record import Record, Request, digest
 from raysync.text import one_line
@@ -112,6 +113,16 @@ def prune_block(context: ClusterContext, desired: DesiredCluster) -> Block | Non
 def was_asked_to_prune(context: ClusterContext, block: Block) -> bool:
     """If so, `block` holds up a deletion. If not, the cluster is merely left running."""
     return context.options.prune and block.reason is not Reason.PROTECTED
+
+
+# Taking over what is not this app's.
+
+
+def not_ours(what: str, owner: Owner | None) -> Block:
+    if not owner:
+        return Block(Reason.OWNER, Problem(f"{what} exists and belongs to no app", "Pass --adopt to take it over."))
+    remedy = f"Use --app {owner.app} --state-namespace {owner.state_namespace}, or pass --adopt to take it over."
+    return Block(Reason.OWNER, Problem(f"{what} belongs to {owner}", remedy))
 
 
 # Requests and approvals.

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from raysync import render
 from raysync.drivers.direct import steps
+from raysync.plan.consent import not_ours
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import ClusterDriver, DriverPlan, GroupSize
 from raysync.plan.gang.restart import why_gang_starts_over
 from raysync.plan.gang.stranded import with_failed_gangs
 from raysync.plan.model import Block, ClusterPlan, GroupEffect, Reason
-from raysync.plan.ownership import not_ours
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Step
 from raysync.problems import Problem

@@ -5,11 +5,11 @@ from raysync.drivers.kuberay.gang import wrong_scheduler
 from raysync.drivers.kuberay.observing import observe
 from raysync.drivers.kuberay.recreate import why_operator_recreates
 from raysync.drivers.kuberay.tracking import trackers
+from raysync.plan.consent import not_ours
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import ClusterDriver, DriverPlan, GroupSize
 from raysync.plan.gang.restart import why_gang_starts_over
 from raysync.plan.model import Block, ClusterPlan, GroupEffect, Reason
-from raysync.plan.ownership import not_ours
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Step
 from raysync.problems import Problem, warning

@@ -3,13 +3,13 @@
 from contextlib import suppress
 
 from raysync.document import Json
+from raysync.plan.consent import not_ours
 from raysync.plan.context import ClusterContext
 from raysync.plan.diff import field_changes
 from raysync.plan.driver import DriverPlan
 from raysync.plan.lookups import Forbidden
 from raysync.plan.matching import covers_quantities
 from raysync.plan.model import Action, ObjectEffect
-from raysync.plan.ownership import not_ours
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Stage, Step, Verb, delete, key_of
 from raysync.render.gang.definitions import Gang, pod_group, pod_group_name

@@ -7,8 +7,9 @@ import pytest
 from tests.support.app import App
 from tests.support.cases import case
 from tests.support.cli import Raysync
+from tests.support.control_plane import started_control_plane
 from tests.support.git import GitRepo
-from tests.support.kube import Kube, KubeError
+from tests.support.kube import KubeError
 from tests.support.operator import RealOperator, StandInOperator
 from tests.support.proxy import Proxy
 from tests.support.ray import FakeRay
@@ -16,18 +17,32 @@ from tests.support.sync import Syncing
 
 
 @pytest.fixture(scope="session")
-def sandbox():
-    from raysync.sandbox import Sandbox
-
-    with Sandbox() as running:
+def plain_control_plane():
+    with started_control_plane() as running:
         yield running
 
 
 @pytest.fixture(scope="session")
-def kube(sandbox):
-    admin = Kube(sandbox.kubeconfig)
-    yield admin
-    admin.close()
+def control_plane_with_crds():
+    """Apart from the plain one, since the RayCluster CRD changes what `--driver auto` means."""
+    with started_control_plane(with_crds=True) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def control_plane(plain_control_plane):
+    """A folder or a file overrides this to run its tests on another one."""
+    return plain_control_plane
+
+
+@pytest.fixture(scope="module")
+def sandbox(control_plane):
+    return control_plane.sandbox
+
+
+@pytest.fixture(scope="module")
+def kube(control_plane):
+    return control_plane.kube
 
 
 @pytest.fixture

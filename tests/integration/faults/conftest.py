@@ -1,23 +1,8 @@
-"""A control plane of its own, since it needs the RayCluster CRD."""
-
-from contextlib import closing
+"""The sweep covers both drivers, so it needs the RayCluster CRD."""
 
 import pytest
 
-from tests.support.kube import Kube
-from tests.support.operator import install_crds
 
-
-@pytest.fixture(scope="session")
-def sandbox():
-    from raysync.sandbox import Sandbox
-
-    with Sandbox() as running:
-        yield running
-
-
-@pytest.fixture(scope="session")
-def kube(sandbox):
-    with closing(Kube(sandbox.kubeconfig)) as admin:
-        install_crds(admin)
-        yield admin
+@pytest.fixture(scope="module")
+def control_plane(control_plane_with_crds):
+    return control_plane_with_crds

@@ -1,38 +1,16 @@
-"""Batch schedulers bring CRDs and bind pods of their own, so these tests have control planes to themselves."""
+"""Batch schedulers for the tests of gangs: Volcano's CRD, and the real YuniKorn."""
 
 import os
 import subprocess
 
 import pytest
 
-from tests.support.kube import Kube
-from tests.support.operator import definition, install, install_crds
 from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
-def sandbox():
-    from raysync.sandbox import Node, Sandbox
-
-    with Sandbox(nodes=[Node("only", cpu="16", memory="64Gi")]) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def kube(sandbox):
-    admin = Kube(sandbox.kubeconfig)
-    yield admin
-    admin.close()
-
-
-@pytest.fixture(scope="module")
-def kuberay_crds(kube):
-    install_crds(kube)
-
-
-@pytest.fixture(scope="module")
-def volcano_crd(kube):
-    install(kube, definition("PodGroup", "scheduling.volcano.sh", "v1beta1"))
+def control_plane(control_plane_with_crds):
+    return control_plane_with_crds
 
 
 @pytest.fixture(scope="module")

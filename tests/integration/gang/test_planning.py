@@ -85,7 +85,7 @@ def test_a_quota_with_no_room_for_the_placeholders_is_a_warning(app, kube, names
     assert "too small" not in app.write(cluster(group(replicas=1), annotations=YUNIKORN)).plan().out
 
 
-def test_a_pod_group_comes_before_the_pods_is_resized_and_goes_with_the_cluster(app, proxy, volcano_crd):
+def test_a_pod_group_comes_before_the_pods_is_resized_and_goes_with_the_cluster(app, proxy):
     app.write(cluster(group(), labels=VOLCANO)).apply()
     order = [each.resource for each in proxy.writes()]
     assert order.index("podgroups") < order.index("pods")
@@ -111,7 +111,7 @@ def test_a_pod_group_comes_before_the_pods_is_resized_and_goes_with_the_cluster(
     assert pod_group(app) is None
 
 
-def test_a_cluster_that_leaves_volcano_loses_its_pod_group_though_apply_is_killed(app, proxy, volcano_crd):
+def test_a_cluster_that_leaves_volcano_loses_its_pod_group_though_apply_is_killed(app, proxy):
     app.write(cluster(group(), labels=VOLCANO)).apply()
     app.write(cluster(group()))
     assert killed_after(app, proxy, lambda request: is_write(request, "secrets"))
@@ -120,7 +120,7 @@ def test_a_cluster_that_leaves_volcano_loses_its_pod_group_though_apply_is_kille
     assert {pod["spec"]["schedulerName"] for pod in app.pods()} == {"default-scheduler"}
 
 
-def test_a_pod_group_drops_what_git_has_dropped(app, volcano_crd):
+def test_a_pod_group_drops_what_git_has_dropped(app):
     with_gpu, topology = group(), {"volcano.sh/network-topology-mode": "hard"}
     with_gpu["template"]["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] = "1"
     app.write(cluster(with_gpu, labels=VOLCANO | topology)).apply()
@@ -132,7 +132,7 @@ def test_a_pod_group_drops_what_git_has_dropped(app, volcano_crd):
     assert not app.planned()["changed"]
 
 
-def test_somebody_elses_pod_group_is_taken_only_by_adoption(app, volcano_crd):
+def test_somebody_elses_pod_group_is_taken_only_by_adoption(app):
     make_pod_group(app, minMember=7)
     refused = app.write(cluster(group(), labels=VOLCANO)).apply(expect=1)
     assert "the PodGroup ray-ray-pg exists and belongs to no app" in words(refused.out + refused.err)
@@ -142,7 +142,7 @@ def test_somebody_elses_pod_group_is_taken_only_by_adoption(app, volcano_crd):
 
 
 @pytest.fixture
-def operated(app, kube, namespace, kuberay_crds):
+def operated(app, kube, namespace):
     operator = StandInOperator(kube, namespace)
     app.driver = "kuberay"
     yield app
@@ -184,7 +184,7 @@ def test_an_operator_that_is_not_set_up_for_the_scheduler_is_named(operated, ray
     assert not operated.write(exported).planned()["changed"]
 
 
-def test_what_the_operator_will_not_do_for_a_gang_is_a_warning(operated, volcano_crd):
+def test_what_the_operator_will_not_do_for_a_gang_is_a_warning(operated):
     assert "Call the group gpugroup." in operated.write(cluster(group("gpuGroup"), annotations=YUNIKORN)).plan().out
 
     operated.write(cluster(group(), labels=VOLCANO)).apply()

@@ -4,11 +4,20 @@ import time
 
 import pytest
 
+from raysync.sandbox import Node
+from tests.support.control_plane import started_control_plane
 from tests.support.manifests import cluster, group, head
 from tests.support.operator import RealOperator
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("yunikorn")
+
+
+@pytest.fixture(scope="module")
+def control_plane():
+    """Its own, since YuniKorn binds pods in every namespace and these tests fill the node."""
+    with started_control_plane(with_crds=True, nodes=[Node("only", cpu="16", memory="64Gi")]) as running:
+        yield running
 
 
 def gang(*groups, timeout="10m", style=None, **spec):
@@ -75,7 +84,6 @@ def either(request, app, sandbox, tmp_path):
     if app.driver == "direct":
         yield app
         return
-    request.getfixturevalue("kuberay_crds")
     operator = RealOperator(sandbox.kubeconfig, app.namespace, tmp_path / "log", "-batch-scheduler=yunikorn")
     yield app
     operator.stop()
@@ -177,9 +185,7 @@ def test_a_soft_gang_that_timed_out_is_explained(app):
     assert "gang-timed-out" in causes(app)
 
 
-def test_under_the_real_operator_a_gang_starts_whole_and_a_new_head_is_a_new_application(
-    app, sandbox, kuberay_crds, tmp_path
-):
+def test_under_the_real_operator_a_gang_starts_whole_and_a_new_head_is_a_new_application(app, sandbox, tmp_path):
     operator = RealOperator(sandbox.kubeconfig, app.namespace, tmp_path / "log", "-batch-scheduler=yunikorn")
     try:
         app.driver = "kuberay"

@@ -2,26 +2,14 @@
 
 import pytest
 
-from raysync.sandbox import Sandbox
 from tests.support.health import causes, only
-from tests.support.kube import Kube
 from tests.support.manifests import cluster, group, head
-from tests.support.operator import install_crds
 from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
-def sandbox():
-    with Sandbox() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def kube(sandbox):
-    admin = Kube(sandbox.kubeconfig)
-    install_crds(admin)
-    yield admin
-    admin.close()
+def control_plane(control_plane_with_crds):
+    return control_plane_with_crds
 
 
 def test_a_cluster_that_raysync_does_not_own_is_examined_by_name_only(operator, raysync, kube, namespace):

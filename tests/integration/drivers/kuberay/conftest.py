@@ -1,32 +1,13 @@
-"""A control plane of its own, since the CRD changes what `--driver auto` means. Tests run with both operators."""
+"""These tests need the RayCluster CRD, and run with both operators."""
 
 import pytest
 
 from tests.support.app import App
-from tests.support.kube import Kube
-from tests.support.operator import definition, install, install_crds
 
 
-@pytest.fixture(scope="session")
-def sandbox_with_crds():
-    from raysync.sandbox import Sandbox
-
-    with Sandbox() as running:
-        admin = Kube(running.kubeconfig)
-        install_crds(admin)
-        install(admin, definition("PodGroup", "scheduling.volcano.sh", "v1beta1"))
-        yield running, admin
-        admin.close()
-
-
-@pytest.fixture
-def sandbox(sandbox_with_crds):
-    return sandbox_with_crds[0]
-
-
-@pytest.fixture
-def kube(sandbox_with_crds):
-    return sandbox_with_crds[1]
+@pytest.fixture(scope="module")
+def control_plane(control_plane_with_crds):
+    return control_plane_with_crds
 
 
 @pytest.fixture

@@ -4,32 +4,29 @@ import json
 import threading
 from urllib.parse import urlencode
 
+from tests.integration.faults.writes import RELEASE, SECOND_WRITE, TAKE, WriteNames, is_write, points_among
 from tests.support.proxy import DropReply, Reply, Stall
 from tests.support.waiting import eventually
 
-TAKE, RELEASE = "taking the Lease", "releasing the Lease"
+ATTEMPTS_TO_REACH = 4
 # As many as the client makes, so that the layers above it see the error.
 _ATTEMPTS = 3
 _EXPIRED = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}}
 
 
 class AtWrite:
-    """Acts on one write, given by its number or as TAKE or RELEASE, and on up to `times - 1` repeats of it."""
+    """Acts on the write that has the name `point`, and on up to `times - 1` repeats of it."""
 
     def __init__(self, point, act, times=1):
         self._point, self._act, self._times = point, act, times
-        self._count, self._lock = 0, threading.Lock()
+        self._names, self._lock = WriteNames(), threading.Lock()
         self.hit = []
 
     def __call__(self, request):
-        if request.method == "GET" or request.resource == "events" or "dryRun" in request.query:
+        if not is_write(request):
             return None
         with self._lock:
-            if request.resource == "leases":
-                point = TAKE if request.body["spec"]["holderIdentity"] else RELEASE
-            else:
-                point = self._count = self._count + 1
-            due = _target(request) == _target(self.hit[0]) if self.hit else point == self._point
+            due = _target(request) == _target(self.hit[0]) if self.hit else self._point in self._names.of(request)
             if not due or len(self.hit) == self._times:
                 return None
             self.hit.append(request)
@@ -97,9 +94,9 @@ def list_from_before_the_cluster(trial, resource):
 
 
 def list_from_before_a_killed_run(trial, resource):
-    kill(trial, 2)
+    killed = kill(trial, SECOND_WRITE)
     trial.free_lease()
-    return _stale_list(trial, resource, trial.when_prepared)
+    return _stale_list(trial, resource, trial.when_prepared) and killed
 
 
 def expired_watch(trial, resource):
@@ -131,9 +128,17 @@ FAULTS = AT_WRITES | AT_LISTS | AT_OWN_LISTS | AT_WATCHES
 
 def cases(proxy, with_lease):
     """Every (fault, point) for the undisturbed run that the proxy saw."""
-    writes = [*range(1, len(proxy.writes()) + 1), *((TAKE, RELEASE) if with_lease else ())]
+    writes = [*points_among(proxy.writes()), *((TAKE, RELEASE) if with_lease else ())]
     lists, watches = (sorted({each.resource for each in proxy.requests if test(each)}) for test in (is_list, is_watch))
     # No trial changes these, so an old list of them would be a true one.
     own = [each for each in lists if each not in ("nodes", "resourcequotas")]
     families = (AT_WRITES, writes), (AT_LISTS, lists), (AT_OWN_LISTS, own), (AT_WATCHES, watches)
     return [(name, point) for names, points in families for name in names for point in points]
+
+
+def until_reached(attempt):
+    """Repeats a trial until it returns that its fault was injected. Returns how many attempts that took."""
+    for number in range(1, ATTEMPTS_TO_REACH + 1):
+        if attempt():
+            return number
+    raise AssertionError(f"the point was not reached in {ATTEMPTS_TO_REACH} attempts, so the fault was never injected")

@@ -5,11 +5,12 @@ import queue
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 
 import pytest
 
 from tests.integration.faults.changes import CHANGES
-from tests.integration.faults.faults import FAULTS, cases
+from tests.integration.faults.faults import FAULTS, cases, until_reached
 from tests.integration.faults.forking import Forker
 from tests.integration.faults.trial import Trial
 from tests.support.waiting import eventually
@@ -59,6 +60,7 @@ def test_after_any_fault_the_next_run_finishes_the_change_safely(prepared, name,
         assert not trial.witness.violations()
 
     def attempt(case):
+        """Says whether the fault was injected. A run that missed it must end well too."""
         fault, point = case
         with prepared(driver, change) as trial:
             trial.witness.restrict(change.floors, deletable)
@@ -72,22 +74,24 @@ def test_after_any_fault_the_next_run_finishes_the_change_safely(prepared, name,
             return hit
 
     chosen = choose(possible, random.Random(f"{SEED} {name} {driver}"))
+    if not chosen:
+        pytest.skip(f"this change has no point for RAYSYNC_FAULTS={CHOSEN}")
     pool = ThreadPoolExecutor(AT_ONCE)
     try:
-        outcomes = {case: pool.submit(attempt, case) for case in chosen}
+        outcomes = {case: pool.submit(until_reached, partial(attempt, case)) for case in chosen}
         failures = [f"{case}: {outcome.exception()}" for case, outcome in outcomes.items() if outcome.exception()]
     finally:
         pool.shutdown(cancel_futures=True)
-    # How many writes and watches a run makes depends a little on how soon pods get ready.
-    missed = [case for case, outcome in outcomes.items() if not outcome.exception() and not outcome.result()]
-    print(f"\n{name}, {driver}: {len(chosen)} trials, {len(failures)} failed; point not reached: {missed}")
+    repeated = [case for case, outcome in outcomes.items() if not outcome.exception() and outcome.result() > 1]
+    print(f"\n{name}, {driver}: {len(chosen)} trials, {len(failures)} failed; repeated to reach the point: {repeated}")
     if failures:
         print(*failures, sep="\n")  # Now, since the whole sweep takes minutes.
         pytest.fail("\n\n".join(failures), pytrace=False)
-    assert len(missed) < len(chosen)
 
 
 def choose(possible, chance):
+    unknown = set(CHOSEN.split(",")) - {"", "all", *FAULTS}
+    assert not unknown, f"RAYSYNC_FAULTS: there is no fault {min(unknown)}. Choose from: {', '.join(FAULTS)}"
     if not CHOSEN:
         return chance.sample(possible, SAMPLE)
     return [(fault, point) for fault, point in possible if CHOSEN == "all" or fault in CHOSEN.split(",")]

@@ -1,7 +1,5 @@
 """One change in a namespace of its own, with a proxy in front of raysync and a witness beside it."""
 
-import base64
-import gzip
 import json
 import secrets
 import threading
@@ -9,6 +7,7 @@ from collections import Counter
 from contextlib import ExitStack, closing, suppress
 
 from tests.integration.faults.witness import Pod, Witness
+from tests.integration.faults.writes import record_in
 from tests.support.kube import KubeError
 from tests.support.manifests import as_yaml
 from tests.support.proxy import Proxy
@@ -106,5 +105,5 @@ def _name(raw):
 
 
 def _record(secret):
-    content = json.loads(gzip.decompress(base64.b64decode(secret["data"]["record.json.gz"])))
+    content = record_in(secret)
     return {key: content[key] for key in _RECORDED}

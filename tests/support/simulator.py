@@ -1,7 +1,6 @@
-"""Kubernetes and Ray in memory: answers the planner's questions, takes its steps, and lets pods start and end."""
+"""A user of raysync in a simulated world: commits, plans and applies, and takes the plans' steps with no server."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from itertools import count
 
 from raysync.document import Document, Revision, Source
@@ -12,38 +11,46 @@ from raysync.plan.lookups import Admission, DryRun
 from raysync.plan.options import Options
 from raysync.plan.steps import Verb
 from raysync.problems import errors_in
-from raysync.spec import HEAD, Key, load
+from raysync.spec import Key, load
 from raysync.state import labels
-from raysync.state.activity import Activity, Answer, RayNode
-from raysync.state.kinds import NODE, POD, RECORD
+from raysync.state.kinds import NODE, POD, RAYCLUSTER, RECORD
 from raysync.state.labels import Owner
 from raysync.state.record import record_name
-from raysync.state.snapshot import Snapshot, item_from
+from tests.support.simulated_kubernetes import Conflict, SimulatedKubernetes
+from tests.support.simulated_operator import SimulatedOperator
+from tests.support.simulated_ray import SimulatedRay
 
 KEY = Key("ml", "ray")
 OPTIONS = Options(Owner("prod", "ml"), "ml")
 _ROOMY_NODE = {"metadata": {"name": "node"}, "status": {"allocatable": {"cpu": "64", "memory": "1Ti"}}}
-_RUNNING = {"running": {}}
-# The phase, the Ray container's state and the readiness that each fault leads to.
-_STATES = {
-    None: ("Running", _RUNNING, True),
-    "not-ready": ("Running", _RUNNING, False),
-    "crash": ("Running", {"waiting": {"reason": "CrashLoopBackOff"}}, False),
-    "image-pull": ("Pending", {"waiting": {"reason": "ImagePullBackOff"}}, False),
-}
+
+
+def _of_ray(name):
+    return property(lambda sim: getattr(sim.ray, name), lambda sim, value: setattr(sim.ray, name, value))
+
+
+class BeyondThePlan(AssertionError):
+    """apply stops and asks for a new plan, since going on would delete more than its first one showed."""
+
+
+class _Overtaken(Exception):
+    """The operator changed what a step was planned from, so raysync plans again."""
 
 
 class Simulator:
-    def __init__(self):
-        self.busy = set()  # Names of the pods that hold an actor.
-        self.jobs = []
-        self.answer = Answer.KNOWN
-        self.questions = 0
+    """With the driver "kuberay", the CRD is served and an operator runs. Given a random.Random, that operator lags."""
+
+    busy, jobs, answer, questions = map(_of_ray, ("busy", "jobs", "answer", "questions"))
+
+    def __init__(self, driver="direct", lag=None):
+        self.ray = SimulatedRay()
+        self.kubernetes = SimulatedKubernetes(on_pod_end=self.ray.pod_ended)
+        self.operator = SimulatedOperator(self.kubernetes, lag) if driver == "kuberay" else None
         self.admit = lambda pod: DryRun(Admission.ADMITTED)
-        self.refuses = lambda pod: False  # As a full quota does: only when the pod is really created.
-        self.deleted = []  # Each pod as it was when a step deleted it.
+        self.refuses = lambda pod: False  # As a full quota does: only when raysync really creates the pod.
+        self.deleted = self.kubernetes.deleted
         self.desired = None
-        self._snapshot, self._raw, self._numbers = Snapshot(), {}, count(1)
+        self._snapshot, self._ids = self.kubernetes.snapshot, count(1)
 
     # What a user does.
 
@@ -62,8 +69,7 @@ class Simulator:
 
     def round(self, **flags):
         plan = self.plan(**flags)
-        for step in in_order(plan):
-            self.take(step)
+        list(self._take_all(plan))
         return plan
 
     def rounds(self, tick=None, **flags):
@@ -71,14 +77,18 @@ class Simulator:
         plan = self.plan(**flags)
         budget = DeletionBudget(plan.bounds, set(self.uids().values()))
         for _ in range(500):
-            assert budget.objection(plan.steps) is None
+            if objection := budget.objection(plan.steps):
+                raise BeyondThePlan(objection.cause)
             taken = []
-            for step in in_order(plan):
-                if self.take(step):
+            stale = False
+            try:
+                for step in self._take_all(plan):
                     taken.append(step)
                     yield step
+            except _Overtaken:
+                stale = True
             budget.spend(taken)
-            if not plan.pending or not ((tick or self.tick)() or taken):
+            if not stale and (not plan.pending or not ((tick or self.tick)() or taken)):
                 return
             plan = self.plan(**flags)
         raise AssertionError(f"apply does not come to rest: {plan.pending}")
@@ -86,7 +96,7 @@ class Simulator:
     def apply(self, **flags):
         """Returns the plan that is left afterwards."""
         list(self.rounds(**flags))
-        self.tick()
+        self.settle()
         return self.plan(**flags)
 
     def up(self, manifest, **flags):
@@ -98,13 +108,17 @@ class Simulator:
 
     def approve(self):
         name = Key(KEY.namespace, record_name(KEY))
-        self._patch(RECORD, name, {"metadata": {"annotations": {labels.APPROVED: self.record.blocked.id}}})
+        self.kubernetes.patch(RECORD, name, {"metadata": {"annotations": {labels.APPROVED: self.record.blocked.id}}})
 
     # What there is.
 
     @property
     def record(self):
         return self._snapshot.live(KEY).record
+
+    @property
+    def raycluster(self):
+        return self.kubernetes.get(RAYCLUSTER, KEY)
 
     def pods(self, group=None):
         return [pod for pod in self._snapshot.live(KEY).pods if not pod.terminating and group in (None, pod.group)]
@@ -115,80 +129,75 @@ class Simulator:
     def uids(self, group=None):
         return {pod.name: pod.uid for pod in self.pods(group)}
 
-    # What Kubernetes does.
+    # What the world does.
 
     def take(self, step):
         """False if the step was refused."""
-        place = step.kind, step.key
+        kind, key = step.kind, step.key
         if step.verb is Verb.CREATE:
-            assert place not in self._raw, f"{step.key} exists"
-            if step.kind == POD and self.refuses(step.body):
+            if kind == POD and self.refuses(step.body):
                 return False
-            self._store(*place, _merged(step.body, {"metadata": {"uid": f"uid-{next(self._numbers)}"}}))
-            assert sum(pod.is_head for pod in self._snapshot.live(KEY).pods) <= 1
+            self.kubernetes.create(kind, key.namespace, step.body, labels.FIELD_MANAGER)
         elif step.verb is Verb.PATCH:
-            self._patch(*place, step.body)
+            self.kubernetes.patch(kind, key, step.body, labels.FIELD_MANAGER)
+        elif step.verb is Verb.APPLY:
+            self.kubernetes.apply(kind, key, step.body, labels.FIELD_MANAGER)
         else:
-            assert self._raw[place]["metadata"]["uid"] == step.uid
-            if step.kind == POD:
-                self.deleted.append(self._snapshot.get(*place))
-                self._patch(*place, {"metadata": {"deletionTimestamp": "2025-01-01T00:00:00Z"}})
-            else:
-                self._remove(*place)
+            version = str(step.version) if step.version else None
+            self.kubernetes.delete(kind, key, {"uid": step.uid, "resourceVersion": version})
         return True
 
+    def _take_all(self, plan):
+        """Yields the steps that were accepted. A conflict is the plan's own fault unless the operator has cut in."""
+        overtaken = False
+        for step in in_order(plan):
+            if self.operator:
+                writes = self.kubernetes.writes
+                self.operator.maybe_cut_in()
+                overtaken |= self.kubernetes.writes > writes
+            try:
+                accepted = self.take(step)
+            except Conflict:
+                if overtaken:
+                    raise _Overtaken from None
+                raise
+            if accepted:
+                yield step
+
     def tick(self, chosen=lambda pod: True):
-        """Terminating pods end and new ones start. Says whether there were any."""
-        moving = False
-        for (kind, key), raw in list(self._raw.items()):
-            if kind != POD:
-                continue
-            pod = self._snapshot.get(kind, key)
-            may_start = "status" not in raw and (pod.is_head or any(each.ray_running for each in self.pods(HEAD)))
-            moving |= pod.terminating or may_start
-            if pod.terminating and chosen(pod):
-                self.lose(pod.name)
-            elif may_start and chosen(pod):
-                self.set_state(pod.name, raw["metadata"].get("annotations", {}).get("sandbox.raysync.dev/fault"))
-        return moving
+        """Terminating pods end, new ones start and the operator takes a turn. Says whether anything could move."""
+        if not self.operator:
+            return self.kubernetes.run_pods(chosen)
+        self.kubernetes.collect_garbage()
+        pods_moved = self.kubernetes.run_pods(chosen)
+        return self.operator.take_turn() or pods_moved
+
+    def settle(self):
+        """Ticks until nothing moves."""
+        assert any(not self.tick() for _ in range(100)), "the cluster does not come to rest"
 
     def set_state(self, name, fault):
-        key = Key(KEY.namespace, name)
-        phase, state, ready = _STATES[fault]
-        container = {"name": self._raw[POD, key]["spec"]["containers"][0]["name"], "state": state}
-        conditions = [{"type": "Ready", "status": str(ready)}]
-        self._patch(POD, key, {"status": {"phase": phase, "containerStatuses": [container], "conditions": conditions}})
+        self.kubernetes.set_pod_state(Key(KEY.namespace, name), fault)
 
     def evict(self, name):
-        status = {"phase": "Failed", "reason": "Evicted", "containerStatuses": None, "conditions": None}
-        self._patch(POD, Key(KEY.namespace, name), {"status": status})
+        self.kubernetes.evict(Key(KEY.namespace, name))
 
     def lose(self, name):
-        self.busy.discard(name)
-        self._remove(POD, Key(KEY.namespace, name))
+        self.kubernetes.remove(POD, Key(KEY.namespace, name))
 
     def lose_record(self):
-        self._remove(RECORD, Key(KEY.namespace, record_name(KEY)))
-
-    def _patch(self, kind, key, patch):
-        self._store(kind, key, _merged(self._raw[kind, key], patch))
-
-    def _store(self, kind, key, raw):
-        raw = self._raw[kind, key] = _merged(raw, {"metadata": {"resourceVersion": str(next(self._numbers))}})
-        self._snapshot.put(kind, key, item_from(kind, raw))
-
-    def _remove(self, kind, key):
-        del self._raw[kind, key]
-        self._snapshot.remove(kind, key)
+        self.kubernetes.remove(RECORD, Key(KEY.namespace, record_name(KEY)))
 
     # The planner's Lookups.
 
     def activity(self, head, port, token_secret):
-        self.questions += 1
-        if self.answer is not Answer.KNOWN:
-            return Activity(self.answer, "simulated")
-        nodes = tuple(RayNode(frozenset({name}), ("actor Trainer",)) for name in sorted(self.busy))
-        return Activity(nodes=nodes, jobs={job: job for job in self.jobs})
+        return self.ray.activity()
+
+    def dry_write(self, step):
+        return ""
+
+    def admitted(self, step):
+        return self.kubernetes.patched(step.kind, step.key, step.body)
 
     def dry_run(self, pod, likeness):
         return self.admit(pod)
@@ -200,25 +209,17 @@ class Simulator:
         return [_ROOMY_NODE] if kind == NODE else []
 
     def serves(self, kind):
-        return False
+        return kind == RAYCLUSTER and self.operator is not None
 
     def new_id(self):
-        return f"id-{next(self._numbers)}"
+        return f"id-{next(self._ids)}"
 
     def new_token(self):
         return "token"
 
     def now(self):
-        return datetime(2025, 1, 1, 0, 5, tzinfo=UTC)
+        return self.kubernetes.now
 
 
 def in_order(plan):
     return sorted(plan.steps, key=lambda step: step.stage)
-
-
-def _merged(base, patch):
-    if not isinstance(patch, dict):
-        return patch
-    base = base if isinstance(base, dict) else {}
-    merged = base | {key: _merged(base.get(key), value) for key, value in patch.items()}
-    return {key: value for key, value in merged.items() if value is not None}

@@ -14,7 +14,11 @@ NAME = "app.kubernetes.io/name"
 PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "serve": 8000}
 
 
-def reconcile(kube, cluster):
+def random_suffix():
+    return secrets.token_hex(3)
+
+
+def reconcile(kube, cluster, new_suffix=random_suffix):
     metadata, spec = cluster["metadata"], cluster["spec"]
     name, namespace = metadata["name"], metadata["namespace"]
     if "deletionTimestamp" in metadata:
@@ -41,10 +45,11 @@ def reconcile(kube, cluster):
         head["metadata"]["annotations"][RECREATE_HASH] = recreate_hash(spec)
         kube.create(head, namespace)
     for group in spec.get("workerGroupSpecs", ()):
-        workers(kube, cluster, group, [pod for pod in pods if label(pod, "group") == group["groupName"]])
+        members = [pod for pod in pods if label(pod, "group") == group["groupName"]]
+        workers(kube, cluster, group, members, new_suffix)
 
 
-def workers(kube, cluster, group, pods):
+def workers(kube, cluster, group, pods, new_suffix):
     name, namespace, hosts = group["groupName"], cluster["metadata"]["namespace"], group["numOfHosts"]
     wanted = max(group["minReplicas"], min(group["replicas"], group["maxReplicas"]))
     named = group.get("scaleStrategy", {}).get("workersToDelete", ())
@@ -69,7 +74,7 @@ def workers(kube, cluster, group, pods):
     used = {label(replica[0], "worker-group-replica-index") for replica in staying}
     free = (str(index) for index in itertools.count() if str(index) not in used)
     for index in itertools.islice(free, max(0, wanted - len(staying))):
-        together = f"{name}-{secrets.token_hex(3)}"
+        together = f"{name}-{new_suffix()}"
         for host in range(hosts):
             pod = pod_for(cluster, group, name, "worker", f"{cluster['metadata']['name']}-{name}")
             labels = pod["metadata"]["labels"]

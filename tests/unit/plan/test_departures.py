@@ -35,7 +35,7 @@ def test_an_interrupted_prune_is_finished_by_the_next(sim, cut):
 @pytest.mark.parametrize("work", [{"jobs": ["train-7"]}, {"busy": {"ray-head"}}, {"answer": Answer.FAILED}])
 def test_work_holds_a_prune_unless_interrupted(sim, work):
     before = sim.up(cluster(group()))
-    vars(sim).update(work)
+    vars(sim.ray).update(work)
 
     assert sim.commit(OTHER).apply(prune=True).blocks[0].waits
     assert sim.uids() == before

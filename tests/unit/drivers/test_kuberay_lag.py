@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.manifests import cluster, group
+from tests.support.manifests import cluster, group, head
 
 
 @pytest.mark.xfail(strict=True, raises=AssertionError, reason="apply does not wait for a removed group's pods to go")
@@ -34,3 +34,16 @@ def test_reverting_a_scale_up_that_the_operator_has_yet_to_act_on_ends_no_busy_w
     sim.operator.behind = False
     sim.settle()
     assert sim.names("workers") == busy
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the next run is blocked, though consent is on record")
+def test_consent_outlives_a_run_that_dies_before_deleting_a_head_remade_from_the_old_template(sim):
+    sim.up(cluster(group()))
+    sim.operator.behind = True
+    sim.commit(cluster(group(), head=head(memory="2Gi"))).round(replace_head=True)
+    sim.tick()
+    sim.operator.behind = False
+    # It writes the record and dies.
+    next(sim.rounds(replace_head=True))
+    sim.settle()
+    assert sim.apply().blocks == ()

@@ -21,7 +21,7 @@ demo: .venv/sandbox.installed
 	$(BIN)/raysync demo
 
 unit: install
-	$(BIN)/pytest tests/unit $(PYTEST_ARGS)
+	$(BIN)/pytest tests/unit --numprocesses auto --maxprocesses 4 $(PYTEST_ARGS)
 
 # Each test process starts a control plane of its own, hence the cap.
 test: install

@@ -1,1 +1,1 @@
-"""Makes plans from a live cluster and runs their steps. `plan`, `apply` and `sync` all take this path."""
+"""The controller run once: under the Lease, within the plan that was shown, until everything has settled."""

@@ -1,12 +1,11 @@
 """Holds the app's Lease for the length of one command."""
 
-import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from raysync.engine.executor import Executor, create_namespace
-from raysync.engine.planner import Planner
+from raysync.engine.app import App
+from raysync.engine.writer import Writer, create_namespace
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.kube.lease import Lease, Timing
 from raysync.problems import Failure
@@ -28,11 +27,11 @@ class HeldBySync(Failure):
 
 @contextmanager
 def holding_lease(
-    planner: Planner, role: str, timeout: float, say: Callable[[str], None], timing: Timing | None = None
-) -> Iterator[tuple[Lease, Executor]]:
-    client, options = planner.client, planner.options
+    app: App, role: str, timeout: float, say: Callable[[str], None], timing: Timing | None = None
+) -> Iterator[tuple[Lease, Writer]]:
+    client, options = app.client, app.options
     lease = Lease(client, options.owner, role, timing or Timing())
-    executor = Executor(client, planner.store, lease.seconds_left, options.create_namespace)
+    writer = Writer(client, app.informers, lease.seconds_left, options.create_namespace)
     deadline, told = time.monotonic() + timeout, set()
 
     def on_wait(holder: str) -> None:
@@ -41,39 +40,38 @@ def holding_lease(
             say(f"Waiting for the Lease {lease.name}, held by {holder}.")
 
     def acquire() -> bool:
-        return _persistently(planner, lease, lambda: lease.acquire(lambda: time.monotonic() >= deadline, on_wait))
+        return _persistently(app, lease, lambda: lease.acquire(lambda: time.monotonic() >= deadline, on_wait))
 
-    # A cancelled CI job should hand the Lease back, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if not acquiring(planner, acquire, say):
+        if not acquiring(app, acquire, say):
             cause = f"the Lease {lease.name} is held by {lease.holder}"
             if lease.holder.startswith("sync@"):
                 raise HeldBySync(cause, _BESIDE_SYNC)
             raise Failure(cause, "Try again, or raise --lock-timeout.")
-        yield lease, executor
+        yield lease, writer
     finally:
         lease.abandon()
-        executor.drain()
+        writer.wait_until_quiet()
         lease.release()
+        lease.close()
 
 
-def acquiring(planner: Planner, acquire: Callable[[], bool], say: Callable[[str], None]) -> bool:
+def acquiring(app: App, acquire: Callable[[], bool], say: Callable[[str], None]) -> bool:
     """Creates the Lease's namespace on the way, if that is allowed."""
     try:
         return acquire()
     except ApiError as error:
         if not error.missing_namespace:
             raise
-    namespace = planner.options.owner.state_namespace
-    if not planner.options.create_namespace:
+    namespace = app.options.owner.state_namespace
+    if not app.options.create_namespace:
         raise Failure(f"the namespace {namespace} does not exist", "Pass --create-namespace.")
-    create_namespace(planner.client, namespace)
+    create_namespace(app.client, namespace)
     say(f"Created the namespace {namespace}.")
     return acquire()
 
 
-def _persistently(planner: Planner, lease: Lease, acquire: Callable[[], bool]) -> bool:
+def _persistently(app: App, lease: Lease, acquire: Callable[[], bool]) -> bool:
     """The Lease tries each request once, as its renewals must. A command has no loop around it to try again."""
     for _ in range(_ATTEMPTS - 1):
         try:
@@ -83,6 +81,6 @@ def _persistently(planner: Planner, lease: Lease, acquire: Callable[[], bool]) -
                 raise
         except Unreachable:
             # This raises in turn if the server is down, which is better reported at once.
-            planner.client.get(LEASE, planner.options.owner.state_namespace, lease.name, timeout=_PROBE_SECONDS)
+            app.client.get(LEASE, app.options.owner.state_namespace, lease.name, timeout=_PROBE_SECONDS)
         time.sleep(_PAUSE_SECONDS)
     return acquire()

@@ -12,9 +12,9 @@ from raysync.state.raycluster import NO_OPERATOR, is_tended
 _SECONDS = 3.0
 
 
-def check_operator(store: Informers, plan: Plan) -> list[Problem]:
+def check_operator(informers: Informers, plan: Plan) -> list[Problem]:
     """One sign of life in each namespace is enough, and an operator gives it within milliseconds."""
-    keys = [each.key for each in plan.clusters if store.live(each.key).raycluster]
+    keys = [each.key for each in plan.clusters if informers.observe(each.key).raycluster]
     written = {
         step.key.namespace
         for each in plan.clusters
@@ -23,11 +23,10 @@ def check_operator(store: Informers, plan: Plan) -> list[Problem]:
     }
     deadline = time.monotonic() + _SECONDS
     while True:
-        tended = {key.namespace for key in keys if is_tended(store.live(key))}
+        tended = {key.namespace for key in keys if is_tended(informers.observe(key))}
         silent = sorted((written & {key.namespace for key in keys}) - tended)
         if not silent or time.monotonic() > deadline:
             cause = "the RayCluster CRD is installed, but no operator has acted in namespace {} yet"
             return [warning(cause.format(namespace), NO_OPERATOR) for namespace in silent]
-        if not store.watching:
-            store.watch(lambda *_: None)
+        informers.watch(lambda _change: None)
         time.sleep(0.02)

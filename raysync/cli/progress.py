@@ -3,9 +3,11 @@
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from raysync.cli import console
+from raysync.engine.events import Event, RoundFinished
 from raysync.health.model import Cause
 from raysync.plan.model import ClusterPlan
 from raysync.plan.steps import Step
@@ -39,7 +41,11 @@ class Progress:
             if self._status:
                 self._status.stop()
 
-    def note(self, plan: ClusterPlan, done: list[Step]) -> None:
+    def hear(self, event: Event) -> None:
+        if isinstance(event, RoundFinished) and isinstance(event.plan, ClusterPlan):
+            self._round(event.plan, event.done)
+
+    def _round(self, plan: ClusterPlan, done: Sequence[Step]) -> None:
         with self._lock:
             if not self._open:
                 return

@@ -8,6 +8,8 @@ from raysync.plan.desired import DesiredCluster
 from raysync.plan.lookups import Lookups
 from raysync.plan.model import Block, ClusterPlan, Reason
 from raysync.plan.options import Options
+from raysync.plan.repair import repair_steps
+from raysync.plan.steps import Step
 from raysync.state.kinds import RAYCLUSTER
 from raysync.state.record import Driver, Record, UnreadableRecord
 from raysync.state.snapshot import ObservedCluster
@@ -19,6 +21,12 @@ def plan_cluster(desired: DesiredCluster, observed: ObservedCluster, options: Op
     if isinstance(observed.record, UnreadableRecord):
         return stopped(desired, Driver.DIRECT, [Block(Reason.CONFLICT, observed.record.problem)])
     return plan_in_context(context_of(desired, observed, options, lookups), desired)
+
+
+def plan_repair(desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups) -> list[Step]:
+    if not isinstance(observed.record, Record):
+        return []
+    return repair_steps(context_of(desired, observed, options, lookups), desired)
 
 
 def context_of(

@@ -4,7 +4,6 @@ A watch lags behind writes. Without the write-through, a replan would not see th
 """
 
 import logging
-import random
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -12,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from raysync.backoff import Backoff
 from raysync.document import Json
 from raysync.kube.client import Client, Query
 from raysync.kube.errors import ApiError
@@ -28,8 +28,19 @@ log = logging.getLogger(__name__)
 
 # With more namespaces than this, one list of all namespaces is tried first.
 _FEW_NAMESPACES = 3
-# Called with the kind, the object's key and its cluster.
-Listener = Callable[[Kind, Key, Key | None], None]
+_RECONNECTING = Backoff(first=0.1, longest=5.0)
+
+
+class Change(NamedTuple):
+    kind: Kind
+    key: Key
+    # The cluster that the object is part of, if any.
+    cluster: Key | None
+    # A pod has ended that raysync did not delete.
+    is_loss: bool = False
+
+
+Listener = Callable[[Change], None]
 
 
 class Want(NamedTuple):
@@ -84,11 +95,8 @@ class Informers:
                     feed.watched = True
                     threading.Thread(target=self._follow, args=(feed,), daemon=True, name="watch").start()
 
-    @property
-    def watching(self) -> bool:
-        return self._listener is not None
-
     def close(self) -> None:
+        """A thread that is reading a watch ends when that read returns, which closing the client brings about."""
         self._closed.set()
 
     def relist(self) -> None:
@@ -104,7 +112,7 @@ class Informers:
             feed = self._feed(POD, cluster.namespace)
             if not feed or feed.version >= int(version):
                 return
-            for pod in self._snapshot.live(cluster).pods:
+            for pod in self._snapshot.observe(cluster).pods:
                 key = Key(cluster.namespace, pod.name)
                 if key not in listed and pod.version <= int(version):
                     self._remove(POD, key, pod)
@@ -123,18 +131,18 @@ class Informers:
                     self._remove(kind, key, known)
         return raw
 
-    def is_current(self, namespace: str) -> bool:
-        """False while a watch that covers the namespace is down, and the snapshot may be old."""
-        return not any(feed.down_since for feed in list(self._feeds.values()) if feed.namespace in ("", namespace))
+    def is_current(self, *namespaces: str) -> bool:
+        """False while a watch that covers one of the namespaces is down, and the snapshot may be old."""
+        return not any(feed.down_since for feed in list(self._feeds.values()) if feed.namespace in ("", *namespaces))
 
     def seconds_behind(self) -> float:
         """For how long the watch that failed first has been down."""
         now = time.monotonic()
         return max((now - (feed.down_since or now) for feed in list(self._feeds.values())), default=0.0)
 
-    def live(self, cluster: Key) -> ObservedCluster:
+    def observe(self, cluster: Key) -> ObservedCluster:
         with self._lock:
-            return self._snapshot.live(cluster)
+            return self._snapshot.observe(cluster)
 
     def find(self, kind: Kind, key: Key) -> Object | None:
         with self._lock:
@@ -246,8 +254,8 @@ class Informers:
                 expired = True
                 if not (isinstance(error, ApiError) and error.status == 404):
                     feed.down_since = feed.down_since or time.monotonic()
-                self._closed.wait(random.uniform(0.5, 1.0) * min(0.1 * 2**failures, 5.0))
-                failures = min(failures + 1, 10)
+                failures += 1
+                self._closed.wait(_RECONNECTING.pause(failures))
 
     def _take(self, feed: _Feed, change: str, raw: Json) -> None:
         version = int(raw["metadata"]["resourceVersion"])
@@ -269,17 +277,21 @@ class Informers:
         if isinstance(known, Pod) and isinstance(item, Pod) and known.uid == item.uid and not item.terminating:
             item = item.as_deleted() if known.terminating else item
         self._snapshot.put(kind, key, item)
-        self._notify(kind, key, item)
+        self._notify(kind, key, item, is_loss=_is_alive(known) and not _is_alive(item))
         if known and cluster_of(kind, key, known) != cluster_of(kind, key, item):
             self._notify(kind, key, known)
 
     def _remove(self, kind: Kind, key: Key, item: Item) -> None:
         self._snapshot.remove(kind, key)
-        self._notify(kind, key, item)
+        self._notify(kind, key, item, is_loss=_is_alive(item))
 
-    def _notify(self, kind: Kind, key: Key, item: Item) -> None:
+    def _notify(self, kind: Kind, key: Key, item: Item, is_loss: bool = False) -> None:
         if self._listener:
-            self._listener(kind, key, cluster_of(kind, key, item))
+            self._listener(Change(kind, key, cluster_of(kind, key, item), is_loss))
+
+
+def _is_alive(item: Item | None) -> bool:
+    return isinstance(item, Pod) and item.alive
 
 
 def _convert(kind: Kind, raw: Json) -> tuple[Key, Item]:

@@ -1,4 +1,4 @@
-"""Fills the store with what a source concerns. It imports no planning, so that `plan` can start it early."""
+"""Fills the informers with what a source concerns. It imports no planning, so that `plan` can start it early."""
 
 from collections.abc import Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -6,11 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from raysync.engine.informers import Informers, Want
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
+from raysync.plan.desired import selected_companions
 from raysync.plan.options import Options
 from raysync.spec.gang import VOLCANO, schedulers_named
-from raysync.spec.model import Cluster, Companion, Key
+from raysync.spec.model import Cluster, Companion, Desired, Key
 from raysync.state import labels
-from raysync.state.kinds import POD, POD_GROUP, RAYCLUSTER, RECORD, SECRET, SERVICE, Kind
+from raysync.state.kinds import COMPANION_KINDS, POD, POD_GROUP, RAYCLUSTER, RECORD, SECRET, SERVICE, Kind
 from raysync.state.record import Driver, Record
 
 _SELECTORS = {
@@ -30,29 +31,46 @@ def want(kind: Kind, namespaces: Iterable[str]) -> Want:
 class Lister:
     def __init__(self, client: Client, options: Options) -> None:
         self.client, self.options = client, options
-        self.store = Informers(client)
+        self.informers = Informers(client)
         # A custom kind counts only once it is listed, or a plan could create what it then does not see.
         self.served: set[Kind] = set()
+        self._known_clusters: set[Key] | None = None
         self._prefetching: Future[None] | None = None
 
     def prefetch(self) -> None:
         """Starts on the lists that every source needs, so that the server works while the source is parsed."""
-        self._prefetching = ThreadPoolExecutor(1).submit(self._list, (), (), discover=True)
+        pool = ThreadPoolExecutor(1)
+        self._prefetching = pool.submit(self._list, (), (), discover=True)
+        pool.shutdown(wait=False)
 
-    def list_for(
-        self, clusters: Collection[Cluster], companions: Collection[tuple[Companion, Kind | None]], discover: bool
-    ) -> None:
-        """Also for the recorded clusters that have left the source. `discover` looks for the RayCluster CRD."""
+    def list_for(self, desired: Desired | None, *, discover: bool = False) -> None:
+        """Also lists for the recorded clusters that have left the source.
+
+        An idle sync asks nothing, so the RayCluster CRD is looked for only for a new cluster, or with `discover`.
+        """
+        clusters = [each for each in desired.clusters if self.options.selects(each.key)] if desired else []
+        companions = [(each, self.kind_of(each)) for each in selected_companions(desired, self.options)]
+        present = {cluster.key for cluster in clusters}
+        discover = discover or self._known_clusters is None or not present <= self._known_clusters
         if prefetched := self._prefetching:
             self._prefetching = None
             prefetched.result()
         self._list(clusters, companions, discover=discover and not prefetched)
-        present = {cluster.key for cluster in clusters}
         self._list([record.cluster for key, record in self.records().items() if key not in present], companions)
         self._list_pod_groups(clusters)
+        self._known_clusters = present
+
+    def kind_of(self, companion: Companion) -> Kind | None:
+        """None if this Kubernetes has no such namespaced kind."""
+        if companion.api_version == "v1" and companion.kind in COMPANION_KINDS:
+            return COMPANION_KINDS[companion.kind]
+        kind, namespaced = self.client.discover(companion.api_version, companion.kind) or (None, False)
+        return kind if namespaced else None
 
     def records(self) -> dict[Key, Record]:
-        ours = (each for each in self.store.records() if isinstance(each, Record) and each.owner == self.options.owner)
+        ours = (
+            each for each in self.informers.records() if isinstance(each, Record) and each.owner == self.options.owner
+        )
         return {record.key: record for record in ours if self.options.selects(record.key)}
 
     def _list(
@@ -70,7 +88,7 @@ class Lister:
                 wanted.setdefault(kind, set()).add(companion.key.namespace)
         with ThreadPoolExecutor(1) as pool:
             listing = pool.submit(self._list_rayclusters, namespaces, discover)
-            self.store.ensure(want(kind, each) for kind, each in wanted.items())
+            self.informers.ensure(want(kind, each) for kind, each in wanted.items())
         try:
             listing.result()
         except ApiError as error:
@@ -88,10 +106,10 @@ class Lister:
             if VOLCANO in schedulers_named(metadata.get("labels", {}) | metadata.get("annotations", {}))
         }
         if namespaces and self.client.discover(POD_GROUP.api_version, POD_GROUP.name):
-            self.store.ensure([want(POD_GROUP, namespaces)])
+            self.informers.ensure([want(POD_GROUP, namespaces)])
             self.served.add(POD_GROUP)
 
     def _list_rayclusters(self, namespaces: Collection[str], discover: bool) -> None:
         if RAYCLUSTER in self.served or (discover and self.client.discover(RAYCLUSTER.api_version, RAYCLUSTER.name)):
-            self.store.ensure([want(RAYCLUSTER, namespaces)])
+            self.informers.ensure([want(RAYCLUSTER, namespaces)])
             self.served.add(RAYCLUSTER)

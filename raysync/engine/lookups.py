@@ -1,51 +1,50 @@
-"""The planner's Lookups, answered by the API server. Clusters that ask the same question share one request."""
+"""The planner's Lookups, answered by the API server and by Ray."""
 
 import secrets
-import threading
-import time
 import uuid
 from collections.abc import Callable, Container, Hashable
-from concurrent.futures import Future
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from raysync.document import Json
-from raysync.engine.executor import send
+from raysync.engine.answer_cache import AnswerCache
+from raysync.engine.writer import send
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
-from raysync.plan.lookups import Admission, DryRun, Forbidden
+from raysync.plan.lookups import Admission, DryRun
 from raysync.plan.steps import Step
 from raysync.ray.dashboard import ask_ray
 from raysync.spec.model import Key
-from raysync.state.activity import Activity, Answer
+from raysync.state.activity import Activity
 from raysync.state.kinds import NODE, POD, Kind
 from raysync.state.pod import Pod
 from raysync.state.record import digest
 from raysync.state.snapshot import Object, object_from
 
-T = TypeVar("T")
+# Is given a question's topic and a way to ask it, and decides on which thread that happens.
+AskRay = Callable[[Hashable, Callable[[], Any]], Any]
 
-FRESH_SECONDS = 15.0
+
+def at_once(_topic: Hashable, ask: Callable[[], Any]) -> Any:
+    return ask()
 
 
 class ApiLookups:
-    def __init__(self, client: Client, served: Container[Kind] = ()) -> None:
-        self._client, self._served = client, served
-        self._answers: dict[Hashable, tuple[float, Future[Any]]] = {}
-        self._silent: dict[str, tuple[float, Activity]] = {}
-        self._lock = threading.Lock()
+    def __init__(
+        self,
+        client: Client,
+        served: Container[Kind] = (),
+        answers: AnswerCache | None = None,
+        asking_ray: AskRay = at_once,
+    ) -> None:
+        self._client, self._served, self._asking_ray = client, served, asking_ray
+        self._answers = answers or AnswerCache()
+        self._shared = self._answers.shared
 
     def activity(self, head: Pod, port: int, token_secret: str) -> Activity:
-        """Only a failure is remembered, so that a Ray that hangs does not keep a thread from other clusters."""
-        started = time.monotonic()
-        with self._lock:
-            self._silent = {uid: entry for uid, entry in self._silent.items() if entry[0] > started}
-            if head.uid in self._silent:
-                return self._silent[head.uid][1]
-        activity = ask_ray(self._client, head, port, token_secret)
-        if activity.answer is Answer.FAILED:
-            with self._lock:
-                self._silent[head.uid] = (started + 3 * (time.monotonic() - started), activity)
+        ask = partial(self._answers.noting_silence, head.uid, partial(ask_ray, self._client, head, port, token_secret))
+        activity: Activity = self._answers.recent_silence(head.uid) or self._asking_ray(head.uid, ask)
         return activity
 
     def dry_run(self, pod: Json, likeness: str) -> DryRun:
@@ -104,28 +103,7 @@ class ApiLookups:
         return datetime.now(UTC)
 
     def forget(self) -> None:
-        with self._lock:
-            self._answers = {}
-
-    def _shared(self, question: Hashable, ask: Callable[[], T]) -> T:
-        now = time.monotonic()
-        with self._lock:
-            # Entries are in the order of their age.
-            while self._answers and next(iter(self._answers.values()))[0] < now:
-                del self._answers[next(iter(self._answers))]
-            first = question not in self._answers
-            _, answer = self._answers.setdefault(question, (now + FRESH_SECONDS, Future()))
-        if first:
-            try:
-                answer.set_result(ask())
-            except BaseException as error:
-                denied = isinstance(error, ApiError) and error.denied
-                if not denied:
-                    with self._lock:
-                        self._answers.pop(question, None)
-                answer.set_exception(Forbidden() if denied else error)
-        result: T = answer.result()
-        return result
+        self._answers.forget()
 
     def _dry_run(self, pod: Json) -> DryRun:
         metadata = pod["metadata"]

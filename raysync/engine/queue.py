@@ -1,70 +1,140 @@
-"""Runs a job for each key that is due, on a few threads, and never twice at once for one key."""
+"""Says which key is worked on next. A key is never worked on twice at once."""
 
 import heapq
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Hashable
+from itertools import count
+from typing import Generic, NamedTuple, TypeVar
 
-from raysync.spec.model import Key
+K = TypeVar("K", bound=Hashable)
+Clock = Callable[[], float]
 
 
-class WorkQueue:
-    def __init__(self, job: Callable[[Key], None], threads: int, on_crash: Callable[[BaseException], None]) -> None:
-        self._job, self._threads, self._on_crash = job, threads, on_crash
-        self._due: dict[Key, float] = {}
-        self._heap: list[tuple[float, Key]] = []
-        self._running: dict[Key, float] = {}
-        self._started = 0
+class _Running(NamedTuple):
+    since: float
+    urgent: bool
+
+
+class WorkQueue(Generic[K]):
+    """Urgent keys go first. Of the others only `limit` run at once, so that threads stay free for urgent ones."""
+
+    def __init__(self, job: Callable[[K, bool], None], limit: int, clock: Clock = time.monotonic) -> None:
+        """`job` is given a key and whether it was urgent. It must not raise."""
+        self._job, self._limit, self._clock = job, limit, clock
+        self._due: dict[K, float] = {}
+        self._urgent: set[K] = set()
+        # Both may hold entries that are out of date, which are skipped. `_due` and `_urgent` are the truth.
+        self._timers: list[tuple[float, int, K]] = []
+        self._urgent_order: deque[K] = deque()
+        self._order = count()
+        self._running: dict[K, _Running] = {}
+        self._threads_left, self._idle_threads, self._name = 0, 0, ""
         self._closed = False
         self._changed = threading.Condition()
 
-    def add(self, key: Key, delay: float = 0.0) -> None:
+    def add(self, key: K, delay: float = 0.0) -> None:
         """Of several times for one key, the earliest holds."""
-        when = time.monotonic() + delay
+        when = self._clock() + delay
         with self._changed:
-            if self._closed or self._due.get(key, float("inf")) <= when:
-                return
-            self._due[key] = when
-            if key not in self._running:
-                heapq.heappush(self._heap, (when, key))
-                self._changed.notify()
-            if self._started < min(self._threads, len(self._due) + len(self._running)):
-                self._started += 1
-                threading.Thread(target=self._work, daemon=True, name="cluster").start()
+            if when < self._due.get(key, float("inf")):
+                self._due[key] = when
+                self._offer(key)
+
+    def add_urgent(self, key: K) -> None:
+        with self._changed:
+            if key not in self._urgent:
+                self._urgent.add(key)
+                self._offer(key)
+
+    def start(self, threads: int, name: str) -> None:
+        """Runs the jobs on up to that many threads, each of which is started when it is first needed."""
+        with self._changed:
+            self._threads_left, self._name = threads, name
+            self._wake()
 
     def close(self) -> None:
+        """Each thread ends when its job does."""
         with self._changed:
             self._closed = True
             self._changed.notify_all()
 
-    def longest_running(self) -> float:
+    def run_one(self) -> bool:
+        """Runs the next due job on the calling thread, in place of `start`. False if none is due."""
         with self._changed:
-            return time.monotonic() - min(self._running.values(), default=time.monotonic())
+            key = self._take()
+        if key is not None:
+            self._run(key)
+        return key is not None
+
+    def next_due(self) -> float | None:
+        """The clock's reading at which the next timer ends."""
+        with self._changed:
+            return min(self._due.values(), default=None)
+
+    def running(self) -> dict[K, float]:
+        """For how many seconds each job has been running."""
+        with self._changed:
+            return {key: self._clock() - each.since for key, each in self._running.items()}
+
+    def _offer(self, key: K) -> None:
+        if key in self._running:
+            return
+        if key in self._urgent:
+            self._urgent_order.append(key)
+        elif key in self._due:
+            heapq.heappush(self._timers, (self._due[key], next(self._order), key))
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._idle_threads:
+            self._changed.notify()
+        elif self._threads_left and (self._urgent or self._due) and not self._closed:
+            self._threads_left -= 1
+            self._idle_threads += 1
+            threading.Thread(target=self._work, daemon=True, name=self._name).start()
 
     def _work(self) -> None:
-        while key := self._next():
-            try:
-                self._job(key)
-            except BaseException as error:
-                self._on_crash(error)
+        while True:
+            with self._changed:
+                while (key := self._take()) is None and not self._closed:
+                    waits = self._timers and self._has_room()
+                    self._changed.wait(self._timers[0][0] - self._clock() if waits else None)
+                if key is None:
+                    return
+                self._idle_threads -= 1
+                # This may be the thread that was timing the next entry.
+                self._wake()
+            self._run(key, on_own_thread=True)
+
+    def _run(self, key: K, on_own_thread: bool = False) -> None:
+        try:
+            self._job(key, self._running[key].urgent)
+        finally:
             with self._changed:
                 del self._running[key]
-                if key in self._due:
-                    heapq.heappush(self._heap, (self._due[key], key))
-                    self._changed.notify()
+                self._idle_threads += on_own_thread
+                self._offer(key)
 
-    def _next(self) -> Key | None:
-        with self._changed:
-            while not self._closed:
-                now = time.monotonic()
-                if self._heap and self._heap[0][0] <= now:
-                    when, key = heapq.heappop(self._heap)
-                    if self._due.get(key) == when and key not in self._running:
-                        del self._due[key]
-                        self._running[key] = now
-                        # Whoever was timing the next entry may be this thread.
-                        self._changed.notify()
-                        return key
-                else:
-                    self._changed.wait(self._heap[0][0] - now if self._heap else None)
+    def _take(self) -> K | None:
+        if self._closed:
             return None
+        while self._urgent_order:
+            key = self._urgent_order.popleft()
+            if key in self._urgent and key not in self._running:
+                return self._begin(key)
+        while self._timers and self._timers[0][0] <= self._clock() and self._has_room():
+            when, _, key = heapq.heappop(self._timers)
+            if self._due.get(key) == when and key not in self._running:
+                return self._begin(key)
+        return None
+
+    def _has_room(self) -> bool:
+        return sum(not each.urgent for each in self._running.values()) < self._limit
+
+    def _begin(self, key: K) -> K:
+        self._running[key] = _Running(self._clock(), key in self._urgent)
+        self._urgent.discard(key)
+        self._due.pop(key, None)
+        return key

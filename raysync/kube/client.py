@@ -1,20 +1,21 @@
 """Requests to the API server, as raw JSON, with bounded concurrency, retries and the Lease check before each write."""
 
 import random
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 import urllib3
 
 from raysync import __version__, json_codec
+from raysync.backoff import Backoff
 from raysync.document import Json
 from raysync.kube.connection import Connection, connect
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.kube.paging import collect_pages
+from raysync.kube.slots import Slots
 from raysync.masking import mask_text
 from raysync.problems import Failure
 from raysync.state.kinds import Kind, api_root
@@ -37,6 +38,7 @@ WATCH_SECONDS = (65, 80)
 _WATCH_GRACE_SECONDS = 10
 _THROTTLED_ATTEMPTS = 10
 _GUARD_POLL_SECONDS = 0.1
+_RETRYING = Backoff(first=0.4, longest=5.0)
 _VERBS = {"GET": "read", "POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
 
 
@@ -45,7 +47,11 @@ class Client:
         self.namespace = connection.namespace
         self.concurrency = concurrency
         self._connection = connection
-        self._slots = threading.BoundedSemaphore(concurrency)
+        self._slots = Slots(concurrency)
+        # A pod may take long to answer, or never do, and must keep no write waiting.
+        self._pod_slots = Slots(concurrency)
+        self._watches: set[urllib3.BaseHTTPResponse] = set()
+        self._closed = False
         self._quiet_until = 0.0
         self._has_answered = False
         # A list of pods shrinks many times over, but on loopback packing it costs more than sending it.
@@ -57,7 +63,7 @@ class Client:
     @classmethod
     def connect(cls, kubeconfig: str = "", context: str = "", concurrency: int = DEFAULT_CONCURRENCY) -> "Client":
         # Watches and the Lease hold connections of their own.
-        return cls(connect(kubeconfig, context, concurrency + 32), concurrency)
+        return cls(connect(kubeconfig, context, 2 * concurrency + 32), concurrency)
 
     def request(
         self,
@@ -71,18 +77,21 @@ class Client:
         timeout: float = REQUEST_SECONDS,
         attempts: int = 3,
         urgent: bool = False,
+        to_pod: bool = False,
     ) -> bytes:
         """Every write that raysync makes is safe to repeat, so all methods are retried.
 
-        An `urgent` request, which is one for the Lease, does not queue behind the others.
+        An `urgent` request, which is one for the Lease, does not queue behind the others. Requests that the API
+        server passes on `to_pod` have a queue of their own.
         """
         payload = None if body is None else json_codec.encode(body)
         failures = throttles = 0
         in_doubt = False
+        slots = self._pod_slots if to_pod else self._slots
         try:
             while True:
                 try:
-                    with nullcontext() if urgent else self._turn(guard):
+                    with nullcontext() if urgent else self._turn(slots, guard):
                         # A credential plugin can take any time, so the Lease is checked after it.
                         sent = self._headers(headers)
                         seconds = min(timeout, guard()) if guard else timeout
@@ -108,7 +117,7 @@ class Client:
                     failures += 1
                     if response.status < 500 or failures >= attempts:
                         raise error
-                time.sleep(random.uniform(0.1, 0.2) * 2**failures)
+                time.sleep(_RETRYING.pause(failures))
         finally:
             if guard and in_doubt:
                 self._unanswered_at = time.monotonic()
@@ -149,7 +158,10 @@ class Client:
         # A server need not send bookmarks. Only silence beyond the watch's own end shows a dead connection.
         silence = seconds + _WATCH_GRACE_SECONDS
         response = self._send("GET", kind.path(namespace), None, {**query, **options}, self._headers(), silence, True)
+        self._watches.add(response)
         try:
+            if self._closed:
+                return
             if response.status >= 300:
                 raise ApiError(response.status, response.read(), f"watch {kind.plural}")
             rest = b""
@@ -163,8 +175,16 @@ class Client:
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise self._unreachable(error) from None
         finally:
+            self._watches.discard(response)
             response.close()
             response.release_conn()
+
+    def close(self) -> None:
+        """Ends the watches that are open, so that the threads that read them can end."""
+        self._closed = True
+        for response in list(self._watches):
+            with suppress(OSError, ValueError, RuntimeError):  # It has just ended by itself.
+                response.shutdown()
 
     def discover(self, api_version: str, name: str) -> tuple[Kind, bool] | None:
         """The kind and whether it is namespaced, if the server has it. Only a yes is remembered."""
@@ -181,21 +201,21 @@ class Client:
         return None
 
     @contextmanager
-    def _turn(self, guard: Guard | None) -> Iterator[None]:
+    def _turn(self, slots: Slots, guard: Guard | None) -> Iterator[None]:
         """A write stops waiting when the Lease ends, so that it does not delay the handover."""
         while True:
             if (quiet := self._quiet_until - time.monotonic()) > 0:
                 time.sleep(min(quiet, _GUARD_POLL_SECONDS))
-            elif self._slots.acquire(timeout=_GUARD_POLL_SECONDS if guard else None):
+            elif slots.acquire(timeout=_GUARD_POLL_SECONDS if guard else None):
                 if time.monotonic() >= self._quiet_until:
                     break
-                self._slots.release()  # A 429 came while this request was queueing.
+                slots.release()  # A 429 came while this request was queueing.
             if guard:
                 guard()
         try:
             yield
         finally:
-            self._slots.release()
+            slots.release()
 
     def _headers(self, extra: Query | None = None) -> Query:
         headers = {"User-Agent": f"raysync/{__version__}", "Content-Type": "application/json", **(extra or {})}

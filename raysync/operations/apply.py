@@ -1,22 +1,24 @@
 """Takes the app's Lease, plans, asks for confirmation, and carries the plan out."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 from raysync.apply.lock import holding_lease
 from raysync.apply.operator_check import check_operator
-from raysync.apply.run import Run
+from raysync.apply.run import RunSettings, carry_out
 from raysync.document import Revision
+from raysync.engine.app import App
+from raysync.engine.desired import Reading
+from raysync.engine.events import Event
 from raysync.engine.listing import Lister
-from raysync.engine.planner import Planner
 from raysync.health.model import Cause
 from raysync.operations.inputs import ConnectionOptions
 from raysync.operations.plan import PlanRequest, checked_plan, connect_lister, read_valid
-from raysync.plan.model import ClusterPlan, Plan, Result
+from raysync.plan.model import Plan, Result
 from raysync.plan.saved import SavedPlan
-from raysync.plan.steps import Step
+from raysync.plan.shown import ShownPlan
 from raysync.problems import Failure, Problem
 from raysync.spec.model import Desired, Key
 
@@ -38,8 +40,7 @@ class ApplyRequest:
 
 
 class ProgressListener(Protocol):
-    def note(self, plan: ClusterPlan, done: list[Step]) -> None:
-        """After each round of a cluster, with the steps that were taken."""
+    def hear(self, event: Event) -> None: ...
 
     def found(self, key: Key, cause: Cause) -> None:
         """When it becomes known why a cluster is not coming up."""
@@ -63,38 +64,49 @@ class ApplyResult:
 
 
 def apply(request: ApplyRequest, callbacks: ApplyCallbacks) -> ApplyResult:
-    planner, desired, revision = _prepare(request.subject)
+    app, source, revision = _prepare(request.subject)
     saved = request.subject.saved if isinstance(request.subject, SavedPlanRequest) else None
-    must_confirm = not request.confirmed and not saved
-    if must_confirm and not callbacks.confirm:
-        raise Failure("there is no terminal on which to confirm", "Pass --yes.")
+    confirm = None if request.confirmed or saved else callbacks.confirm or _nobody_to_ask()
 
-    with holding_lease(planner, "apply", request.lock_timeout, callbacks.say) as (lease, executor):
-        plan = checked_plan(planner, desired, revision)
-        if saved and (objections := saved.objections(plan)):
-            raise Failure(objections)
-        callbacks.show_plan(plan)
-        has_work = plan.changed or any(each.pending for each in plan.clusters)
-        confirm = callbacks.confirm if must_confirm and has_work else None
-        with callbacks.progress as progress:
-            run = Run(planner, executor, plan, progress.note, progress.found, request.wait)
-            if confirm:
-                if not confirm(plan):
+    with closing(app):
+        with holding_lease(app, "apply", request.lock_timeout, callbacks.say) as (lease, writer):
+            desired = app.load(Reading(source, revision))
+            shown = plan = checked_plan(app, desired, source.problems)
+            if saved:
+                _refuse_if_stale(saved.shown, plan)
+            callbacks.show_plan(shown)
+            if confirm and (shown.changed or any(each.pending for each in shown.clusters)):
+                if not confirm(shown):
                     raise Failure("not confirmed, so nothing was changed")
-                planner.store.relist()
+                # The question may have stood for hours.
+                app.informers.relist()
+                app.answers.forget()
+                plan = checked_plan(app, desired, source.problems)
+                _refuse_if_stale(ShownPlan.of(shown), plan)
             try:
-                result = run.carry_out(request.timeout, lease.seconds_left, replan=confirm is not None)
+                with callbacks.progress as progress:
+                    settings = RunSettings(request.wait, request.timeout, progress.hear, progress.found)
+                    result = carry_out(app, desired, plan, writer, lease.seconds_left, settings)
             except KeyboardInterrupt:
                 raise Failure("interrupted, and what was done stays done", "Apply again to finish.") from None
-    warnings = check_operator(planner.store, plan) if result.succeeded else []
-    return ApplyResult(plan, result, tuple(warnings))
+        warnings = check_operator(app.informers, plan) if result.succeeded else []
+    return ApplyResult(shown, result, tuple(warnings))
 
 
-def _prepare(subject: PlanRequest | SavedPlanRequest) -> tuple[Planner, Desired, Revision]:
+def _nobody_to_ask() -> NoReturn:
+    raise Failure("there is no terminal on which to confirm", "Pass --yes.")
+
+
+def _refuse_if_stale(shown: ShownPlan, now: Plan) -> None:
+    if objections := shown.objections(now):
+        raise Failure(objections)
+
+
+def _prepare(subject: PlanRequest | SavedPlanRequest) -> tuple[App, Desired, Revision]:
     if isinstance(subject, SavedPlanRequest):
         saved = subject.saved
-        return Planner(Lister(subject.connection.connect(), saved.options)), saved.desired, saved.revision
+        return App(Lister(subject.connection.connect(), saved.options)), saved.desired, saved.revision
     # No prefetch: what is listed before the Lease is held may be another writer's half-done work.
     lister = connect_lister(subject)
     desired, revision = read_valid(subject.source, lister.options.namespace)
-    return Planner(lister), desired, revision
+    return App(lister), desired, revision

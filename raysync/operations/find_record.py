@@ -25,7 +25,7 @@ def find_record(client: Client, name: str, app: AppOptions) -> Record:
             with suppress(Failure):
                 query = StatusQuery(client, namespace, state_namespace, app.name, name)
                 (key,) = query.find()
-                if owner := owner_of(query.store.live(key)):
+                if owner := owner_of(query.informers.observe(key)):
                     return _find_in(client, str(key), "", owner.state_namespace, app.name)
         raise
 

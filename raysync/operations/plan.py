@@ -3,6 +3,7 @@
 Planning is imported late, so that the server is already answering the first lists meanwhile.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -17,11 +18,12 @@ from raysync.operations.inputs import (
     SourceOptions,
 )
 from raysync.plan.options import Options
-from raysync.problems import Failure, errors_in
+from raysync.problems import Failure, Problem, errors_in
 from raysync.spec.model import Desired
 
 if TYPE_CHECKING:
-    from raysync.engine.planner import Planner
+    from raysync.engine.app import App
+    from raysync.engine.desired import DesiredState
     from raysync.plan.model import Plan
 
 
@@ -66,10 +68,12 @@ class PlanResult:
 def plan(request: PlanRequest) -> PlanResult:
     lister = connect_lister(request)
     lister.prefetch()
-    from raysync.engine.planner import Planner
+    from raysync.engine.app import App
+    from raysync.engine.desired import Reading
 
     desired, revision = read_valid(request.source, lister.options.namespace)
-    return PlanResult(checked_plan(Planner(lister), desired, revision), desired)
+    app = App(lister)
+    return PlanResult(checked_plan(app, app.load(Reading(desired, revision)), desired.problems), desired)
 
 
 def connect_lister(request: PlanRequest) -> Lister:
@@ -90,13 +94,14 @@ def read_valid(source: SourceOptions, namespace: str) -> tuple[Desired, Revision
     return desired, revision
 
 
-def checked_plan(planner: "Planner", desired: Desired, revision: Revision) -> "Plan":
+def checked_plan(app: "App", desired: "DesiredState", warnings: Sequence[Problem]) -> "Plan":
+    """Raises if the source asks for something that this Kubernetes, or the driver, cannot do."""
+    from raysync.engine.preview import preview
     from raysync.plan.model import Reason
 
-    planner.load(desired, revision)
-    plan = planner.plan_all()
+    plan = preview(app, desired)
     blocks = [block for each in plan.clusters for block in each.blocks]
     blocks += [block for each in plan.companions for block in each.blocks]
     if invalid := [block.problem for block in blocks if block.reason is Reason.INVALID]:
         raise Failure(invalid)
-    return replace(plan, warnings=(*desired.problems, *plan.warnings))
+    return replace(plan, warnings=(*warnings, *plan.warnings))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from raysync.document import Json
 from raysync.operations.inputs import AppOptions, SourceOptions
 from raysync.operations.selection import selected_clusters
-from raysync.plan.companions import used_by
+from raysync.plan.desired import used_by
 from raysync.problems import Failure, Problem, errors_in
 from raysync.render import Identity, cluster_objects
 from raysync.render.raycluster import for_operator

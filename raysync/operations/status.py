@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from raysync.health.model import State, Status
@@ -25,13 +26,14 @@ class StatusRequest:
 
 
 def status(request: StatusRequest) -> Status:
-    return _query(request).status(request.timeline)
+    with closing(_query(request)) as query:
+        return query.status(request.timeline)
 
 
 def watch_status(request: StatusRequest, on_failure: Callable[[Failure], None]) -> Iterator[Status]:
     """The status now and after each change, without end. Only a failure of the first look is raised, by this call."""
     query = _query(request)
-    return _changes(query, query.status(request.timeline), request.timeline, on_failure)
+    return _closing_after(query, _changes(query, query.status(request.timeline), request.timeline, on_failure))
 
 
 def all_ready(status: Status) -> bool:
@@ -45,11 +47,16 @@ def _query(request: StatusRequest) -> StatusQuery:
     return StatusQuery(client, namespace, app.owner(client.namespace).state_namespace, app.name, request.name)
 
 
+def _closing_after(query: StatusQuery, statuses: Iterator[Status]) -> Iterator[Status]:
+    with closing(query):
+        yield from statuses
+
+
 def _changes(
     query: StatusQuery, first: Status, timeline: bool, on_failure: Callable[[Failure], None]
 ) -> Iterator[Status]:
     changed = threading.Event()
-    query.store.watch(lambda *_: changed.set())
+    query.informers.watch(lambda *_: changed.set())
     yield first
     last_told: object = _gist(first)
     while True:

@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from raysync.apply.lock import HeldBySync, holding_lease
-from raysync.apply.run import Run
+from raysync.apply.run import RunSettings, carry_out
+from raysync.engine.app import App
+from raysync.engine.desired import NOTHING, DesiredState
 from raysync.engine.listing import Lister
-from raysync.engine.planner import Planner
+from raysync.engine.preview import preview
 from raysync.kube.events import Events
 from raysync.kube.lease import Timing
 from raysync.operations.inputs import InvalidRequest, SourceOptions
@@ -17,8 +20,8 @@ from raysync.problems import Failure, errors_in
 from raysync.source import Follower, read_source
 from raysync.sync.daemon import Daemon, Settings
 from raysync.sync.reporter import Reporter
-from raysync.sync.server import serve
-from raysync.sync.source_poller import NOTHING, confined
+from raysync.sync.server import Listening, serve
+from raysync.sync.source_poller import confined
 
 log = logging.getLogger(__name__)
 
@@ -66,40 +69,41 @@ class SyncResult:
 
 def sync_until_stopped(request: SyncRequest, on_start: Callable[[Stop], None]) -> None:
     """`on_start` is handed the function that makes this one return. That is safe to call from a signal handler."""
-    planner, source = _planner(request), request.subject.source
+    app, source = _connect(request), request.subject.source
     location = source.location()
     settings = Settings(
         request.interval, request.lease_timing, request.stall_timeout, source.include_kinds, request.dry_run
     )
-    daemon = Daemon(planner, Follower(location), settings)
+    daemon = Daemon(app, Follower(location), settings)
     on_start(daemon.stop)
-    log.info("serving /healthz, /readyz and /metrics on %s", _listen(daemon, request))
-    log.info("following %s as %s", location.display, planner.options.owner)
-    daemon.run()
+    with closing(_listen(daemon, request)) as server:
+        log.info("serving /healthz, /readyz and /metrics on %s", server.address)
+        log.info("following %s as %s", location.display, app.options.owner)
+        daemon.run()
     log.info("stopped")
 
 
 def sync_once(request: SyncRequest, before_acting: Callable[[Plan], None]) -> SyncResult:
-    planner = _planner(request)
-    if request.dry_run:
-        return _report_drift(planner, request.subject.source)
-    try:
-        return _converge(planner, request, before_acting)
-    except HeldBySync as held:
-        if not request.or_report:
-            raise
-        log.info("%s, so drift is only reported", held.problems[0].cause)
-        return _report_drift(planner, request.subject.source)
+    with closing(_connect(request)) as app:
+        if request.dry_run:
+            return _report_drift(app, request.subject.source)
+        try:
+            return _converge(app, request, before_acting)
+        except HeldBySync as held:
+            if not request.or_report:
+                raise
+            log.info("%s, so drift is only reported", held.problems[0].cause)
+            return _report_drift(app, request.subject.source)
 
 
-def _planner(request: SyncRequest) -> Planner:
+def _connect(request: SyncRequest) -> App:
     client = request.subject.connection.connect()
     options = request.subject.options(client.namespace)
     namespaces = frozenset({options.namespace, *request.allowed_namespaces})
-    return Planner(Lister(client, replace(options, continuous=True, namespaces=namespaces)))
+    return App(Lister(client, replace(options, continuous=True, namespaces=namespaces)))
 
 
-def _listen(daemon: Daemon, request: SyncRequest) -> str:
+def _listen(daemon: Daemon, request: SyncRequest) -> Listening:
     checks, registry = {"/healthz": daemon.stuck, "/readyz": daemon.not_ready}, daemon.reporter.metrics.registry
     try:
         return serve(request.listen, checks, registry)
@@ -109,39 +113,32 @@ def _listen(daemon: Daemon, request: SyncRequest) -> str:
         return serve("127.0.0.1:0", checks, registry)
 
 
-def _converge(planner: Planner, request: SyncRequest, before_acting: Callable[[Plan], None]) -> SyncResult:
-    with holding_lease(planner, "once", request.lock_timeout, log.info, request.lease_timing) as (lease, executor):
+def _converge(app: App, request: SyncRequest, before_acting: Callable[[Plan], None]) -> SyncResult:
+    with holding_lease(app, "once", request.lock_timeout, log.info, request.lease_timing) as (lease, writer):
         reporter = Reporter(dry_run=False)
-        reporter.events = Events(planner.client, lease.identity, lease.seconds_left)
-        # Read under the Lease: a commit read before the wait could be older than what the last holder applied.
-        is_valid = _load(planner, request.subject.source, reporter)
-        plan = planner.plan_all()
-        before_acting(plan)
-        run = Run(
-            planner,
-            executor,
-            plan,
-            lambda each, done: reporter.round(each, done, {}, False),
-            reporter.found,
-            wait=False,
-        )
-        result = run.carry_out(request.timeout, lease.seconds_left, replan=False)
-        reporter.events.flush(_EVENT_SECONDS)
+        with closing(Events(app.client, lease.identity, lease.seconds_left)) as events:
+            reporter.events = events
+            # Read under the Lease: a commit read before the wait could be older than what the last holder applied.
+            desired, is_valid = _load(app, request.subject.source, reporter)
+            plan = preview(app, desired)
+            before_acting(plan)
+            settings = RunSettings(False, request.timeout, reporter.hear, reporter.found)
+            result = carry_out(app, desired, plan, writer, lease.seconds_left, settings)
+            events.flush(_EVENT_SECONDS)
     return SyncResult(plan, result, is_valid)
 
 
-def _report_drift(planner: Planner, source: SourceOptions) -> SyncResult:
-    is_valid = _load(planner, source, Reporter(dry_run=True))
-    return SyncResult(planner.plan_all(), None, is_valid)
+def _report_drift(app: App, source: SourceOptions) -> SyncResult:
+    desired, is_valid = _load(app, source, Reporter(dry_run=True))
+    return SyncResult(preview(app, desired), None, is_valid)
 
 
-def _load(planner: Planner, source: SourceOptions, reporter: Reporter) -> bool:
-    """Whether the source is valid. If it is not, what is recorded is still healed."""
+def _load(app: App, source: SourceOptions, reporter: Reporter) -> tuple[DesiredState, bool]:
+    """Also says whether the source is valid. If it is not, what is recorded is still healed."""
     reading, failure = NOTHING, None
     try:
-        reading = confined(read_source(source.location()), planner.options, source.include_kinds)
+        reading = confined(read_source(source.location()), app.options, source.include_kinds)
     except Failure as error:
         failure = error
     reporter.polled(reading, failure, 0.0)
-    planner.load(reading.desired, reading.revision)
-    return reading.desired is not None and not errors_in(reading.desired.problems)
+    return app.load(reading), reading.desired is not None and not errors_in(reading.desired.problems)

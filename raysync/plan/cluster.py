@@ -11,7 +11,7 @@ from raysync.plan.driver import DriverPlan
 from raysync.plan.gang.membership import gang_effect, missing_scheduler
 from raysync.plan.model import Action, Block, ClusterPlan, Reason
 from raysync.plan.preflight.checks import Preflight, preflight
-from raysync.plan.record import next_record, only_notes_readiness, write_record
+from raysync.plan.record import RecordTooLarge, next_record, only_notes_readiness, write_record
 from raysync.plan.rollout.decision import Decision, decide
 from raysync.plan.rollout.head import HeadDecision, decide_head
 from raysync.plan.steps import MAIN, Step
@@ -35,9 +35,12 @@ def _plan(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
         return _departed(context, desired)
     if not desired.cluster:
         return _heal(context, desired, None)
-    if blocks := _refusals(context, desired.cluster):
-        return replace(_heal(context, desired, blocks), file=desired.cluster.file, blocks=tuple(blocks))
-    return _tend(context, desired, desired.cluster)
+    if not (blocks := _refusals(context, desired.cluster)):
+        try:
+            return _tend(context, desired, desired.cluster)
+        except RecordTooLarge as error:
+            blocks = [Block(Reason.INVALID, replace(error.problems[0], file=desired.cluster.file))]
+    return replace(_heal(context, desired, blocks), file=desired.cluster.file, blocks=tuple(blocks))
 
 
 def _refusals(context: ClusterContext, wanted: Cluster) -> list[Block]:
@@ -97,7 +100,7 @@ def _tend(
     foreign, remarks = driver.foreign_part(context, wanted), driver.remarks(context)
     if obstacle := driver.conflict(context, wanted) or (not context.options.adopt and foreign) or _two_heads(context):
         return stopped(desired, context.driver.name, [obstacle], remarks)
-    checked = preflight(context, wanted, desired.companions or {})
+    checked = preflight(context, wanted, desired)
     if checked.blocks and not recorded and not context.pods:
         return stopped(desired, context.driver.name, checked.blocks, checked.warnings)
 

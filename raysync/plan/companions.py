@@ -1,18 +1,18 @@
 """The source's other objects. They are applied server-side before any pod, and never pruned."""
 
 import base64
-from collections.abc import Iterable
 from dataclasses import replace
 
 from raysync.document import Json
 from raysync.plan.consent import not_ours
 from raysync.plan.diff import field_changes
+from raysync.plan.lookups import Forbidden, Lookups
 from raysync.plan.matching import covers, covers_quantities, shaped_like
-from raysync.plan.model import Action, CompanionPlan, FieldChange, ObjectEffect
+from raysync.plan.model import Action, Block, CompanionPlan, FieldChange, ObjectEffect, Reason
 from raysync.plan.options import Options
-from raysync.plan.references import references
-from raysync.plan.steps import Stage, Step, Verb
-from raysync.spec.model import Cluster, Companion, Key
+from raysync.plan.steps import Stage, Step, Verb, only_if
+from raysync.problems import Problem
+from raysync.spec.model import Companion
 from raysync.state import labels
 from raysync.state.kinds import CLAIM, SECRET, SERVICE_ACCOUNT, Kind
 from raysync.state.record import digest
@@ -21,19 +21,27 @@ from raysync.state.snapshot import Object
 _DATA = ("data", "binaryData")
 
 
-def used_by(clusters: Iterable[Cluster], companions: Iterable[Companion]) -> list[Companion]:
-    used = set()
-    for cluster in clusters:
-        used.add((SECRET.name, Key(cluster.key.namespace, cluster.token_secret)))
-        for group in cluster.groups:
-            found = references(group.template.pod_spec, optional_too=True)
-            used |= {(kind.name, Key(cluster.key.namespace, name)) for kind, name in found}
-    return [companion for companion in companions if (companion.kind, companion.key) in used]
+def plan_companion(
+    companion: Companion, kind: Kind | None, listed: Object | None, options: Options, lookups: Lookups
+) -> CompanionPlan:
+    """`kind` is None if Kubernetes has no such kind. `listed` is the object if it is among those that are watched."""
+    untouched = ObjectEffect(Action.NONE, companion.kind, companion.key, file=companion.file)
+    if not kind:
+        cause = f"this Kubernetes has no namespaced kind {companion.kind} in {companion.api_version}"
+        problem = Problem(cause, "Install its CRD, or leave the kind out of --include-kind.", companion.file)
+        return CompanionPlan(untouched, blocks=(Block(Reason.INVALID, problem),))
+    try:
+        live = listed or lookups.get(kind, companion.key)
+    except Forbidden:
+        problem = Problem(f"no permission to read the {kind.name} {companion.key}", "See docs/security.md.")
+        return CompanionPlan(untouched, blocks=(Block(Reason.PREFLIGHT, problem),))
+    return _compare(companion, kind, live, options, untouched)
 
 
-def plan_companion(companion: Companion, kind: Kind, live: Object | None, options: Options) -> CompanionPlan:
+def _compare(
+    companion: Companion, kind: Kind, live: Object | None, options: Options, effect: ObjectEffect
+) -> CompanionPlan:
     wanted = _as_stored(companion.body, kind)
-    effect = ObjectEffect(Action.NONE, companion.kind, companion.key, file=companion.file)
     # Only the shape is digested: a digest of a Secret's values would let whoever sees it guess them.
     mark = digest(_shape(wanted))
     if live:
@@ -49,6 +57,7 @@ def plan_companion(companion: Companion, kind: Kind, live: Object | None, option
         **metadata,
         "labels": {**metadata.get("labels", {}), **options.owner.labels},
         "annotations": {**metadata.get("annotations", {}), labels.COMPANION: mark},
+        **only_if(live),
     }
     step = Step(
         Verb.APPLY, kind, companion.key, Stage.RECORD, {**wanted, "metadata": marked}, f"{kind.name} {companion.key}"

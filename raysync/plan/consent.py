@@ -110,6 +110,12 @@ def prune_block(context: ClusterContext, desired: DesiredCluster) -> Block | Non
     return None
 
 
+def may_be_pruned(context: ClusterContext) -> bool:
+    """Whether the deletion of a cluster that left the source may have begun."""
+    protected = context.recorded is not None and not context.recorded.policy.prune
+    return not protected and (context.options.prune or _is_approved(context, Reason.PRUNE))
+
+
 def was_asked_to_prune(context: ClusterContext, block: Block) -> bool:
     """If so, `block` holds up a deletion. If not, the cluster is merely left running."""
     return context.options.prune and block.reason is not Reason.PROTECTED

@@ -1,12 +1,14 @@
 """Which clusters a run concerns, and which may be pruned. Any doubt about the source prunes nothing."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 
 from raysync.document import Revision
 from raysync.plan.options import Options
+from raysync.plan.references import references
 from raysync.problems import Problem, errors_in
-from raysync.spec.model import Cluster, Desired, Key
+from raysync.spec.model import Cluster, Companion, Desired, Key
+from raysync.state.kinds import SECRET
 from raysync.state.record import Record
 from raysync.text import count
 
@@ -14,37 +16,55 @@ from raysync.text import count
 @dataclass(frozen=True, slots=True)
 class DesiredCluster:
     key: Key
-    revision: Revision = Revision()  # noqa: RUF009 (frozen)
+    # A new commit that says the same of this cluster asks for nothing new.
+    revision: Revision = field(default=Revision(), compare=False)
     cluster: Cluster | None = None
     # True only if the whole source was read, and this cluster is not in it.
     departed: bool = False
     # Why --prune does not reach it.
     refusal: Problem | None = None
-    # The kind and key of each companion, and whether it is or will be as the source says.
-    companions: Mapping[tuple[str, Key], bool] | None = None
+    # Part of the source is invalid, so a companion that seems to be missing from it may be in that part.
+    source_has_errors: bool = False
+    # By kind and key, whether each companion is, or will be, as the source says.
+    companions: Mapping[tuple[str, Key], bool] = field(default_factory=dict)
 
 
 def desired_clusters(
-    desired: Desired | None,
-    revision: Revision,
-    owned: Collection[Key],
-    records: Mapping[Key, Record],
-    options: Options,
-    companions: Mapping[tuple[str, Key], bool],
+    desired: Desired | None, revision: Revision, owned: Collection[Key], records: Mapping[Key, Record], options: Options
 ) -> dict[Key, DesiredCluster]:
     """`desired` is None if the source could not be read at all."""
     present = {cluster.key: cluster for cluster in desired.clusters} if desired else {}
     absent = sorted(key for key in owned if key not in present and options.selects(key))
+    has_errors = not desired or bool(errors_in(desired.problems))
     found = {
-        key: DesiredCluster(key, revision, cluster, companions=companions)
+        key: DesiredCluster(key, revision, cluster, source_has_errors=has_errors)
         for key, cluster in sorted(present.items())
         if options.selects(key)
     }
-    if not desired or errors_in(desired.problems):
+    if has_errors:
         return found | {key: DesiredCluster(key) for key in absent}
     prunable = sum(key not in records or records[key].cluster.policy.prune for key in absent)
     refusal = _refusal(bool(present), prunable, options)
     return found | {key: DesiredCluster(key, revision, departed=True, refusal=refusal) for key in absent}
+
+
+def selected_companions(desired: Desired | None, options: Options) -> list[Companion]:
+    """With --cluster, only those that the chosen clusters use."""
+    if not desired:
+        return []
+    if not options.clusters:
+        return list(desired.companions)
+    return used_by((each for each in desired.clusters if options.selects(each.key)), desired.companions)
+
+
+def used_by(clusters: Iterable[Cluster], companions: Iterable[Companion]) -> list[Companion]:
+    used = set()
+    for cluster in clusters:
+        used.add((SECRET.name, Key(cluster.key.namespace, cluster.token_secret)))
+        for group in cluster.groups:
+            found = references(group.template.pod_spec, optional_too=True)
+            used |= {(kind.name, Key(cluster.key.namespace, name)) for kind, name in found}
+    return [companion for companion in companions if (companion.kind, companion.key) in used]
 
 
 def _refusal(has_clusters: bool, prunable: int, options: Options) -> Problem | None:

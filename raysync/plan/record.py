@@ -9,10 +9,20 @@ from raysync.plan.context import ClusterContext
 from raysync.plan.model import Block, FieldChange
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Stage, Step, Verb, create, key_of
+from raysync.problems import Failure
 from raysync.spec import manifest_digest
 from raysync.state import labels
 from raysync.state.kinds import RECORD
 from raysync.state.record import Record, secret_from
+
+# The most data that Kubernetes takes in a Secret.
+_MOST_BYTES = 1024 * 1024
+# A new spec must leave room for what is noted beside it later, such as a change that waits for consent.
+_SPARE_BYTES = 32 * 1024
+
+
+class RecordTooLarge(Failure):
+    pass
 
 
 def next_record(
@@ -62,6 +72,7 @@ def write_record(old: Record | None, new: Record) -> list[Step]:
     if old == new:
         return []
     secret = secret_from(new)
+    _check_size(secret, new, is_new_spec=not old or old.manifest != new.manifest)
     if not old:
         return [create(RECORD, secret, Stage.RECORD)]
     # The version makes this fail if somebody approved or paused the cluster since it was read.
@@ -69,3 +80,12 @@ def write_record(old: Record | None, new: Record) -> list[Step]:
     if old.approved and not new.approved:
         metadata["annotations"] = {labels.APPROVED: None}
     return [Step(Verb.PATCH, RECORD, key_of(secret), Stage.RECORD, {"metadata": metadata, "data": secret["data"]})]
+
+
+def _check_size(secret: Json, record: Record, *, is_new_spec: bool) -> None:
+    size = sum(len(encoded) * 3 // 4 for encoded in secret["data"].values())
+    limit = _MOST_BYTES - _SPARE_BYTES if is_new_spec else _MOST_BYTES
+    if size > limit:
+        held = "its manifest and the templates that it replaces" if record.retained else "its manifest"
+        cause = f"the record of {record.key} would take {size // 1024} KiB for {held}, and {limit // 1024} KiB fit"
+        raise RecordTooLarge(cause, "Move large values, such as scripts, from the manifest into a ConfigMap.")

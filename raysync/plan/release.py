@@ -8,19 +8,19 @@ from raysync.state.record import record_name
 from raysync.state.snapshot import ObservedCluster
 
 
-def release_steps(live: ObservedCluster, owner: Owner) -> list[Step]:
+def release_steps(observed: ObservedCluster, owner: Owner) -> list[Step]:
     """The head goes first: a cluster whose head is nobody's is left alone, so a run that dies half-way is harmless."""
     unowned = dict.fromkeys(owner.labels)
     steps = [
         relabel(
             POD, Key(pod.cluster.namespace, pod.name), pod.uid, unowned, Stage.HEAD if pod.is_head else Stage.WORKERS
         )
-        for pod in live.pods
+        for pod in observed.pods
         if pod.owner == owner and not pod.terminating
     ]
-    ours = ((kind, each) for kind, each in live.objects if each.owner == owner and not each.is_companion)
+    ours = ((kind, each) for kind, each in observed.objects if each.owner == owner and not each.is_companion)
     steps += [relabel(kind, key_of(each.body), each.uid, unowned, Stage.TIDY) for kind, each in ours]
-    if live.record and live.record.owner == owner:
-        key = Key(owner.state_namespace, record_name(live.record.key))
-        steps.append(Step(Verb.DELETE, RECORD, key, Stage.FORGET, uid=live.record.uid))
+    if observed.record and observed.record.owner == owner:
+        key = Key(owner.state_namespace, record_name(observed.record.key))
+        steps.append(Step(Verb.DELETE, RECORD, key, Stage.FORGET, uid=observed.record.uid))
     return steps

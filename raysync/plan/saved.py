@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from raysync import json_codec
 from raysync.document import Document, Json, Revision, Source
-from raysync.plan.model import ClusterPlan, Plan
+from raysync.plan.model import Plan
 from raysync.plan.options import Options
-from raysync.problems import Failure, Problem, errors_in
+from raysync.plan.shown import ShownCluster, ShownPlan, interrupted_by_group
+from raysync.problems import Failure, errors_in
 from raysync.spec import load, manifest_digest
 from raysync.spec.model import Desired, Key
 from raysync.state.labels import Owner
-from raysync.text import count, group_title
 
 FORMAT = 1
 _KIND = "raysync.dev/plan"
@@ -23,17 +23,6 @@ _FLAGS = {
     "adopt": "adopt",
     "createNamespace": "create_namespace",
 }
-_AGAIN = "Make a new plan."
-
-
-@dataclass(frozen=True, slots=True)
-class Shown:
-    driver: str
-    # The digests that the record may have: before, after, and on the way.
-    records: frozenset[str]
-    bounds: Counter[tuple[str, str]]
-    interrupted: Counter[str]
-    jobs: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,36 +30,7 @@ class SavedPlan:
     options: Options
     revision: Revision
     desired: Desired
-    clusters: dict[Key, Shown]
-    companions: dict[tuple[str, Key], str]
-
-    def objections(self, now: Plan) -> list[Problem]:
-        """Why this plan is stale, given what the same specs would do now."""
-        causes = [
-            f"{each.key}: {cause}" for each in now.clusters if (cause := _departure(self.clusters[each.key], each))
-        ]
-        for each in now.companions:
-            if each.steps and each.before != self.companions[each.effect.kind, each.effect.key]:
-                causes.append(f"the {each.effect.kind} {each.effect.key} has changed")
-        return [Problem(f"the plan is stale: {cause}", _AGAIN) for cause in causes]
-
-
-def _departure(shown: Shown, now: ClusterPlan) -> str:
-    if now.before not in shown.records:
-        return "it was changed after the plan was made"
-    if now.driver != shown.driver:
-        return f"its driver would now be {now.driver}"
-    for (group, _), more in (now.bounds - shown.bounds).items():
-        return f"it would now delete {count(more, 'pod')} of {group_title(group)} that the plan did not show"
-    for group in _interrupted(now) - shown.interrupted:
-        return f"it would now end work in {group_title(group)} that the plan did not show"
-    for job in now.ends_jobs.keys() - shown.jobs:
-        return f"it would now end a job that the plan did not show ({now.ends_jobs[job]})"
-    return ""
-
-
-def _interrupted(plan: ClusterPlan) -> Counter[str]:
-    return +Counter({group.name: len(group.interrupted) for group in plan.groups})
+    shown: ShownPlan
 
 
 def dump_plan(plan: Plan, desired: Desired) -> bytes:
@@ -89,7 +49,7 @@ def dump_plan(plan: Plan, desired: Desired) -> bytes:
             "deletes": [
                 {"group": group, "hash": old, "pods": pods} for (group, old), pods in sorted(each.bounds.items())
             ],
-            "interrupts": _interrupted(each),
+            "interrupts": interrupted_by_group(each),
             "endsJobs": sorted(each.ends_jobs),
         }
         for each in plan.clusters
@@ -141,7 +101,7 @@ def _decode(content: Json) -> SavedPlan:
     clusters = {}
     for each in content["clusters"]:
         key = Key(each["namespace"], each["name"])
-        clusters[key] = Shown(
+        clusters[key] = ShownCluster(
             each["driver"],
             frozenset({each["before"], each["after"], wanted.get(key, "")}),
             Counter({(entry["group"], entry["hash"]): int(entry["pods"]) for entry in each["deletes"]}),
@@ -156,6 +116,5 @@ def _decode(content: Json) -> SavedPlan:
         replace(options, max_prune=int(content["maxPrune"]), only=frozenset(clusters), **flags),
         Revision(revision["commit"], revision["subject"], revision["uncommitted"]),
         replace(desired, problems=()),
-        clusters,
-        dict(zip(((each.kind, each.key) for each in desired.companions), before, strict=True)),
+        ShownPlan(clusters, dict(zip(((each.kind, each.key) for each in desired.companions), before, strict=True))),
     )

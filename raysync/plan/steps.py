@@ -53,6 +53,15 @@ def key_of(body: Json) -> Key:
     return Key(body["metadata"]["namespace"], body["metadata"]["name"])
 
 
+def only_if(live: Object | None) -> Json:
+    """Metadata that makes a server-side apply fail unless it meets the object that was checked, or none if none was.
+
+    Without it, a forced apply takes over whatever has appeared under that name since.
+    """
+    # No object has version 1, and an apply that creates its object ignores the version.
+    return {"uid": live.uid} if live else {"resourceVersion": "1"}
+
+
 def create(kind: Kind, body: Json, stage: Stage, lane: str = MAIN) -> Step:
     return Step(Verb.CREATE, kind, key_of(body), stage, body, lane)
 

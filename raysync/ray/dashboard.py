@@ -107,7 +107,7 @@ class _Dashboard:
         self._headers = {"X-Ray-Authorization": f"Bearer {token}"} if token else {}
 
     def get(self, path: str, query: dict[str, str]) -> Any:
-        options: Json = {"query": query, "headers": self._headers, "timeout": SECONDS, "attempts": 1}
+        options: Json = {"query": query, "headers": self._headers, "timeout": SECONDS, "attempts": 1, "to_pod": True}
         return json_codec.decode(self._client.request("GET", self._root + path, **options))
 
     def rows(self, resource: str, state: str) -> list[Json]:

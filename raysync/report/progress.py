@@ -1,13 +1,73 @@
-"""One round's steps in a few words."""
+"""What one round did and found, in a few words."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
 
+from raysync.plan.diff import describe
+from raysync.plan.model import ClusterPlan, FieldChange
 from raysync.plan.steps import Step, Verb
+from raysync.problems import Failure, Problem
 from raysync.state.kinds import POD, RECORD
 from raysync.text import count, group_title, some
 
 _DONE = {Verb.CREATE: "created", Verb.PATCH: "updated", Verb.APPLY: "applied", Verb.DELETE: "deleted"}
+
+
+class RemarkKind(Enum):
+    BLOCKED = auto()
+    FAILED = auto()
+    WARNING = auto()
+    NOTE = auto()
+    DRIFT = auto()
+
+
+_PREFIXES = {
+    RemarkKind.BLOCKED: "blocked: ",
+    RemarkKind.FAILED: "failed, and will be retried: ",
+    RemarkKind.DRIFT: "drift: ",
+}
+
+
+class Remark(NamedTuple):
+    """Something that is true of a cluster for a while, and so is told once."""
+
+    kind: RemarkKind
+    problem: Problem
+
+    def __str__(self) -> str:
+        return _PREFIXES.get(self.kind, "") + str(self.problem)
+
+
+def remarks_on(plan: ClusterPlan, failures: Iterable[Failure], *, drift: bool) -> list[Remark]:
+    """With `drift`, the plan is not carried out, so what it would do is among the remarks."""
+    notes = [*plan.notes, *(problem.cause for problem in plan.pending.values())]
+    if plan.paused:
+        notes.append("paused")
+    remarks = [Remark(RemarkKind.BLOCKED, block.problem) for block in plan.blocks]
+    remarks += [Remark(RemarkKind.FAILED, problem) for failure in failures for problem in failure.problems]
+    remarks += [Remark(RemarkKind.WARNING, problem) for problem in plan.warnings]
+    remarks += [Remark(RemarkKind.NOTE, Problem(note)) for note in notes]
+    if drift and plan.changed:
+        remarks.append(Remark(RemarkKind.DRIFT, Problem(_drift(plan))))
+    return list(dict.fromkeys(remarks))
+
+
+def _drift(plan: ClusterPlan) -> str:
+    parts = [describe(change) for change in plan.changes]
+    parts += [f"{each.kind} {each.key.name} to {each.action}" for each in plan.objects]
+    for group in plan.groups:
+        numbers = {"create": group.create, "replace": len(group.replace), "delete": len(group.delete)}
+        parts += [f"{count(n, 'pod')} of {group_title(group.name)} to {verb}" for verb, n in numbers.items() if n]
+    return some(parts, 10) or f"to {plan.action}"
+
+
+def describe_actions(done: Iterable[Step], changes: Sequence[FieldChange]) -> str | None:
+    """None if only the record was written."""
+    if not (phrases := describe_steps(done)):
+        return None
+    return "; ".join(phrases) + (f" (for {some(list(map(describe, changes)))})" if changes else "")
 
 
 def describe_steps(steps: Iterable[Step]) -> list[str]:

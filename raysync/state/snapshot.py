@@ -1,8 +1,8 @@
 """The listed objects, indexed by the cluster that they belong to."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from raysync.document import Json
@@ -95,16 +95,21 @@ def cluster_of(kind: Kind, key: Key, item: Item) -> Key | None:
 
 @dataclass(frozen=True, slots=True)
 class ObservedCluster:
-    """One cluster at one moment."""
+    """One cluster at one moment. It is a copy: what a plan has checked in it cannot change before the plan is done."""
 
     record: Record | UnreadableRecord | None = None
     pods: tuple[Pod, ...] = ()
     # Everything else that is labelled with its name.
     objects: tuple[tuple[Kind, Object], ...] = ()
-    # Any listed object in the cluster's namespace, by kind and name.
-    find: Callable[[Kind, str], Object | None] = lambda _kind, _name: None
-    # Whether an operator has ever written to any RayCluster in the namespace.
-    operator_known: Callable[[], bool] = lambda: False
+    # Every listed object in its namespace but pods and records, by kind and name.
+    neighbours: Mapping[tuple[Kind, str], Object] = field(default_factory=dict)
+
+    def find(self, kind: Kind, name: str) -> Object | None:
+        return self.neighbours.get((kind, name))
+
+    def operator_known(self) -> bool:
+        """Whether an operator has ever written to any RayCluster in the namespace."""
+        return any(kind == RAYCLUSTER and "status" in each.body for (kind, _), each in self.neighbours.items())
 
     @property
     def raycluster(self) -> Object | None:
@@ -119,6 +124,9 @@ class Snapshot:
     def __init__(self) -> None:
         self._items: dict[Kind, dict[Key, Item]] = defaultdict(dict)
         self._members: dict[Key, dict[tuple[Kind, Key], Item]] = {}
+        self._objects: dict[str, dict[tuple[Kind, str], Object]] = defaultdict(dict)
+        # The clusters of a namespace share one copy of its objects, until one of those changes.
+        self._copies: dict[str, Mapping[tuple[Kind, str], Object]] = {}
 
     def get(self, kind: Kind, key: Key) -> Item | None:
         return self._items[kind].get(key)
@@ -133,28 +141,30 @@ class Snapshot:
     def put(self, kind: Kind, key: Key, item: Item) -> None:
         self.remove(kind, key)
         self._items[kind][key] = item
+        if isinstance(item, Object):
+            self._objects[key.namespace][kind, key.name] = item
+            self._copies.pop(key.namespace, None)
         if cluster := cluster_of(kind, key, item):
             self._members.setdefault(cluster, {})[kind, key] = item
 
     def remove(self, kind: Kind, key: Key) -> None:
         item = self._items[kind].pop(key, None)
+        if isinstance(item, Object):
+            del self._objects[key.namespace][kind, key.name]
+            self._copies.pop(key.namespace, None)
         if item and (cluster := cluster_of(kind, key, item)):
             del self._members[cluster][kind, key]
             if not self._members[cluster]:
                 del self._members[cluster]
 
-    def live(self, cluster: Key) -> ObservedCluster:
+    def observe(self, cluster: Key) -> ObservedCluster:
         members = self._members.get(cluster, {})
         records = (item for item in members.values() if isinstance(item, Record | UnreadableRecord))
         return ObservedCluster(
             record=next(records, None),
             pods=tuple(sorted((item for item in members.values() if isinstance(item, Pod)), key=lambda pod: pod.name)),
             objects=tuple((kind, item) for (kind, _), item in members.items() if isinstance(item, Object)),
-            find=lambda kind, name: self.find(kind, Key(cluster.namespace, name)),
-            operator_known=lambda: any(
-                key.namespace == cluster.namespace and isinstance(item, Object) and "status" in item.body
-                for key, item in self.items(RAYCLUSTER)
-            ),
+            neighbours=self._neighbours(cluster.namespace),
         )
 
     def records(self) -> list[Record | UnreadableRecord]:
@@ -169,6 +179,11 @@ class Snapshot:
 
     def is_owned(self, cluster: Key, owner: Owner) -> bool:
         return any(_keeps_alive(item, owner) for item in self._members.get(cluster, {}).values())
+
+    def _neighbours(self, namespace: str) -> Mapping[tuple[Kind, str], Object]:
+        if namespace not in self._copies:
+            self._copies[namespace] = dict(self._objects[namespace])
+        return self._copies[namespace]
 
 
 def _keeps_alive(item: Item, owner: Owner) -> bool:

@@ -23,8 +23,8 @@ _SHARED_SECONDS = 2.0
 
 
 class HealthCollector:
-    def __init__(self, client: Client, store: Informers) -> None:
-        self._client, self._store = client, store
+    def __init__(self, client: Client, informers: Informers) -> None:
+        self._client, self._informers = client, informers
         self._lookups, self._since = ApiLookups(client), time.monotonic()
         self._lock = threading.Lock()
 
@@ -33,7 +33,7 @@ class HealthCollector:
             if time.monotonic() - self._since > _SHARED_SECONDS:
                 self._lookups.forget()
                 self._since = time.monotonic()
-        return assess(key, self._store.live(key), self._lookups, self, ask_ray=ask_ray, timeline=timeline)
+        return assess(key, self._informers.observe(key), self._lookups, self, ask_ray=ask_ray, timeline=timeline)
 
     def pods(self, cluster: Key) -> list[Json]:
         return self._client.list_of(POD, cluster.namespace, labelSelector=f"{labels.RAY_CLUSTER}={cluster.name}")
@@ -44,12 +44,14 @@ class HealthCollector:
     def log(self, pod: Key, container: str, previous: bool) -> str:
         query = {
             "container": container,
-            "previous": "true" * previous,
+            "previous": "true" if previous else "",
             "tailLines": str(_LOG_LINES),
             "limitBytes": str(_LOG_BYTES),
         }
         try:
-            data = self._client.request("GET", f"{POD.path(*pod)}/log", query=query, timeout=_LOG_SECONDS, attempts=1)
+            data = self._client.request(
+                "GET", f"{POD.path(*pod)}/log", query=query, timeout=_LOG_SECONDS, attempts=1, to_pod=True
+            )
         except ApiError as error:
             if error.denied:
                 raise Forbidden from None

@@ -28,10 +28,14 @@ class StatusQuery:
         """`namespace` may be EVERYWHERE."""
         self._client, self._app, self._name = client, app, name
         self._namespace, self._state_namespace = namespace, state_namespace
-        self.store = Informers(client)
-        self._collector = HealthCollector(client, self.store)
+        self.informers = Informers(client)
+        self._collector = HealthCollector(client, self.informers)
         self._operated = client.discover(RAYCLUSTER.api_version, RAYCLUSTER.name) is not None
         self._unseen: dict[str, None] = {}
+
+    def close(self) -> None:
+        self.informers.close()
+        self._client.close()
 
     def status(self, timeline: bool) -> Status:
         keys = self.find()
@@ -46,23 +50,23 @@ class StatusQuery:
         here = (self._name or "").rpartition("/")[0] or self._namespace
         self._try(RECORD, [self._state_namespace if self._namespace else EVERYWHERE])
         recorded = {
-            record.key for record in self.store.records() if self._name in (None, record.key.name, str(record.key))
+            record.key for record in self.informers.records() if self._name in (None, record.key.name, str(record.key))
         }
         self._list({here, *(key.namespace for key in recorded)} if here else {EVERYWHERE})
-        owners = {key: owner_of(self.store.live(key)) for key in self.store.clusters()}
+        owners = {key: owner_of(self.informers.observe(key)) for key in self.informers.clusters()}
         owners = {key: owner for key, owner in owners.items() if key in recorded or here in (EVERYWHERE, key.namespace)}
         # The labels say where a cluster's record is, so nobody has to.
         self._try(RECORD, {owner.state_namespace for owner in owners.values() if owner and owner.state_namespace})
         keys = sorted(key for key, owner in owners.items() if not self._app or (owner and owner.app == self._app))
         if not self._name:
-            return [key for key in keys if (owner := owners[key]) and self.store.is_owned(key, owner)]
+            return [key for key in keys if (owner := owners[key]) and self.informers.is_owned(key, owner)]
         if key := resolve_name(self._name, keys, here):
             return [key]
         place = f"namespace {here}" if here else "any namespace"
         raise Failure(f"there is no cluster named {self._name} in {place}", "Check the name, -n and --app.")
 
     def _list(self, namespaces: Collection[str]) -> None:
-        self.store.ensure([want(POD, namespaces)])
+        self.informers.ensure([want(POD, namespaces)])
         self._try(SERVICE, namespaces)
         if self._operated:
             self._try(RAYCLUSTER, namespaces)
@@ -72,7 +76,7 @@ class StatusQuery:
         for namespace in namespaces:
             what = f"{kind.name}s in {f'namespace {namespace}' if namespace else 'all namespaces'}"
             try:
-                self.store.ensure([want(kind, [namespace])] if what not in self._unseen else [])
+                self.informers.ensure([want(kind, [namespace])] if what not in self._unseen else [])
             except ApiError as error:
                 if not error.denied:
                     raise

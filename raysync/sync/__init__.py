@@ -1,1 +1,1 @@
-"""`apply` in a loop: triggers, leadership, probes, logs and metrics."""
+"""The controller run for ever, by whichever replica holds the Lease, with probes, logs and metrics."""

@@ -2,20 +2,21 @@
 
 import logging
 import threading
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
+from raysync.engine.desired import Reading, WorkKey
+from raysync.engine.events import Crashed, Event, Forgotten, PlanningFailed, Repaired, RoundFinished, SourceLoaded
+from raysync.engine.handlers import handler_of
+from raysync.engine.writer import Stale
 from raysync.health.model import Cause
 from raysync.kube.events import Events
-from raysync.plan.diff import describe
-from raysync.plan.model import ClusterPlan
+from raysync.plan.model import ClusterPlan, CompanionPlan, FieldChange
 from raysync.plan.steps import Step
 from raysync.problems import Failure, Problem, errors_in
-from raysync.report.progress import describe_steps
+from raysync.report.progress import Remark, RemarkKind, describe_actions, remarks_on
 from raysync.spec.model import Key
 from raysync.sync.metrics import Metrics
-from raysync.sync.source_poller import Reading
-from raysync.text import count, group_title, some
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +25,17 @@ _RECOVERED = {
     "lease": "the Lease can be reached again",
     "kubernetes": "Kubernetes can be listed again",
 }
+# The reason of the Kubernetes Event, and the log level. Any other remark is only logged.
+_EVENTS = {
+    RemarkKind.BLOCKED: ("Blocked", logging.WARNING),
+    RemarkKind.FAILED: ("Failed", logging.ERROR),
+    RemarkKind.WARNING: ("Warning", logging.WARNING),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class _State:
-    remarks: frozenset[str] = frozenset()
+    remarks: frozenset[Remark] = frozenset()
     drifted: bool = False
     blocked: bool = False
     paused: bool = False
@@ -40,14 +47,35 @@ class Reporter:
         self.metrics = metrics = Metrics()
         self.events: Events | None = None
         self._dry_run = dry_run
-        self._states: dict[Key, _State] = {}
-        self._said: dict[str, frozenset[str]] = {}
+        self._clusters: dict[Key, _State] = {}
+        self._companions: dict[WorkKey, frozenset[Problem]] = {}
+        self._troubles: dict[str, frozenset[Problem]] = {}
         self._invalid = 0
         self._lock = threading.Lock()
-        metrics.clusters.set_function(lambda: len(self._states))
-        metrics.drifted.set_function(lambda: self._number("drifted"))
-        metrics.blocked.set_function(lambda: self._number("blocked"))
-        metrics.paused.set_function(lambda: self._number("paused"))
+        metrics.clusters.set_function(lambda: len(self._clusters))
+        metrics.drifted.set_function(lambda: self._number(lambda state: state.drifted))
+        metrics.blocked.set_function(lambda: self._number(lambda state: state.blocked))
+        metrics.paused.set_function(lambda: self._number(lambda state: state.paused))
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case SourceLoaded():
+                self.trouble("kubernetes", event.problems)
+            case RoundFinished(plan=ClusterPlan() as plan):
+                self._cluster_round(plan, event)
+            case RoundFinished(plan=CompanionPlan() as plan):
+                self._companion_round(plan, event)
+            case Repaired():
+                self._repaired(event)
+            case PlanningFailed() if handler_of(event.key).is_companion:
+                self._companion_problems(event.key, event.failure.problems)
+            case PlanningFailed():
+                self._planning_failed(event.key.place, event.failure)
+            case Crashed():
+                where = {"cluster": str(event.key.place)} if event.key else {}
+                log.error("unexpected error", exc_info=event.error, extra=where)
+            case Forgotten():
+                self._forget(event.key)
 
     def polled(self, reading: Reading | None, failure: Failure | None, seconds: float) -> None:
         self.metrics.source.observe(seconds)
@@ -57,63 +85,109 @@ class Reporter:
         self.metrics.source_errors.set(self._invalid + bool(failure))
 
     def note_success(self) -> None:
-        """Unless something is wrong with the source, a list or a cluster."""
-        if not (self._invalid or self._number("failing") or self._said.get("source") or self._said.get("kubernetes")):
+        """Unless something is wrong with the source, a list, a companion or a cluster."""
+        troubled = self._invalid or self._troubles.get("source") or self._troubles.get("kubernetes")
+        if not (troubled or self._companions or self._number(lambda state: state.failing)):
             self.metrics.last_success.set_to_current_time()
 
     def trouble(self, kind: str, problems: Collection[Problem]) -> None:
         """Called with no problems when that kind of trouble is over."""
-        texts, before = frozenset(map(str, problems)), self._said.get(kind, frozenset())
-        self._said[kind] = texts
-        self.metrics.errors.labels(kind).inc(len(texts))
-        for text in texts - before:
-            log.error("%s", text)
-        if before and not texts:
+        now, before = frozenset(problems), self._troubles.get(kind, frozenset())
+        self._troubles[kind] = now
+        self.metrics.errors.labels(kind).inc(len(now))
+        for problem in now - before:
+            log.error("%s", problem)
+        if before and not now:
             log.info("%s", _RECOVERED[kind])
 
-    def round(self, plan: ClusterPlan, done: Sequence[Step], failures: Mapping[str, Failure], owes: bool) -> None:
-        key = plan.key
-        if done:
-            self.acted(key, done, [describe(change) for change in plan.changes] if not plan.blocks else [])
-        self.metrics.errors.labels("cluster").inc(len(failures))
-        remarks = {f"blocked: {block.problem}": "Blocked" for block in plan.blocks}
-        remarks |= {f"failed, and will be retried: {failure}": "Failed" for failure in failures.values()}
-        remarks |= {str(problem): "Warning" for problem in plan.warnings}
-        remarks |= dict.fromkeys([*plan.notes, *(problem.cause for problem in plan.pending.values())], "")
-        remarks |= {"paused": ""} if plan.paused else {}
-        remarks |= {f"drift: {_drift(plan)}": ""} if self._dry_run and plan.changed else {}
-        with self._lock:
-            before = self._states.get(key, _State())
-            failing = bool(failures) or (owes and before.failing)
-            drifted = bool(plan.blocks or plan.pending or owes) or (self._dry_run and plan.changed)
-            known = frozenset(remarks) | (before.remarks if owes and not done else frozenset())
-            self._states[key] = _State(known, drifted, bool(plan.blocks), plan.paused, failing)
-        if before.paused and not plan.paused:
-            self._tell(key, "", "resumed")
-        for text, reason in remarks.items():
-            if text not in before.remarks:
-                self._tell(key, reason, text, logging.ERROR if reason == "Failed" else logging.WARNING)
-        if before.drifted and not drifted and not plan.paused:
-            self._tell(key, "", "in sync")
+    def found(self, key: Key, cause: Cause) -> None:
+        if cause.is_fault:
+            self._tell(key, str(cause.as_problem()), "Degraded", logging.WARNING)
+        else:
+            self._tell(key, str(cause.as_problem()))
 
-    def acted(self, key: Key, done: Sequence[Step], changes: list[str]) -> None:
+    def forget_all(self) -> None:
+        with self._lock:
+            self._clusters, self._companions = {}, {}
+
+    def _cluster_round(self, plan: ClusterPlan, event: RoundFinished) -> None:
+        key, failures = plan.key, self._counted(event.failures.values())
+        self.metrics.reconcile.observe(event.seconds)
+        self._acted(key, event.done, () if plan.blocks else plan.changes)
+        remarks = remarks_on(plan, failures, drift=self._dry_run)
+        with self._lock:
+            before = self._clusters.get(key, _State())
+            # A round that only sits out a pause has not shown that the failure is over.
+            pausing = event.unfinished and not event.done
+            self._clusters[key] = now = _State(
+                remarks=frozenset(remarks) | (before.remarks if pausing else frozenset()),
+                drifted=bool(plan.blocks or plan.pending or event.unfinished) or (self._dry_run and plan.changed),
+                blocked=bool(plan.blocks),
+                paused=plan.paused,
+                failing=bool(failures) or (event.unfinished and before.failing),
+            )
+        if before.paused and not plan.paused:
+            self._tell(key, "resumed")
+        self._remark(key, remarks, before)
+        if before.drifted and not now.drifted and not plan.paused:
+            self._tell(key, "in sync")
+
+    def _repaired(self, event: Repaired) -> None:
+        key = event.key.place
+        self._acted(key, event.done, ())
+        remarks = [Remark(RemarkKind.FAILED, each.problems[0]) for each in self._counted(event.failures.values())]
+        with self._lock:
+            before = self._clusters.get(key, _State())
+            self._clusters[key] = replace(before, remarks=before.remarks.union(remarks))
+        self._remark(key, remarks, before)
+
+    def _counted(self, failures: Iterable[Failure]) -> list[Failure]:
+        """A conflict is none: the next round settles it."""
+        real = [each for each in failures if not isinstance(each, Stale)]
+        self.metrics.errors.labels("cluster").inc(len(real))
+        return real
+
+    def _acted(self, key: Key, done: Sequence[Step], changes: Sequence[FieldChange]) -> None:
         for step in done:
             self.metrics.requests.labels(step.verb, step.kind.name).inc()
-        if phrases := describe_steps(done):
-            self._tell(key, "Synced", "; ".join(phrases) + (f" (for {some(changes)})" if changes else ""), logging.INFO)
+        if sentence := describe_actions(done, changes):
+            self._tell(key, sentence, "Synced")
 
-    def found(self, key: Key, cause: Cause) -> None:
-        self._tell(key, "Degraded" if cause.is_fault else "", str(cause.as_problem()), logging.WARNING)
+    def _remark(self, key: Key, remarks: Iterable[Remark], before: _State) -> None:
+        for remark in remarks:
+            if remark not in before.remarks:
+                self._tell(key, str(remark), *_EVENTS.get(remark.kind, (None, logging.INFO)))
 
-    def failed(self, key: Key, failure: Failure) -> None:
+    def _planning_failed(self, key: Key, failure: Failure) -> None:
         self.metrics.errors.labels("cluster").inc()
         with self._lock:
-            self._states[key] = _State(drifted=True, failing=True)
+            self._clusters[key] = _State(drifted=True, failing=True)
         log.error("%s", failure, extra={"cluster": str(key)})
 
-    def keep_only(self, keys: Collection[Key]) -> None:
+    def _companion_round(self, plan: CompanionPlan, event: RoundFinished) -> None:
+        for step in event.done:
+            log.info("applied the %s %s", step.kind.name, step.key)
+        if self._dry_run and plan.steps:
+            log.info("drift: the %s %s differs from the source", plan.effect.kind, plan.effect.key)
+        failures = [each.problems[0] for each in event.failures.values() if not isinstance(each, Stale)]
+        if failures or not event.unfinished:
+            self._companion_problems(event.key, [*(block.problem for block in plan.blocks), *failures])
+
+    def _companion_problems(self, key: WorkKey, problems: Collection[Problem]) -> None:
+        self.metrics.errors.labels("kubernetes").inc(len(problems))
         with self._lock:
-            self._states = {key: state for key, state in self._states.items() if key in keys}
+            before = self._companions.pop(key, frozenset())
+            if problems:
+                self._companions[key] = frozenset(problems)
+        for problem in frozenset(problems) - before:
+            log.error("%s", problem)
+
+    def _forget(self, key: WorkKey) -> None:
+        with self._lock:
+            if handler_of(key).is_companion:
+                self._companions.pop(key, None)
+            else:
+                self._clusters.pop(key.place, None)
 
     def _read(self, reading: Reading, problems: Sequence[Problem]) -> None:
         revision = reading.revision
@@ -126,21 +200,12 @@ class Reporter:
         if self._invalid:
             log.warning("until the source is valid, what it does not define stays as recorded, and nothing is pruned")
 
-    def _tell(self, key: Key, reason: str, text: str, level: int = logging.INFO) -> None:
-        """Without a `reason` it is only logged."""
-        log.log(level if reason else logging.INFO, "%s", text, extra={"cluster": str(key)})
+    def _tell(self, key: Key, text: str, reason: str | None = None, level: int = logging.INFO) -> None:
+        """With a `reason` it is also recorded as a Kubernetes Event."""
+        log.log(level, "%s", text, extra={"cluster": str(key)})
         if reason and self.events:
             self.events.record(key, reason, text, warning=level > logging.INFO)
 
-    def _number(self, trait: str) -> int:
+    def _number(self, has_trait: Callable[[_State], bool]) -> int:
         with self._lock:
-            return sum(getattr(state, trait) for state in self._states.values())
-
-
-def _drift(plan: ClusterPlan) -> str:
-    parts = [describe(change) for change in plan.changes]
-    parts += [f"{each.kind} {each.key.name} to {each.action}" for each in plan.objects]
-    for group in plan.groups:
-        numbers = {"create": group.create, "replace": len(group.replace), "delete": len(group.delete)}
-        parts += [f"{count(n, 'pod')} of {group_title(group.name)} to {verb}" for verb, n in numbers.items() if n]
-    return some(parts, 10) or f"to {plan.action}"
+            return sum(map(has_trait, self._clusters.values()))

@@ -3,6 +3,7 @@
 import socket
 import threading
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 
@@ -10,12 +11,21 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 
 from raysync.problems import Failure
 
-# Gives what is wrong, or "".
-Check = Callable[[], str]
+# Gives what is wrong, if anything.
+Check = Callable[[], str | None]
 
 
-def serve(address: str, checks: Mapping[str, Check], registry: CollectorRegistry) -> str:
-    """Returns the address that was bound."""
+@dataclass(frozen=True, slots=True)
+class Listening:
+    address: str
+    server: TCPServer
+
+    def close(self) -> None:
+        self.server.shutdown()
+        self.server.server_close()
+
+
+def serve(address: str, checks: Mapping[str, Check], registry: CollectorRegistry) -> Listening:
     host, colon, port = address.rpartition(":")
     if not colon or not port.isdecimal() or int(port) > 65535:
         raise Failure(f"--listen {address!r} is not an address", "Write HOST:PORT, or :PORT for every interface.")
@@ -61,5 +71,5 @@ def serve(address: str, checks: Mapping[str, Check], registry: CollectorRegistry
         raise Failure(
             f"cannot listen on {address}: {error.strerror}", "Choose another address with --listen."
         ) from None
-    threading.Thread(target=server.serve_forever, daemon=True, name="probes").start()
-    return f"{host}:{server.server_address[1]}"
+    threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True, name="probes").start()
+    return Listening(f"{host}:{server.server_address[1]}", server)

@@ -4,9 +4,10 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from raysync.document import Revision, Source
+from raysync.document import Source
+from raysync.engine.desired import NOTHING, Reading
 from raysync.plan.options import Options
 from raysync.problems import Failure, Problem
 from raysync.source import Follower
@@ -14,16 +15,6 @@ from raysync.spec import load
 from raysync.spec.model import Desired
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Reading:
-    # None if the records are all there is to go by.
-    desired: Desired | None
-    revision: Revision
-
-
-NOTHING = Reading(None, Revision())
 
 
 def confined(source: Source, options: Options, include_kinds: Collection[str]) -> Reading:
@@ -62,6 +53,7 @@ class SourcePoller:
         self._good = self._current = NOTHING
         self._confirmed_at = float("-inf")
         self._poke = threading.Event()
+        self._closed = False
         self.busy_since: float | None = None
 
     def since(self, moment: float) -> Reading:
@@ -71,11 +63,20 @@ class SourcePoller:
     def poke(self) -> None:
         self._poke.set()
 
-    def run(self) -> None:
-        while True:
+    def start(self) -> None:
+        threading.Thread(target=self._run, daemon=True, name="source").start()
+
+    def close(self) -> None:
+        """The thread ends at once, or after the poll that it is in."""
+        self._closed = True
+        self._poke.set()
+
+    def _run(self) -> None:
+        while not self._closed:
             self._poke.clear()
             self._poll()
-            self._poke.wait(self._interval)
+            if not self._closed:
+                self._poke.wait(self._interval)
 
     def _poll(self) -> None:
         self.busy_since = started = time.monotonic()

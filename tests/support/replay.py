@@ -61,7 +61,7 @@ class Frame:
         for each in self.objects["record"].values():
             owner, driver = Owner("default", namespace), Driver(each["driver"])
             snapshot.put(RECORD, self.key, Record(self.key, owner, driver, "id", Revision(), each["manifest"]))
-        return assess(self.key, snapshot.live(self.key), self, self, ask_ray=True, timeline=timeline)
+        return assess(self.key, snapshot.observe(self.key), self, self, ask_ray=True, timeline=timeline)
 
     def cause(self):
         (only,) = self.health().causes

@@ -56,7 +56,7 @@ class SimulatedKubernetes:
             raise Conflict(f"{key} exists")
         self._write(kind, key, self._new(kind, key, body), manager)
         if kind == POD:
-            pods = self.snapshot.live(self.snapshot.get(POD, key).cluster).pods
+            pods = self.snapshot.observe(self.snapshot.get(POD, key).cluster).pods
             assert sum(pod.is_head for pod in pods) <= 1
 
     def patch(self, kind, key, patch, manager="test"):
@@ -166,7 +166,9 @@ class SimulatedKubernetes:
         self.patch(POD, key, {"status": status})
 
     def _head_runs(self, cluster):
-        return any(pod.is_head and pod.ray_running and not pod.terminating for pod in self.snapshot.live(cluster).pods)
+        return any(
+            pod.is_head and pod.ray_running and not pod.terminating for pod in self.snapshot.observe(cluster).pods
+        )
 
 
 def _with_defaults(kind, body):

@@ -62,10 +62,8 @@ class Simulator:
     def plan(self, key=KEY, **flags):
         options = replace(OPTIONS, **flags)
         records = {each.key: each for each in self._snapshot.records()}
-        found = desired_clusters(
-            self.desired, Revision(), self._snapshot.clusters_of(options.owner), records, options, {}
-        )
-        return plan_cluster(found.get(key) or DesiredCluster(key), self._snapshot.live(key), options, self)
+        found = desired_clusters(self.desired, Revision(), self._snapshot.clusters_of(options.owner), records, options)
+        return plan_cluster(found.get(key) or DesiredCluster(key), self._snapshot.observe(key), options, self)
 
     def round(self, **flags):
         plan = self.plan(**flags)
@@ -114,14 +112,14 @@ class Simulator:
 
     @property
     def record(self):
-        return self._snapshot.live(KEY).record
+        return self._snapshot.observe(KEY).record
 
     @property
     def raycluster(self):
         return self.kubernetes.get(RAYCLUSTER, KEY)
 
     def pods(self, group=None):
-        return [pod for pod in self._snapshot.live(KEY).pods if not pod.terminating and group in (None, pod.group)]
+        return [pod for pod in self._snapshot.observe(KEY).pods if not pod.terminating and group in (None, pod.group)]
 
     def names(self, group=None):
         return [pod.name for pod in self.pods(group)]

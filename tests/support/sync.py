@@ -57,3 +57,20 @@ def fetch(replica, path):
 def metric(replica, name):
     found = re.search(rf"(?m)^raysync_{re.escape(name)} (\S+)", fetch(replica, "/metrics")[1])
     return found and float(found[1])
+
+
+def replaced(app, name):
+    """Deletes a pod, and waits until its group is whole again."""
+    before = app.uids()
+    app.kube.delete("pods", name, app.namespace)
+    eventually(lambda: len(now := app.uids()) == len(before) and before[name] not in now.values())
+
+
+def some_time_passes(proxy, renewals=3):
+    """Counted in renewals of the Lease, so that a slow machine waits longer."""
+
+    def so_far():
+        return sum(each.resource == "leases" and each.method == "PUT" for each in proxy.requests)
+
+    start = so_far()
+    eventually(lambda: so_far() >= start + renewals)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import count, islice
 
 from raysync import render
+from raysync.plan.consent import not_ours
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import DriverPlan
 from raysync.plan.gang.application import gang_to_join, head_comes_first
@@ -106,7 +107,10 @@ def _services(context: ClusterContext, decision: Decision, driver_plan: DriverPl
     chosen = "clusterIP" in cluster.manifest["spec"]["headGroupSpec"].get("headService", {}).get("spec", {})
     wanted = {service["metadata"]["name"]: service for service in render.services(context.identity, cluster)}
     for name, service in wanted.items():
-        plan_service(service, context.observed.find(SERVICE, name), driver_plan, fixed_address=chosen)
+        live = context.observed.find(SERVICE, name)
+        if live and live.owner != context.options.owner and not context.options.adopt:
+            driver_plan.blocks.append(not_ours(f"the Service {name}", live.owner))
+        plan_service(service, live, driver_plan, fixed_address=chosen)
     for kind, each in belongings(context):
         if kind == SERVICE and each.name not in wanted and not each.terminating:
             driver_plan.objects.append(ObjectEffect(Action.DELETE, kind.name, key_of(each.body)))

@@ -11,7 +11,7 @@ from raysync.plan.lookups import Forbidden
 from raysync.plan.matching import covers_quantities
 from raysync.plan.model import Action, ObjectEffect
 from raysync.plan.rollout.decision import Decision
-from raysync.plan.steps import Stage, Step, Verb, delete, key_of
+from raysync.plan.steps import Stage, Step, Verb, delete, key_of, only_if
 from raysync.render.gang.definitions import Gang, pod_group, pod_group_name
 from raysync.spec.gang import VOLCANO
 from raysync.state.kinds import POD_GROUP
@@ -45,7 +45,8 @@ def plan_pod_group(context: ClusterContext, decision: Decision, gang: Gang | Non
     found = None if context.options.adopt else live or find_pod_group(context)
     if found and found.owner != context.options.owner:
         driver_plan.blocks.append(not_ours(f"the PodGroup {found.name}", found.owner))
-    driver_plan.steps.append(Step(Verb.APPLY, POD_GROUP, key_of(wanted), Stage.SERVICE, wanted))
+    body = wanted if context.options.adopt else {**wanted, "metadata": wanted["metadata"] | only_if(found)}
+    driver_plan.steps.append(Step(Verb.APPLY, POD_GROUP, key_of(wanted), Stage.SERVICE, body))
     changes = field_changes(_comparable(live.body["spec"], wanted["spec"]), wanted["spec"]) if live else []
     driver_plan.objects.append(
         ObjectEffect(Action.UPDATE if live else Action.CREATE, POD_GROUP.name, key_of(wanted), tuple(changes))

@@ -1,13 +1,13 @@
 """Finds out before anything is deleted whether the new pods would be admitted, fit and start."""
 
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from raysync import render
 from raysync.document import Json
 from raysync.plan.context import ClusterContext
+from raysync.plan.desired import DesiredCluster
 from raysync.plan.lookups import Admission, Forbidden
 from raysync.plan.model import Action, Block, ObjectEffect, Reason
 from raysync.plan.preflight.node_fit import why_no_node_fits
@@ -16,11 +16,9 @@ from raysync.plan.references import references
 from raysync.problems import Problem, warning
 from raysync.spec.model import HEAD, Cluster, Group, Key, Template
 from raysync.spec.resources import Amounts
-from raysync.state.kinds import LIMIT_RANGE, NAMESPACE, NODE, QUOTA, SECRET, SERVICE_ACCOUNT
+from raysync.state.kinds import LIMIT_RANGE, NAMESPACE, NODE, QUOTA, SECRET, SERVICE_ACCOUNT, Kind
 from raysync.state.record import digest
 from raysync.text import group_title
-
-Companions = Mapping[tuple[str, Key], bool]
 
 
 @dataclass(slots=True)
@@ -35,7 +33,7 @@ class Preflight:
     may_roll: bool = True
 
 
-def preflight(context: ClusterContext, cluster: Cluster, companions: Companions) -> Preflight:
+def preflight(context: ClusterContext, cluster: Cluster, desired: DesiredCluster) -> Preflight:
     recorded = {group.template.hash: group for group in context.recorded.groups} if context.recorded else {}
     running = {pod.hash for pod in context.pods}
     untried, growing = [], []
@@ -48,7 +46,7 @@ def preflight(context: ClusterContext, cluster: Cluster, companions: Companions)
             growing.append(group)
     if not untried and not growing:
         return Preflight()
-    check = _Check(context, cluster, companions)
+    check = _Check(context, cluster, desired)
     for group in untried:
         if not check.admission(group) and group.template.hash in recorded:
             check.found.may_roll = False
@@ -64,8 +62,9 @@ def sample_pod(context: ClusterContext, template: Template) -> Json:
 class _Check:
     """Gathers the findings for one cluster, and keeps each pod spec as admission left it."""
 
-    def __init__(self, context: ClusterContext, cluster: Cluster, companions: Companions) -> None:
-        self.context, self.cluster, self.companions = context, cluster, companions
+    def __init__(self, context: ClusterContext, cluster: Cluster, desired: DesiredCluster) -> None:
+        self.context, self.cluster, self.companions = context, cluster, desired.companions
+        self._source_has_errors = desired.source_has_errors
         self.lookups, self.namespace = context.lookups, cluster.key.namespace
         self.found = Preflight()
         self._specs: dict[str, Json] = {}
@@ -106,20 +105,36 @@ class _Check:
         return True
 
     def references(self, group: Group) -> None:
-        generated = render.token_secret(self.context.identity, self.cluster, "")
+        has_token = render.token_secret(self.context.identity, self.cluster, "")
+        generated = (SECRET, self.cluster.token_secret) if has_token else None
+        for kind, name in references(group.template.pod_spec, optional_too=True):
+            if (kind, name) != generated:
+                self._check_companion(group, kind, Key(self.namespace, name))
         for kind, name in references(self._spec(group.template)):
             key, user = Key(self.namespace, name), group_title(group.name)
-            if self.companions.get((kind.name, key)) is False:
-                self._block(f"{user} uses the {kind.name} {name}, which could not be applied", "Settle that first.")
-            elif kind == SERVICE_ACCOUNT or self._provided(kind.name, name):
-                continue
-            elif not (generated and kind == SECRET and name == self.cluster.token_secret):
+            if kind != SERVICE_ACCOUNT and not self._provided(kind.name, name) and (kind, name) != generated:
                 try:
                     if not self.lookups.get(kind, key):
                         cause = f"{user} uses the {kind.name} {name}, which does not exist"
                         self.found.warnings.append(warning(cause, "Create it, or add it to the source."))
                 except Forbidden:
                     self._unchecked.append(f"whether the {kind.name} {name} exists (no permission)")
+
+    def _check_companion(self, group: Group, kind: Kind, key: Key) -> None:
+        """New pods must not start on the old values of an object that the same commit changes."""
+        uses = f"{group_title(group.name)} uses the {kind.name} {key.name}"
+        if (kind.name, key) in self.companions:
+            if not self.companions[kind.name, key]:
+                self._block(f"{uses}, which could not be applied", "Settle that first.")
+        elif self._source_has_errors and self._may_come_from_source(kind, key):
+            self._block(f"{uses}, which may be in the part of the source that is invalid", "Correct the source.")
+
+    def _may_come_from_source(self, kind: Kind, key: Key) -> bool:
+        try:
+            live = self.lookups.get(kind, key)
+        except Forbidden:
+            return False  # Then it could not have been applied either.
+        return not live or (live.is_companion and live.owner == self.context.options.owner)
 
     def capacity(self, changed: list[Group]) -> None:
         try:

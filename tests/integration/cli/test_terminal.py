@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from tests.support.cli import ROOT
-from tests.support.manifests import cluster, group
+from tests.support.manifests import cluster, group, head
 
 
 def on_terminal(app, words, answer="", meanwhile=lambda: None, **variables):
@@ -63,3 +63,13 @@ def test_the_spinner_never_waits_for_a_cluster_that_is_ready(app):
     _, ready, afterwards = shown.partition("quick: 3 of 3 pods ready")
     assert (code, bool(ready)) == (0, True)
     assert "quick" not in afterwards
+
+
+def test_a_job_that_began_while_the_question_stood_is_not_ended(app, ray, proxy):
+    before = app.up(cluster(group()))
+    app.write(cluster(group(), head=head(memory="2Gi")))
+    proxy.clear()
+
+    code, shown = on_terminal(app, app.words("apply", "--replace-head"), "y\n", lambda: ray.jobs.append("week-long"))
+    assert (code, app.uids(), proxy.writes()) == (1, before, [])
+    assert "would now end a job that the plan did not show" in shown

@@ -84,5 +84,5 @@ def test_every_sample_of_kuberay_is_valid(offline_raysync, conformance_dir):
 def test_plain_manifests_load_no_code_for_other_sources(tmp_path):
     code = "import sys; from raysync.source import *; read_source(Location(sys.argv[1])); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, write(tmp_path, {"a.yaml": GOOD})], cwd=ROOT)
-    assert b"source.walking" in modules
-    assert not [word for word in (b"source.helm", b"source.kustomize", b"source.ignoring") if word in modules]
+    assert b"source.files.walking" in modules
+    assert not [word for word in (b"source.helm", b"source.kustomize", b"source.files.ignoring") if word in modules]

@@ -5,9 +5,10 @@ import signal
 from types import SimpleNamespace
 
 from raysync.document import Revision
+from raysync.engine.desired import Reading
 from raysync.problems import errors_in
 from raysync.spec.model import Desired
-from raysync.sync.source_poller import Reading, SourcePoller
+from raysync.sync.source_poller import SourcePoller
 from tests.support.manifests import cluster, group
 from tests.support.proxy import Reply, Stall
 from tests.support.sync import fetch, logged, metric

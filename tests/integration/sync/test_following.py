@@ -6,24 +6,8 @@ import signal
 
 from tests.support.manifests import as_yaml, cluster, group, head
 from tests.support.proxy import Reply
-from tests.support.sync import fetch, logged, metric
+from tests.support.sync import fetch, logged, metric, replaced, some_time_passes
 from tests.support.waiting import eventually
-
-
-def replaced(app, name):
-    """Deletes a pod, and waits until its group is whole again."""
-    before = app.uids()
-    app.kube.delete("pods", name, app.namespace)
-    eventually(lambda: len(now := app.uids()) == len(before) and before[name] not in now.values())
-
-
-def renewals(proxy):
-    return sum(each.resource == "leases" and each.method == "PUT" for each in proxy.requests)
-
-
-def some_time_passes(proxy):
-    start = renewals(proxy)
-    eventually(lambda: renewals(proxy) >= start + 3)
 
 
 def test_commits_are_followed_and_pods_healed(app, sync, kube, namespace):

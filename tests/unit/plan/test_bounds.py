@@ -20,7 +20,7 @@ def saved_plan(sim, **flags):
 def objections(sim, data, **flags):
     saved = load_plan(data, "plan.json")
     sim.desired = saved.desired
-    return [each.cause for each in saved.objections(Plan(OPTIONS, Revision(), (sim.plan(**flags),)))]
+    return [each.cause for each in saved.shown.objections(Plan(OPTIONS, Revision(), (sim.plan(**flags),)))]
 
 
 def test_a_run_stops_before_deleting_more_than_it_showed(sim):

@@ -24,4 +24,4 @@ def test_an_operator_that_is_working_through_a_fleet_is_not_called_absent(second
     for name, rest in (("last", {}), ("first", neighbour)):
         body = {"metadata": {"name": name, "creationTimestamp": CREATED.isoformat()}, **rest}
         snapshot.put(RAYCLUSTER, Key("ml", name), Object(body, name, 1))
-    assert bool(neglect(snapshot.live(Key("ml", "last")), CREATED + timedelta(seconds=seconds))) == blamed
+    assert bool(neglect(snapshot.observe(Key("ml", "last")), CREATED + timedelta(seconds=seconds))) == blamed

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.cases import CASES
-from tests.unit.render.helpers import build, env_of, from_file, ray_of, run_ray
+from tests.support.rendering import build, env_of, from_file, ray_of, run_ray
 
 VALUES = [
     ("two  spaces\tand\na line", None),

@@ -10,7 +10,7 @@ from raysync.render import cluster_objects, token_secret, worker_name, worker_po
 from raysync.source import Location, read_source
 from raysync.spec import load, refusals
 from tests.support.cases import CASES
-from tests.unit.render.helpers import (
+from tests.support.rendering import (
     CLUSTER_ID,
     OWNER,
     build,

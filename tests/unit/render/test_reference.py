@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from raysync.spec import refusals
-from tests.unit.render.helpers import CLUSTER_ID, OWNER, env_of, from_file, pod_of, render, run_ray
+from tests.support.rendering import CLUSTER_ID, OWNER, env_of, from_file, pod_of, render, run_ray
 
 ROOT = os.environ.get("RAYSYNC_CONFORMANCE_DIR")
 NAMES = sorted(os.listdir(Path(ROOT, "reference"))) if ROOT else ["all"]

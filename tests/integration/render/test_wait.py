@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.unit.render.helpers import as_started, build, pod_of
+from tests.support.rendering import as_started, build, pod_of
 
 
 def wait_container(**options):

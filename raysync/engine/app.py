@@ -1,0 +1,35 @@
+"""One app's view of Kubernetes: what every plan of it shares, however many controllers come and go."""
+
+import threading
+from typing import Any
+
+from raysync.engine.answer_cache import AnswerCache
+from raysync.engine.desired import DesiredState, Reading, WorkKey
+from raysync.engine.handlers import HANDLERS
+from raysync.engine.listing import Lister
+from raysync.engine.lookups import ApiLookups, AskRay, at_once
+from raysync.plan.lookups import Lookups
+
+
+class App:
+    def __init__(self, lister: Lister) -> None:
+        self._lister = lister
+        self.client, self.options, self.informers = lister.client, lister.options, lister.informers
+        self.answers = AnswerCache()
+        self._loading = threading.Lock()
+
+    def load(self, reading: Reading, *, discover: bool = False) -> DesiredState:
+        """Raises if any list fails, so that nothing is planned, least of all pruned, on a partial view."""
+        with self._loading:
+            self._lister.list_for(reading.desired, discover=discover)
+            items: dict[WorkKey, Any] = {}
+            for handler in HANDLERS:
+                items |= handler.load(reading, self._lister)
+            return DesiredState(reading.revision, items, frozenset(self._lister.served))
+
+    def lookups(self, desired: DesiredState, ask_ray: AskRay = at_once) -> Lookups:
+        return ApiLookups(self.client, desired.served, self.answers, ask_ray)
+
+    def close(self) -> None:
+        self.informers.close()
+        self.client.close()

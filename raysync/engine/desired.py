@@ -1,0 +1,48 @@
+"""What should exist, as one immutable value. A new commit replaces it whole, so no round sees half of one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from raysync.document import Revision
+from raysync.spec.model import Desired, Key
+from raysync.state.kinds import Kind
+
+
+class WorkKey(NamedTuple):
+    """Names one thing that the controller tends. Things of different kinds may share a name."""
+
+    # With its API group, if it has one: "ConfigMap", "RayCluster.ray.io".
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, api_version: str, kind: str, place: Key) -> "WorkKey":
+        group, _, _ = api_version.rpartition("/")
+        return cls(f"{kind}.{group}" if group else kind, *place)
+
+    @property
+    def place(self) -> Key:
+        return Key(self.namespace, self.name)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reading:
+    """One look at the source."""
+
+    # None if the source could not be read, and the records are all there is to go by.
+    desired: Desired | None
+    revision: Revision
+
+
+NOTHING = Reading(None, Revision())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class DesiredState:
+    revision: Revision = NOTHING.revision
+    # For each key, whatever its kind's handler plans from. Equal values ask for the same thing.
+    items: Mapping[WorkKey, Any] = field(default_factory=dict)
+    # The custom kinds that are installed and listed.
+    served: frozenset[Kind] = frozenset()

@@ -1,0 +1,61 @@
+"""What the controller tells its policy. Logs, metrics, Kubernetes Events and results are all made from these."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from raysync.engine.desired import WorkKey
+from raysync.plan.model import ClusterPlan, CompanionPlan
+from raysync.plan.steps import Step
+from raysync.problems import Failure, Problem
+
+
+@dataclass(frozen=True, slots=True)
+class SourceLoaded:
+    """With problems, the source could not be taken in, and clusters are healed from their records meanwhile."""
+
+    problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class RoundFinished:
+    key: WorkKey
+    plan: ClusterPlan | CompanionPlan
+    done: tuple[Step, ...]
+    # By lane.
+    failures: Mapping[str, Failure]
+    # Some of the plan's steps are still to be taken, and another round is due.
+    unfinished: bool
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Repaired:
+    """Lost pods or Services were made again from the record, while the change itself could not go on."""
+
+    key: WorkKey
+    done: tuple[Step, ...]
+    failures: Mapping[str, Failure]
+
+
+@dataclass(frozen=True, slots=True)
+class PlanningFailed:
+    key: WorkKey
+    failure: Failure
+
+
+@dataclass(frozen=True, slots=True)
+class Crashed:
+    """A fault in raysync itself. The controller goes on, since a restart would meet the same input."""
+
+    key: WorkKey | None
+    error: Exception
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    """It is neither in the source nor in Kubernetes any more."""
+
+    key: WorkKey
+
+
+Event = SourceLoaded | RoundFinished | Repaired | PlanningFailed | Crashed | Forgotten

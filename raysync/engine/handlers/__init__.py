@@ -1,0 +1,18 @@
+"""One handler for each kind of thing that raysync keeps as Git says.
+
+To add a kind, write a Handler in a file beside these, and enter it in `_BY_KIND`.
+"""
+
+from raysync.engine.desired import WorkKey
+from raysync.engine.handlers.companion import CompanionHandler
+from raysync.engine.handlers.interface import Handler
+from raysync.engine.handlers.raycluster import RayClusterHandler
+
+_BY_KIND: dict[str, Handler] = {"RayCluster.ray.io": RayClusterHandler()}
+_FOR_ANY_OTHER_KIND: Handler = CompanionHandler()
+
+HANDLERS = (_FOR_ANY_OTHER_KIND, *_BY_KIND.values())
+
+
+def handler_of(key: WorkKey) -> Handler:
+    return _BY_KIND.get(key.kind, _FOR_ANY_OTHER_KIND)

@@ -1,0 +1,114 @@
+"""Turns one step into one request to the API server, which is sent only while the Lease holds."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from raysync.document import Json
+from raysync.engine.informers import Informers
+from raysync.kube.client import APPLY_PATCH, MERGE_PATCH, Client, Guard
+from raysync.kube.errors import ApiError, Unreachable
+from raysync.plan.steps import Step, Verb
+from raysync.problems import Failure
+from raysync.state import labels
+from raysync.state.kinds import NAMESPACE, POD
+
+
+class Stale(Failure):
+    """The step was planned from a view that has since changed. Planning again settles it."""
+
+
+def may_pass(failure: Failure) -> bool:
+    """Whether the same request may well succeed in a moment."""
+    if not isinstance(failure, ApiError):
+        return isinstance(failure, Stale | Unreachable)
+    # A new namespace gets its default service account, and a new quota its status, a moment later.
+    return failure.transient or failure.missing_account or "status unknown for quota" in failure.message
+
+
+def create_namespace(client: Client, name: str, guard: Guard | None = None) -> None:
+    try:
+        body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        client.request("POST", NAMESPACE.path(), body, guard=guard)
+    except ApiError as error:
+        if error.status != 409:
+            raise
+
+
+def send(client: Client, step: Step, guard: Guard | None = None, *, dry_run: bool = False) -> Json:
+    kind, key = step.kind, step.key
+    if step.verb is Verb.DELETE:
+        expected = {"uid": step.uid} | ({"resourceVersion": str(step.version)} if step.version else {})
+        client.request("DELETE", kind.path(*key), {"preconditions": expected}, guard=guard)
+        return {}
+    query = {"fieldManager": labels.FIELD_MANAGER, "fieldValidation": "Strict"}
+    if dry_run:
+        query["dryRun"] = "All"
+    if step.verb is Verb.CREATE:
+        return client.json("POST", kind.path(key.namespace), step.body, query=query, guard=guard)
+    headers = {"Content-Type": MERGE_PATCH}
+    if step.verb is Verb.APPLY:
+        headers, query["force"] = {"Content-Type": APPLY_PATCH}, "true"
+    return client.json("PATCH", kind.path(*key), step.body, query=query, headers=headers, guard=guard)
+
+
+class Writer:
+    """Each reply goes into the informers at once, so that the next round sees what this one did."""
+
+    def __init__(self, client: Client, informers: Informers, guard: Guard, create_namespaces: bool = False) -> None:
+        self._client, self._informers, self._guard = client, informers, guard
+        self._create_namespaces = create_namespaces
+        self._writing = 0
+        self._quiet = threading.Condition()
+
+    def take(self, step: Step) -> None:
+        """Raises a Failure, which is LeaseLost if this process may no longer write."""
+        try:
+            self._send(step)
+        except ApiError as error:
+            if error.missing_namespace and self._create_namespaces:
+                with self._in_flight():
+                    create_namespace(self._client, step.key.namespace, self._guard)
+                self._send(step)
+            elif error.missing_namespace:
+                cause = f"the namespace {step.key.namespace} does not exist"
+                raise Failure(cause, "Pass --create-namespace.") from None
+            elif error.status not in (404, 409):
+                raise
+            elif not _already_done(step, self._informers.reread(step.kind, step.key)):
+                raise Stale(error.problems) from None
+
+    def wait_until_quiet(self) -> None:
+        """Returns when no write is in flight. The Lease must not be released before that."""
+        with self._quiet:
+            self._quiet.wait_for(lambda: not self._writing)
+
+    def _send(self, step: Step) -> None:
+        with self._in_flight():
+            raw = send(self._client, step, self._guard)
+        if step.verb is Verb.DELETE:
+            self._informers.deleted(step.kind, step.key, step.uid)
+        else:
+            self._informers.saw(step.kind, raw)
+
+    @contextmanager
+    def _in_flight(self) -> Iterator[None]:
+        with self._quiet:
+            self._writing += 1
+        try:
+            yield
+        finally:
+            with self._quiet:
+                self._writing -= 1
+                self._quiet.notify_all()
+
+
+def _already_done(step: Step, live: Json | None) -> bool:
+    """Only a pod's create can be: its name says what it is. After any other surprise, later steps are in doubt."""
+    if not live or not step.body or step.kind != POD or step.verb is not Verb.CREATE:
+        return False
+    have, wanted = live["metadata"].get("labels") or {}, step.body["metadata"]["labels"]
+    if have.get(labels.RAY_CLUSTER) != wanted[labels.RAY_CLUSTER]:
+        raise Failure(f"the pod {step.key} exists, and is not part of this cluster", "Rename one of them.")
+    same = all(have.get(key) == wanted[key] for key in (labels.APP, labels.STATE_NAMESPACE, labels.HASH))
+    return same and "deletionTimestamp" not in live["metadata"]

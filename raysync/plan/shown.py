@@ -1,0 +1,70 @@
+"""What a person saw before agreeing. If the same specs would now do more, the plan is stale and nothing is written.
+
+A saved plan and a plan that waited at the prompt are both checked this way.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from raysync.plan.model import Bounds, ClusterPlan, Plan
+from raysync.problems import Problem
+from raysync.spec.model import Key
+from raysync.text import count, group_title
+
+
+@dataclass(frozen=True, slots=True)
+class ShownCluster:
+    driver: str
+    # The digests that the record may have: before, after, and on the way.
+    records: frozenset[str]
+    bounds: Bounds
+    interrupted: Counter[str]
+    jobs: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class ShownPlan:
+    clusters: Mapping[Key, ShownCluster]
+    # By kind and key, a digest of each companion's live values.
+    companions: Mapping[tuple[str, Key], str]
+
+    @classmethod
+    def of(cls, plan: Plan) -> "ShownPlan":
+        clusters = {
+            each.key: ShownCluster(
+                each.driver,
+                frozenset({each.before, each.after}),
+                each.bounds,
+                interrupted_by_group(each),
+                frozenset(each.ends_jobs),
+            )
+            for each in plan.clusters
+        }
+        return cls(clusters, {(each.effect.kind, each.effect.key): each.before for each in plan.companions})
+
+    def objections(self, now: Plan) -> list[Problem]:
+        """Why this plan is stale, given what the same specs would do now."""
+        causes = [f"{each.key}: {cause}" for each in now.clusters if (cause := _excess(self.clusters[each.key], each))]
+        for each in now.companions:
+            if each.steps and each.before != self.companions[each.effect.kind, each.effect.key]:
+                causes.append(f"the {each.effect.kind} {each.effect.key} has changed")
+        return [Problem(f"the plan is stale: {cause}", "Make a new plan.") for cause in causes]
+
+
+def interrupted_by_group(plan: ClusterPlan) -> Counter[str]:
+    return +Counter({group.name: len(group.interrupted) for group in plan.groups})
+
+
+def _excess(shown: ShownCluster, now: ClusterPlan) -> str | None:
+    if now.before not in shown.records:
+        return "it was changed after the plan was made"
+    if now.driver != shown.driver:
+        return f"its driver would now be {now.driver}"
+    for (group, _), more in (now.bounds - shown.bounds).items():
+        return f"it would now delete {count(more, 'pod')} of {group_title(group)} that the plan did not show"
+    for group in interrupted_by_group(now) - shown.interrupted:
+        return f"it would now end work in {group_title(group)} that the plan did not show"
+    for job in now.ends_jobs.keys() - shown.jobs:
+        return f"it would now end a job that the plan did not show ({now.ends_jobs[job]})"
+    return None

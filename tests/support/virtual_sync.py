@@ -1,4 +1,4 @@
-"""The real controller under sync's policy, on a virtual clock and Kubernetes in memory. It has no thread but writers."""
+"""The real controller under sync's policy, on a virtual clock and Kubernetes in memory."""
 
 import copy
 from dataclasses import replace

@@ -15,6 +15,7 @@ from raysync.health.model import Cause, Code
 from raysync.kube.errors import ApiError
 from raysync.plan.budget import DeletionBudget
 from raysync.plan.model import ClusterPlan, CompanionPlan
+from raysync.plan.shown import ShownPlan
 from raysync.plan.steps import MAIN, Step
 from raysync.problems import Failure, Problem
 from raysync.spec.model import HEAD
@@ -44,10 +45,12 @@ class ApplyPolicy:
         shown: Mapping[WorkKey, ClusterPlan | CompanionPlan],
         informers: Informers,
         wait: bool,
+        agreed: ShownPlan | None,
         listener: Callable[[Event], None],
     ) -> None:
-        """With `wait`, a cluster has settled only when its pods are ready."""
+        """With `wait`, a cluster has settled only when its pods are ready. `agreed` is what a person said yes to."""
         self._informers, self._wait, self._listener = informers, wait, listener
+        self._agreed = agreed
         self._writes_companions = any(isinstance(plan, CompanionPlan) and plan.steps for plan in shown.values())
         self.progress = {
             key: Progress(plan, self._budget(plan)) for key, plan in shown.items() if self._needs_a_round(plan)
@@ -66,6 +69,14 @@ class ApplyPolicy:
         progress = self.progress[key]
         if progress.budget and (objection := progress.budget.objection(plan.steps)):
             progress.given_up[MAIN] = objection
+        # Once its first write is accepted, a change has begun and is finished whatever starts meanwhile.
+        if (
+            self._agreed
+            and isinstance(plan, ClusterPlan)
+            and not progress.done
+            and (stale := self._agreed.objection(plan))
+        ):
+            progress.given_up.setdefault(MAIN, stale)
         return set(progress.given_up)
 
     def hear(self, event: Event) -> None:

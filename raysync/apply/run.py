@@ -17,6 +17,7 @@ from raysync.engine.writer import Writer
 from raysync.health.model import Cause
 from raysync.kube.client import Guard
 from raysync.plan.model import ClusterPlan, ClusterResult, CompanionPlan, Plan, Result
+from raysync.plan.shown import ShownPlan
 from raysync.plan.steps import Verb
 from raysync.problems import Failure, Problem
 from raysync.spec.model import Key
@@ -36,6 +37,8 @@ class RunSettings:
     timeout: float
     on_event: Callable[[Event], None]
     on_cause: Callable[[Key, Cause], None]
+    # The plan as it was saved or confirmed, which bounds the work that is ended. None with --yes.
+    agreed: ShownPlan | None = None
 
 
 def carry_out(
@@ -60,15 +63,16 @@ def carry_out(
         policy.diagnosed(work_key(cluster), cause)
         controller.wake(work_key(cluster))
 
-    policy = ApplyPolicy(shown, app.informers, settings.wait, heard)
+    policy = ApplyPolicy(shown, app.informers, settings.wait, settings.agreed, heard)
     controller, monitor = Controller(app, policy, writer.take), HealthMonitor(collector, _EXAMINING, diagnosed)
     with closing(controller), closing(monitor):
         controller.pursue(desired, shown)
         controller.start()
         while not policy.finished.wait(0.2):
             guard()
-            # However short the timeout, everything gets its first round.
-            if time.monotonic() > deadline and all(_has_begun(policy.progress[key]) for key in list(policy.open)):
+            # However short the timeout, everything gets its first round, unless a dead watch prevents that.
+            all_begun = all(_has_begun(policy.progress[key]) for key in list(policy.open))
+            if time.monotonic() > deadline and (all_begun or app.informers.seconds_behind() > 0):
                 break
     if policy.error:
         raise policy.error

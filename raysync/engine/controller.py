@@ -22,7 +22,7 @@ from raysync.engine.informers import Change
 from raysync.engine.pacing import Pacing
 from raysync.engine.policy import Policy
 from raysync.engine.queue import Clock, WorkQueue
-from raysync.engine.ray_questions import AnswerPending, RayQuestions
+from raysync.engine.ray_questions import FRESH_SECONDS, AnswerPending, RayQuestions
 from raysync.engine.round import Round
 from raysync.kube.errors import LeaseLost
 from raysync.plan.model import ClusterPlan, CompanionPlan
@@ -59,6 +59,7 @@ class Controller:
         self._desired = DesiredState()
         self._pacing: dict[WorkKey, Pacing] = {}
         self._planned: dict[WorkKey, ClusterPlan | CompanionPlan] = {}
+        self._planned_at = 0.0
         self._source: Callable[[], Reading] | None = None
         self._last_read: Reading | None = None
         self._load_failures = 0
@@ -68,7 +69,7 @@ class Controller:
     def pursue(self, desired: DesiredState, planned: Mapping[WorkKey, ClusterPlan | CompanionPlan]) -> None:
         """Works towards one fixed state. `planned` are plans made just now, which spare each key its first."""
         self._swap(desired)
-        self._planned = dict(planned)
+        self._planned, self._planned_at = dict(planned), self._clock()
 
     def follow(self, source: Callable[[], Reading], *, relist: bool) -> None:
         """Works towards whatever `source` says. `relist` if the watches may be behind another writer's work."""
@@ -170,11 +171,10 @@ class Controller:
             gone = [key for key in old.items if key not in new.items]
             for key in gone:
                 del self._pacing[key]
-                self._ray.forget(key)
             self._pacing |= {key: Pacing() for key in changed}
             self._gate.expect(_companions(new.items), _companions(changed))
         for key in gone:
-            self._policy.hear(Forgotten(key))
+            self._queue.add(key)
         concerns_all = old.served != new.served or _companions(gone)
         for key in new.items if concerns_all else changed:
             self._queue.add(key)
@@ -184,10 +184,9 @@ class Controller:
         with self._swapping:
             desired, pacing, companions = self._desired, self._pacing.get(key), self._gate.statuses()
         if not pacing:
-            return
-        # Records hold pauses and approvals, so nothing is done while their watch is down either.
-        if not app.informers.is_current(key.namespace, app.options.owner.state_namespace):
-            self._queue.add(key, _WATCH_DOWN_SECONDS)
+            # Told here and not by the swap, so that it comes after the end of the key's last round.
+            self._ray.forget(key)
+            self._policy.hear(Forgotten(key))
             return
 
         def superseded() -> bool:
@@ -200,6 +199,11 @@ class Controller:
         turn = Round(
             key, handler, inputs, app, self._policy, self._executor, pacing, self._clock, started, urgent, superseded
         )
+        # Records hold pauses and approvals, so nothing is done while their watch is down either.
+        if key not in self._planned and not app.informers.is_current(key.namespace, app.options.owner.state_namespace):
+            self._note_companion(turn, applied=False, failures=())
+            self._queue.add(key, _WATCH_DOWN_SECONDS)
+            return
         may_plan = handler.is_companion or companions is not None
         if failure := self._attempt(key, partial(self._run, turn, may_plan)):
             self._ray.forget(key)
@@ -234,8 +238,11 @@ class Controller:
 
     def _plan(self, turn: Round) -> ClusterPlan | CompanionPlan | None:
         """None while Ray has yet to answer."""
+        plan = self._planned.pop(turn.key, None)
+        if plan and self._clock() - self._planned_at > FRESH_SECONDS and any(step.ends for step in plan.steps):
+            plan = None  # It rests on what Ray said then.
         try:
-            plan = self._planned.pop(turn.key, None) or turn.handler.plan(turn.inputs)
+            plan = plan or turn.handler.plan(turn.inputs)
         except AnswerPending:
             return None
         self._ray.forget(turn.key)

@@ -53,7 +53,7 @@ class Crashed:
 
 @dataclass(frozen=True, slots=True)
 class Forgotten:
-    """It is neither in the source nor in Kubernetes any more."""
+    """It is neither in the source nor in Kubernetes any more. This may be told more than once."""
 
     key: WorkKey
 

@@ -80,18 +80,24 @@ class Informers:
         feeds = [feed for want in wants for feed in self._missing(want)]
         if not feeds:
             return
-        with ThreadPoolExecutor(min(len(feeds), 8)) as pool:
-            listed = list(pool.map(self._first_list, feeds))
+        try:
+            with ThreadPoolExecutor(min(len(feeds), 8)) as pool:
+                listed = list(pool.map(self._first_list, feeds))
+        finally:
+            # Also for those that were listed before another failed, which no later call would find missing.
+            self._start_watches()
         if not all(listed):
             self.ensure(wants)
-        if self._listener:
-            self.watch(self._listener)
 
     def watch(self, listener: Listener) -> None:
+        """`listener` takes the place of any earlier one."""
+        self._listener = listener
+        self._start_watches()
+
+    def _start_watches(self) -> None:
         with self._lock:
-            self._listener = listener
             for feed in self._feeds.values():
-                if not feed.watched:
+                if self._listener and not feed.watched:
                     feed.watched = True
                     threading.Thread(target=self._follow, args=(feed,), daemon=True, name="watch").start()
 

@@ -15,7 +15,7 @@ from raysync.engine.queue import Clock, WorkQueue
 T = TypeVar("T")
 
 # An older answer may no longer be true, and is asked for again.
-_FRESH_SECONDS = 5.0
+FRESH_SECONDS = 5.0
 
 
 class AnswerPending(Exception):
@@ -58,7 +58,7 @@ class RayQuestions:
             self._questions.pop(key, None)
 
     def _is_old(self, question: _Question) -> bool:
-        return question.answered_at is not None and self._clock() - question.answered_at > _FRESH_SECONDS
+        return question.answered_at is not None and self._clock() - question.answered_at > FRESH_SECONDS
 
     def _ask(self, key: WorkKey, _urgent: bool) -> None:
         with self._lock:

@@ -72,8 +72,8 @@ def apply(request: ApplyRequest, callbacks: ApplyCallbacks) -> ApplyResult:
         with holding_lease(app, "apply", request.lock_timeout, callbacks.say) as (lease, writer):
             desired = app.load(Reading(source, revision))
             shown = plan = checked_plan(app, desired, source.problems)
-            if saved:
-                _refuse_if_stale(saved.shown, plan)
+            if agreed := saved.shown if saved else None:
+                _refuse_if_stale(agreed, plan)
             callbacks.show_plan(shown)
             if confirm and (shown.changed or any(each.pending for each in shown.clusters)):
                 if not confirm(shown):
@@ -82,10 +82,10 @@ def apply(request: ApplyRequest, callbacks: ApplyCallbacks) -> ApplyResult:
                 app.informers.relist()
                 app.answers.forget()
                 plan = checked_plan(app, desired, source.problems)
-                _refuse_if_stale(ShownPlan.of(shown), plan)
+                _refuse_if_stale(agreed := ShownPlan.of(shown), plan)
             try:
                 with callbacks.progress as progress:
-                    settings = RunSettings(request.wait, request.timeout, progress.hear, progress.found)
+                    settings = RunSettings(request.wait, request.timeout, progress.hear, progress.found, agreed)
                     result = carry_out(app, desired, plan, writer, lease.seconds_left, settings)
             except KeyboardInterrupt:
                 raise Failure("interrupted, and what was done stays done", "Apply again to finish.") from None

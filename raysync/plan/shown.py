@@ -49,7 +49,15 @@ class ShownPlan:
         for each in now.companions:
             if each.steps and each.before != self.companions[each.effect.kind, each.effect.key]:
                 causes.append(f"the {each.effect.kind} {each.effect.key} has changed")
-        return [Problem(f"the plan is stale: {cause}", "Make a new plan.") for cause in causes]
+        return list(map(_stale, causes))
+
+    def objection(self, now: ClusterPlan) -> Problem | None:
+        cause = _excess(self.clusters[now.key], now)
+        return _stale(cause) if cause else None
+
+
+def _stale(cause: str) -> Problem:
+    return Problem(f"the plan is stale: {cause}", "Make a new plan.")
 
 
 def interrupted_by_group(plan: ClusterPlan) -> Counter[str]:

@@ -11,8 +11,8 @@ from raysync.spec.checks.cluster import check_cluster
 from raysync.spec.cluster import cluster_from, service_name, token_secret_name
 from raysync.spec.companions import read_companion
 from raysync.spec.findings import Findings, quoted
-from raysync.spec.kinds import Role, objects_in, role_of
 from raysync.spec.model import Companion, Desired, Key
+from raysync.spec.roles import Role, objects_in, role_of
 from raysync.spec.schema.walk import Walk
 
 _NAME = ("metadata", "name")

@@ -27,7 +27,7 @@ class _Informers:
     """Shows the simulator's snapshot, and tells of each change to it."""
 
     def __init__(self, snapshot):
-        self.current = True
+        self.down = set()  # The namespaces whose watches are.
         self._snapshot, self._listener = snapshot, lambda change: None
         snapshot.remove = partial(self._remove, snapshot.remove)
         snapshot.put = partial(self._put, snapshot.put)
@@ -39,7 +39,7 @@ class _Informers:
         self._listener = listener
 
     def is_current(self, *namespaces):
-        return self.current
+        return self.down.isdisjoint(namespaces)
 
     def refresh(self, cluster):
         """The snapshot is never behind."""

@@ -1,6 +1,10 @@
 """One handler for each kind of thing that raysync keeps as Git says.
 
-To add a kind, write a Handler in a file beside these, and enter it in `_BY_KIND`.
+To add a kind, write a Handler in a file beside these, and enter it in `_BY_KIND`. Also:
+
+- spec/roles.py recognises its documents in a source;
+- state/kinds.py says where the API serves it, and engine/listing.py lists it;
+- plan/model.py holds what its plan looks like, which report/ and the two policies then read.
 """
 
 from raysync.engine.desired import WorkKey

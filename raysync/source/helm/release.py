@@ -16,7 +16,7 @@ from raysync.source.helm.values import Values
 from raysync.source.yaml.diagnosis import quoted_templates
 from raysync.source.yaml.parsing import parse
 from raysync.spec.checks.names import CLUSTER, SUBDOMAIN
-from raysync.spec.kinds import is_encrypted
+from raysync.spec.roles import is_encrypted
 
 RELEASE_NAME = SUBDOMAIN._replace(limit=CLUSTER.limit)
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.changing import memory_of, pod_writes
 from tests.support.manifests import cluster, group, head
-from tests.support.proxy import Drop
+from tests.support.proxy import Drop, Reply
 from tests.support.waiting import eventually
 
 OLD, NEW = cluster(group(replicas=3)), cluster(group(replicas=3, memory="2Gi"))
@@ -100,3 +100,18 @@ def test_a_saved_prune_reaches_no_cluster_that_was_made_later(app, raysync, save
 
     raysync("apply", "--plan", saved)
     assert [pod["metadata"]["labels"]["ray.io/cluster"] for pod in app.pods()] == ["later"]
+
+
+def test_a_job_that_begins_while_the_first_write_is_retried_is_not_ended(app, ray, proxy, raysync, tmp_path):
+    before = app.up(cluster(group()))
+    app.write(cluster(group(), head=head(memory="2Gi"))).plan("--replace-head", "--out", file := tmp_path / "plan")
+
+    def fail_once(request):
+        if (request.method, request.resource) == ("PATCH", "secrets") and not ray.jobs:
+            ray.jobs.append("week-long")
+            return Reply(409)
+        return ray(request)
+
+    proxy.intercept = fail_once
+    assert "would now end a job" in raysync("apply", "--plan", file, expect=1).err
+    assert app.uids() == before

@@ -137,3 +137,10 @@ def test_random_edits_converge_within_their_plans_and_keep_untouched_pods(app, r
         assert all(each.items() <= after.items() for each in kept)
         assert len(after) == sum(each["wanted"] for each in shown.values())
     assert not app.planned()["changed"]
+
+
+def test_apply_ends_at_its_timeout_although_no_watch_is_allowed(app, proxy):
+    proxy.intercept = lambda request: Reply(403) if "watch" in request.query else None
+    app.write(*(cluster(group(), name=name) for name in "abcd"))
+    assert "timed out" in app.apply("--wait", "--timeout", "3s", "--concurrency", "1", expect=1).err
+    assert len(app.pods()) == 12

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from raysync.engine.events import Forgotten
+from raysync.engine.events import Forgotten, RoundFinished
 from raysync.plan.steps import Verb
 from raysync.problems import Failure
 from raysync.spec import Key
@@ -160,12 +160,12 @@ def test_a_refused_companion_holds_only_the_clusters_that_use_it(sync):
 
 def test_nothing_is_written_while_a_watch_is_down(sync):
     up(sync, cluster(group()))
-    sync.informers.current = False
+    sync.informers.down = {"ml"}
     sync.sim.lose(sync.sim.names("workers")[0])
     sync.run(60)
     assert sync.writes == []
 
-    sync.informers.current = True
+    sync.informers.down = set()
     sync.run(1)
     assert len(sync.sim.pods()) == 3
 
@@ -183,3 +183,22 @@ def test_closing_stops_a_round_between_two_steps(sync):
     sync.before_write = lambda step: len(sync.writes) == 5 and sync.controller.close()
     sync.push(cluster(group(replicas=50))).controller.run_due()
     assert len(sync.writes) == 5
+
+
+def test_a_key_is_forgotten_only_after_its_last_round(sync):
+    def removed_meanwhile(step):
+        if step.kind == CONFIG_MAP:
+            sync.push().controller.run_due()
+            raise Failure("refused")
+
+    sync.before_write = removed_meanwhile
+    sync.push(settings("1")).run(1)
+    assert [type(event) for event in sync.events if hasattr(event, "key")] == [RoundFinished, Forgotten]
+
+
+def test_a_dead_watch_in_a_companions_namespace_holds_no_cluster_elsewhere(sync):
+    elsewhere = settings("1")
+    elsewhere["metadata"]["namespace"] = "dark"
+    sync.informers.down = {"dark"}
+    sync.push(cluster(group()), elsewhere).run(1)
+    assert len(sync.sim.pods()) == 3

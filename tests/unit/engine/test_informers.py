@@ -7,7 +7,7 @@ import pytest
 from raysync.engine.informers import Informers, Want
 from raysync.kube.errors import ApiError
 from raysync.spec.model import Key
-from raysync.state.kinds import RAYCLUSTER
+from raysync.state.kinds import RAYCLUSTER, SECRET, SERVICE
 from tests.support.waiting import eventually
 
 
@@ -83,3 +83,15 @@ def test_a_late_reply_does_not_bring_back_what_the_watch_saw_deleted(server, sto
     eventually(lambda: not store.find(RAYCLUSTER, Key("ml", "b")))
     store.saw(RAYCLUSTER, raw("b", 101))
     assert known(store) == {"a": 90}
+
+
+def test_a_kind_that_was_listed_is_watched_though_another_list_failed(server, store):
+    def collect(kind, *_):
+        if kind == SECRET:
+            raise ApiError(500, b"{}", "list")
+        return [], "100"
+
+    server.collect = collect
+    with pytest.raises(ApiError):
+        store.ensure(Want(kind, "", frozenset({"ml"})) for kind in (SERVICE, SECRET))
+    eventually(lambda: len(server.watched_from) == 2)

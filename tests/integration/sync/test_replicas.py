@@ -93,8 +93,9 @@ def test_a_leader_frozen_in_the_middle_of_a_change_writes_no_more_of_it(app, syn
     old.proxy.intercept = freeze
     sync.push(cluster(group(replicas=8)))
     sync.leader([standby])
+    app.wait_ready(9)
     sync.push(cluster(group(replicas=3)))
-    app.wait_ready(4)
+    eventually(lambda: len(app.pods()) == 4)
     old.proxy.clear()
 
     old.send_signal(signal.SIGCONT)

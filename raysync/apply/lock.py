@@ -31,7 +31,7 @@ def holding_lease(
 ) -> Iterator[tuple[Lease, Writer]]:
     client, options = app.client, app.options
     lease = Lease(client, options.owner, role, timing or Timing())
-    writer = Writer(client, app.informers, lease.seconds_left, options.create_namespace)
+    writer = app.writer(lease.seconds_left)
     deadline, told = time.monotonic() + timeout, set()
 
     def on_wait(holder: str) -> None:

@@ -9,20 +9,19 @@ from typing import Any
 import click
 
 from raysync.operations.inputs import AppOptions, ConnectionOptions, ConsentOptions, ScopeOptions, SourceOptions
+from raysync.text import seconds_in
 
 Decorator = Callable[[Any], Any]
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        part = r"([0-9]{1,6}(?:\.[0-9]{1,6})?)(ms|s|m|h|d)"
         text = str(value) + ("s" if re.fullmatch(r"[0-9.]+", str(value)) else "")
-        if not re.fullmatch(f"(?:{part})+", text):
+        if (seconds := seconds_in(text)) is None:
             self.fail(f"{value!r} is not a duration such as 15s, 30m or 1h30m.", param, ctx)
-        return float(sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text)))
+        return seconds
 
 
 class Name(click.ParamType):  # type: ignore[type-arg, unused-ignore]

@@ -8,6 +8,9 @@ from raysync.engine.desired import DesiredState, Reading, WorkKey
 from raysync.engine.handlers import HANDLERS
 from raysync.engine.listing import Lister
 from raysync.engine.lookups import ApiLookups, AskRay, at_once
+from raysync.engine.ray_memory import RayMemory
+from raysync.engine.writer import Writer
+from raysync.kube.client import Guard
 from raysync.plan.lookups import Lookups
 
 
@@ -15,7 +18,7 @@ class App:
     def __init__(self, lister: Lister) -> None:
         self._lister = lister
         self.client, self.options, self.informers = lister.client, lister.options, lister.informers
-        self.answers = AnswerCache()
+        self.answers, self.ray_memory = AnswerCache(), RayMemory()
         self._loading = threading.Lock()
 
     def load(self, reading: Reading, *, discover: bool = False) -> DesiredState:
@@ -28,7 +31,10 @@ class App:
             return DesiredState(reading.revision, items, frozenset(self._lister.served))
 
     def lookups(self, desired: DesiredState, ask_ray: AskRay = at_once) -> Lookups:
-        return ApiLookups(self.client, desired.served, self.answers, ask_ray)
+        return ApiLookups(self.client, desired.served, self.answers, self.ray_memory, ask_ray)
+
+    def writer(self, guard: Guard) -> Writer:
+        return Writer(self.client, self.informers, self.ray_memory, guard, self.options.create_namespace)
 
     def close(self) -> None:
         self.informers.close()

@@ -27,6 +27,8 @@ def _never(_so_far: Outcome) -> bool:
 class Executor:
     def __init__(self, take: Callable[[Step], None], concurrency: int) -> None:
         self._take, self._pool = take, FairPool(concurrency)
+        # A drain takes seconds, in which it must keep no other write waiting.
+        self._drain_pool = FairPool(concurrency)
 
     def run(
         self,
@@ -47,11 +49,13 @@ class Executor:
                 break
             due = [step for step in stage if step.lane not in skip]
             skipped_any = skipped_any or len(due) < len(stage)
-            self._pool.run((partial(self._attempt, step, outcome, should_stop) for step in due), urgent=urgent)
+            pool = self._drain_pool if stage[0].drain else self._pool
+            pool.run((partial(self._attempt, step, outcome, should_stop) for step in due), urgent=urgent)
         return outcome
 
     def close(self) -> None:
         self._pool.close()
+        self._drain_pool.close()
 
     def _attempt(self, step: Step, outcome: Outcome, should_stop: Callable[[Outcome], bool]) -> None:
         if step.lane in outcome.failures:

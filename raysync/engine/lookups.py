@@ -2,21 +2,25 @@
 
 import secrets
 import uuid
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from raysync.document import Json
 from raysync.engine.answer_cache import AnswerCache
+from raysync.engine.ray_memory import RayMemory
 from raysync.engine.writer import send
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.plan.lookups import Admission, DryRun
 from raysync.plan.steps import Step
 from raysync.ray.dashboard import ask_ray
-from raysync.spec.model import Key
+from raysync.ray.raylet import look_at_raylet
+from raysync.spec.model import Cluster, Key
 from raysync.state.activity import Activity
+from raysync.state.drain import Raylet, Refusal
 from raysync.state.kinds import NODE, POD, Kind
 from raysync.state.pod import Pod
 from raysync.state.record import digest
@@ -36,16 +40,37 @@ class ApiLookups:
         client: Client,
         served: Container[Kind] = (),
         answers: AnswerCache | None = None,
+        memory: RayMemory | None = None,
         asking_ray: AskRay = at_once,
     ) -> None:
         self._client, self._served, self._asking_ray = client, served, asking_ray
         self._answers = answers or AnswerCache()
+        self._memory = memory or RayMemory()
         self._shared = self._answers.shared
 
-    def activity(self, head: Pod, port: int, token_secret: str) -> Activity:
-        ask = partial(self._answers.noting_silence, head.uid, partial(ask_ray, self._client, head, port, token_secret))
-        activity: Activity = self._answers.recent_silence(head.uid) or self._asking_ray(head.uid, ask)
+    def activity(self, head: Pod, cluster: Cluster | None) -> Activity:
+        ask = partial(self._memory.look, head.uid, partial(ask_ray, self._client, head, cluster))
+        activity: Activity = self._memory.recent_silence(head.uid) or self._asking_ray(head.uid, ask)
         return activity
+
+    def raylets(self, pods: Sequence[Pod], max_age: float) -> Mapping[str, Raylet]:
+        known = {pod.uid: raylet for pod in pods if (raylet := self._memory.raylet(pod.uid, max_age))}
+        if unknown := [pod for pod in pods if pod.uid not in known]:
+            topic = frozenset((pod.uid, pod.drain) for pod in unknown)
+            known |= self._asking_ray(topic, partial(self._look_at_raylets, unknown))
+        return known
+
+    def drain_refusal(self, pod: Pod) -> Refusal | None:
+        return self._memory.refusal(pod.uid)
+
+    def _look_at_raylets(self, pods: Sequence[Pod]) -> dict[str, Raylet]:
+        with ThreadPoolExecutor(min(len(pods), self._client.concurrency)) as pool:
+            found = dict(
+                zip((pod.uid for pod in pods), pool.map(partial(look_at_raylet, self._client), pods), strict=True)
+            )
+        for uid, raylet in found.items():
+            self._memory.note_raylet(uid, raylet)
+        return found
 
     def dry_run(self, pod: Json, likeness: str) -> DryRun:
         return self._shared((pod["metadata"]["namespace"], likeness), lambda: self._dry_run(pod))

@@ -61,6 +61,8 @@ class Pacing:
         self._strike({self._created.pop(name)[0] for name in ended}, now)
 
     def took(self, done: Sequence[Step], failures: Mapping[str, Failure], pods: Collection[Pod], now: float) -> None:
+        # Ray's refusals have pauses of their own.
+        done = [step for step in done if not step.drain]
         self._last_writes = {key: each for key, each in self._last_writes.items() if now - each[1] < _YOUNG_SECONDS}
         self._strike({step.lane for step in done if self._undoes_or_repeats(step, now)}, now)
         for step in done:

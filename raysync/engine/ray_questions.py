@@ -5,7 +5,7 @@ A round that needs an answer is abandoned with AnswerPending, and runs again whe
 
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ from raysync.engine.queue import Clock, WorkQueue
 
 T = TypeVar("T")
 
-# An older answer may no longer be true, and is asked for again.
+# If a round comes later than this after its last answer, all its questions are asked again.
 FRESH_SECONDS = 5.0
 
 
@@ -41,8 +41,9 @@ class RayQuestions:
         """Raises AnswerPending, or whatever `ask` raised."""
         with self._lock:
             questions = self._questions.setdefault(key, {})
-            question = questions.get(topic)
-            if not question or self._is_old(question):
+            if self._are_old(questions.values()):
+                questions.clear()
+            if not (question := questions.get(topic)):
                 questions[topic] = question = _Question(ask)
                 self.queue.add(key)
         if question.answered_at is None:
@@ -57,8 +58,10 @@ class RayQuestions:
         with self._lock:
             self._questions.pop(key, None)
 
-    def _is_old(self, question: _Question) -> bool:
-        return question.answered_at is not None and self._clock() - question.answered_at > FRESH_SECONDS
+    def _are_old(self, of_one_plan: Iterable[_Question]) -> bool:
+        times = [each.answered_at for each in of_one_plan]
+        ages = [self._clock() - each for each in times if each is not None]
+        return bool(ages) and len(ages) == len(times) and min(ages) > FRESH_SECONDS
 
     def _ask(self, key: WorkKey, _urgent: bool) -> None:
         with self._lock:

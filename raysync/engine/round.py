@@ -44,7 +44,12 @@ class Round:
 
     def carry_out(self, plan: ClusterPlan | CompanionPlan) -> RoundFinished:
         forbidden = self.policy.forbidden_lanes(self.key, plan)
-        outcome, owed = self._take(plan.steps, self.pacing.held(self.clock()), forbidden)
+        steps = plan.steps
+        if self.urgent and any(step.drain for step in steps):
+            # Urgent rounds have few threads, and a drain would keep one for seconds.
+            steps = tuple(step for step in steps if not step.drain)
+            self.delays.append(0.0)
+        outcome, owed = self._take(steps, self.pacing.held(self.clock()), forbidden)
         if MAIN in owed and not isinstance(outcome.failures.get(MAIN), Stale):
             self.repair(forbidden)
         recheck = self.handler.recheck(plan)

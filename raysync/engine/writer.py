@@ -6,11 +6,14 @@ from contextlib import contextmanager
 
 from raysync.document import Json
 from raysync.engine.informers import Informers
+from raysync.engine.ray_memory import RayMemory
 from raysync.kube.client import APPLY_PATCH, MERGE_PATCH, Client, Guard
 from raysync.kube.errors import ApiError, Unreachable
-from raysync.plan.steps import Step, Verb
+from raysync.plan.steps import DrainOrder, Step, Verb
 from raysync.problems import Failure
+from raysync.ray.raylet import drain_raylet
 from raysync.state import labels
+from raysync.state.drain import DrainAnswer
 from raysync.state.kinds import NAMESPACE, POD
 
 
@@ -55,14 +58,19 @@ def send(client: Client, step: Step, guard: Guard | None = None, *, dry_run: boo
 class Writer:
     """Each reply goes into the informers at once, so that the next round sees what this one did."""
 
-    def __init__(self, client: Client, informers: Informers, guard: Guard, create_namespaces: bool = False) -> None:
+    def __init__(
+        self, client: Client, informers: Informers, ray_memory: RayMemory, guard: Guard, create_namespaces: bool = False
+    ) -> None:
         self._client, self._informers, self._guard = client, informers, guard
+        self._ray_memory = ray_memory
         self._create_namespaces = create_namespaces
         self._writing = 0
         self._quiet = threading.Condition()
 
     def take(self, step: Step) -> None:
         """Raises a Failure, which is LeaseLost if this process may no longer write."""
+        if step.drain and not self._drain(step.drain):
+            return
         try:
             self._send(step)
         except ApiError as error:
@@ -82,6 +90,13 @@ class Writer:
         """Returns when no write is in flight. The Lease must not be released before that."""
         with self._quiet:
             self._quiet.wait_for(lambda: not self._writing)
+
+    def _drain(self, order: DrainOrder) -> bool:
+        """Whether Ray accepted. A refusal is no failure: the next plan takes it into account."""
+        with self._in_flight():
+            reply = drain_raylet(self._client, order.pod, order.node_id, order.kind, self._guard)
+        self._ray_memory.note_reply(order.pod.uid, order.kind, reply)
+        return reply.answer is DrainAnswer.ACCEPTED
 
     def _send(self, step: Step) -> None:
         with self._in_flight():

@@ -81,7 +81,7 @@ def _running_work(client: Client, record: Record) -> str:
         return f"what is running is not known: {error.message}"
     pods = list(map(pod_from, listed))
     work = Work(
-        ApiLookups(client), record.cluster, next((pod for pod in pods if pod.is_head and pod.alive), None), pods
+        ApiLookups(client), record.cluster, next((pod for pod in pods if pod.is_head and pod.alive), None), pods, False
     )
     if running := work.summary():
         return f"at stake: {running}"

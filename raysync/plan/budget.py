@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from raysync.plan.model import Bounds
 from raysync.plan.steps import Step, Verb
@@ -19,6 +20,8 @@ class DeletionBudget:
         self._made: set[str] = set()
 
     def objection(self, steps: Iterable[Step]) -> Problem | None:
+        # A drain can end its pod too. It is not spent, since Ray may refuse and another pod go instead.
+        steps = [replace(step, ends=(step.drain.pod,)) if step.drain else step for step in steps]
         counted = self._spent | self._charged(steps)
         for (group, pod_hash), number in Counter(counted.values()).items():
             if number > self._bounds[group, pod_hash]:

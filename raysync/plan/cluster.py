@@ -12,19 +12,20 @@ from raysync.plan.gang.membership import gang_effect, missing_scheduler
 from raysync.plan.model import Action, Block, ClusterPlan, Reason
 from raysync.plan.preflight.checks import Preflight, preflight
 from raysync.plan.record import RecordTooLarge, next_record, only_notes_readiness, write_record
-from raysync.plan.rollout.decision import Decision, decide
+from raysync.plan.rollout.decision import Decision, decide, drain_warnings, recheck_seconds
 from raysync.plan.rollout.head import HeadDecision, decide_head
 from raysync.plan.steps import MAIN, Step
 from raysync.problems import Problem, warning
 from raysync.spec import manifest_digest, refusals, with_templates_of
 from raysync.spec.model import Cluster
 from raysync.state.record import Driver, Record
+from raysync.text import some
 
 
 def plan_in_context(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
     plan = _plan(context, desired)
     seconds = context.driver.recheck_seconds(plan)
-    return plan if seconds is None else replace(plan, recheck_seconds=seconds)
+    return plan if seconds is None or plan.recheck_seconds else replace(plan, recheck_seconds=seconds)
 
 
 def _plan(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
@@ -65,12 +66,19 @@ def _departed(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
         # An adoption is under way, and what is still labelled as ours is about to be the other app's.
         return ClusterPlan(desired.key, context.driver.name, Action.NONE)
     block = consent.prune_block(context, desired)
+    rolls = () if block else prune.drain_workers(context)
+    held = {name: work for roll in rolls for name, work in roll.effect.held.items()}
+    if held:
+        block = consent.busy_prune_block(context, some(list(dict.fromkeys(w for work in held.values() for w in work))))
     if not block:
-        return prune.plan_removal(context, context.driver.removal(context), _digest(context.recorded))
+        return prune.plan_removal(context, _digest(context.recorded), rolls)
     plan = _heal(context, desired, [block])
+    # Only Ray's answer to another request can tell that they have become idle.
+    asking_again = [step for roll in rolls for step in roll.drain_steps if step.key.name in held]
+    plan = replace(plan, steps=(*plan.steps, *asking_again))
     if consent.was_asked_to_prune(context, block):
         if block.waits:
-            later = prune.plan_removal(context, (), plan.before)
+            later = prune.plan_removal(context, plan.before)
             plan = replace(plan, groups=later.groups, bounds=later.bounds, pending={MAIN: block.problem})
         return replace(plan, action=Action.DELETE, blocks=(block,))
     action = plan.action if plan.action is Action.UPDATE else Action.ORPHAN
@@ -118,6 +126,7 @@ def _tend(
 
     action = Action.ADOPT if foreign else _action(context, record, decision, driver_plan)
     after = _digest(decision.cluster)
+    drain_steps = [step for roll in decision.rolls for step in roll.drain_steps]
     groups = shown.effects
     if action is Action.NONE and not blocks:
         # Pods that are missing though nothing is to be done are somebody else's to make.
@@ -133,8 +142,19 @@ def _tend(
         gang=gang_effect(context, wanted),
         blocks=tuple(blocks),
         notes=_notes(context, decision, action),
-        warnings=(*remarks, *checked.warnings, *driver_plan.warnings, *_warnings(context)),
-        steps=(*(_ask_only(old, record) if decision.frozen else write_record(old, record)), *driver_plan.steps),
+        warnings=(
+            *remarks,
+            *checked.warnings,
+            *driver_plan.warnings,
+            *_warnings(context),
+            *drain_warnings(context, decision.rolls),
+        ),
+        steps=(
+            *(_ask_only(old, record) if decision.frozen else write_record(old, record)),
+            *driver_plan.steps,
+            *drain_steps,
+        ),
+        recheck_seconds=recheck_seconds(decision.rolls),
         pending=_pending(wanted, decision, driver_plan, blocks),
         bounds=shown.bounds(context.head) | decision.bounds(context.head),
         ends_jobs=decision.ends_jobs,

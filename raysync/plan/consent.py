@@ -85,6 +85,15 @@ def may_interrupt(context: ClusterContext, cluster: Cluster) -> bool:
     return context.options.interrupt or cluster.policy.replace_workers == "always" or _is_approved(context, Reason.BUSY)
 
 
+def drain_timeout(cluster: Cluster) -> float | None:
+    """Standing consent to end what still runs on a worker that has been held or cordoned for that many seconds."""
+    return cluster.policy.drain_timeout
+
+
+def waits_for_jobs(context: ClusterContext, cluster: Cluster) -> bool:
+    return cluster.policy.replace_workers == "when-no-jobs" and not may_interrupt(context, cluster)
+
+
 def busy_block(context: ClusterContext, cause: str) -> Block:
     return Block(Reason.BUSY, Problem(cause, _how_to_consent(context, "--interrupt")), waits=True)
 
@@ -105,9 +114,17 @@ def prune_block(context: ClusterContext, desired: DesiredCluster) -> Block | Non
     if desired.refusal:
         return Block(Reason.PRUNE, replace(desired.refusal, cause=f"it left the source, but {desired.refusal.cause}"))
     if not options.interrupt and (running := context.work.summary()):
-        cause = f"deleting it ends {running}. It waits until Ray is idle"
-        return Block(Reason.PRUNE, Problem(cause, _how_to_consent(context, "--interrupt to go ahead now")), waits=True)
+        return busy_prune_block(context, running)
     return None
+
+
+def busy_prune_block(context: ClusterContext, running: str) -> Block:
+    cause = f"deleting it ends {running}. It waits until Ray is idle"
+    return Block(Reason.PRUNE, Problem(cause, _how_to_consent(context, "--interrupt to go ahead now")), waits=True)
+
+
+def may_prune_undrained(context: ClusterContext) -> bool:
+    return context.options.interrupt or _is_approved(context, Reason.PRUNE)
 
 
 def may_be_pruned(context: ClusterContext) -> bool:

@@ -57,7 +57,8 @@ class ClusterContext:
 
     @lazy
     def work(self) -> Work:
-        return Work(self.lookups, self.recorded or self.wanted, self.head, self.pods)
+        holds_unknown = any(each.policy.holds_unknown_work for each in (self.wanted, self.recorded) if each)
+        return Work(self.lookups, self.recorded or self.wanted, self.head, self.pods, holds_unknown)
 
     @lazy
     def identity(self) -> Identity:
@@ -84,6 +85,11 @@ class ClusterContext:
 
     def size_of(self, cluster: Cluster, group: Group) -> GroupSize:
         return self.driver.size_of(self, cluster, group)
+
+    def must_leave_its_node(self, pod: Pod) -> bool:
+        """One that was made after the cordon tolerates it, and so would its successor."""
+        cordoned_at = self.observed.cordoned_nodes.get(pod.node)
+        return cordoned_at is not None and pod.created_at <= cordoned_at
 
     def template_of(self, pod: Pod) -> Template | None:
         """The template that a pod was made from, if it is still known."""

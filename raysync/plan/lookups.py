@@ -1,6 +1,6 @@
 """The questions that only some plans need answered, and that are therefore asked on demand."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -8,8 +8,9 @@ from typing import Protocol
 
 from raysync.document import Json
 from raysync.plan.steps import Step
-from raysync.spec.model import Key
+from raysync.spec.model import Cluster, Key
 from raysync.state.activity import Activity
+from raysync.state.drain import Raylet, Refusal
 from raysync.state.kinds import Kind
 from raysync.state.pod import Pod
 from raysync.state.snapshot import Object
@@ -37,7 +38,13 @@ class DryRun:
 
 
 class Lookups(Protocol):
-    def activity(self, head: Pod, port: int, token_secret: str) -> Activity: ...
+    def activity(self, head: Pod, cluster: Cluster | None) -> Activity:
+        """`cluster` is the spec that the head was made from, if that is known."""
+
+    def raylets(self, pods: Sequence[Pod], max_age: float) -> Mapping[str, Raylet]:
+        """By pod UID, from a look inside each pod at most that many seconds ago. It changes nothing."""
+
+    def drain_refusal(self, pod: Pod) -> Refusal | None: ...
 
     def dry_run(self, pod: Json, likeness: str) -> DryRun:
         """Pods of one namespace and `likeness` get the same answer."""

@@ -79,12 +79,15 @@ class GroupEffect:
     delete: tuple[str, ...] = ()
     # Pods at a time; 0 for all at once.
     batch: int = 0
+    # How many pods beyond `wanted` there are at the roll's peak.
+    surge: int = 0
     # Why pods go, where no changed field says so.
     notes: tuple[str, ...] = ()
-    # The work on each pod that has to go.
+    # The work on each pod that has to go. A draining pod is or will be cordoned, and leaves when that work is done.
     held: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    draining: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     interrupted: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    # Ray confirmed that none of the pods that go has work.
+    # Ray lists no work on any of the pods that go.
     idle: bool = False
     # What Kubernetes says of a pod that stays and is not ready.
     trouble: str = ""

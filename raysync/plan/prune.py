@@ -3,16 +3,31 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from raysync.plan import consent
 from raysync.plan.context import ClusterContext
 from raysync.plan.model import Action, ClusterPlan, GroupEffect, ObjectEffect
+from raysync.plan.rollout.decision import drain_warnings, recheck_seconds, roll_groups
+from raysync.plan.rollout.goal import Goal, Roll
 from raysync.plan.steps import Stage, Step, Verb
+from raysync.problems import Problem
 from raysync.spec.model import Key
 from raysync.state.kinds import POD, RECORD
 from raysync.state.record import record_name
 
 
-def plan_removal(context: ClusterContext, steps: Sequence[Step], before: str) -> ClusterPlan:
-    """`steps` are the driver's."""
+def drain_workers(context: ClusterContext) -> tuple[Roll, ...]:
+    """Ray lists nothing, which does not prove that nothing runs."""
+    if consent.may_prune_undrained(context):
+        return ()
+    goals = [Goal(name, None, 0) for name in sorted(context.workers)]
+    return roll_groups(context, goals, may_interrupt=False, timeout=None)
+
+
+def plan_removal(context: ClusterContext, before: str, rolls: Sequence[Roll] = ()) -> ClusterPlan:
+    """Nothing is deleted until every worker of `rolls` has left Ray."""
+    steps = context.driver.removal(context)
+    draining = [roll for roll in rolls if roll.excess]
+    drain_steps = tuple(step for roll in draining for step in roll.drain_steps)
     pods = [pod for pod in context.pods if not pod.terminating]
     by_group: dict[str, list[str]] = {}
     for pod in sorted(pods, key=lambda pod: (not pod.is_head, pod.group)):
@@ -27,8 +42,10 @@ def plan_removal(context: ClusterContext, steps: Sequence[Step], before: str) ->
         groups=tuple(GroupEffect(group, delete=tuple(names)) for group, names in by_group.items()),
         objects=tuple(ObjectEffect(Action.DELETE, step.kind.name, step.key) for step in steps if step.kind != POD),
         notes=tuple(notes),
-        warnings=tuple(context.work.warnings()),
-        steps=(*steps, *forget(context)),
+        warnings=(*context.work.warnings(), *drain_warnings(context, rolls)),
+        steps=drain_steps if draining else (*steps, *forget(context)),
+        pending={roll.goal.name: Problem(roll.pending) for roll in draining},
+        recheck_seconds=recheck_seconds(draining),
         bounds=Counter((pod.group, pod.hash) for pod in pods if pod.alive),
         ends_jobs=context.work.jobs,
         before=before,

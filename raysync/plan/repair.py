@@ -10,10 +10,10 @@ from raysync.plan import consent
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.model import GroupEffect
-from raysync.plan.rollout.decision import Decision
+from raysync.plan.rollout.decision import Decision, roll_groups
+from raysync.plan.rollout.goal import Goal, Roll
 from raysync.plan.rollout.head import HeadDecision
 from raysync.plan.rollout.last_ready import last_ready_templates
-from raysync.plan.rollout.workers import Goal, Roll, roll_group
 from raysync.plan.steps import MAIN, Step, Verb
 from raysync.spec.model import HEAD, Cluster, Group, Template
 from raysync.state.kinds import POD
@@ -59,8 +59,10 @@ def _refill(context: ClusterContext, recorded: Cluster, group: Group, last_ready
         # Pods that Git no longer wants would only be deleted again.
         replicas = min(replicas, next((each.replicas for each in context.wanted.workers if each.name == group.name), 0))
     proven = last_ready if last_ready != group.template and context.driver.heals_from_last_ready(context) else None
-    goal = Goal(group.name, group.template, replicas, last_ready=proven, may_roll=False, may_shrink=False)
-    roll = roll_group(goal, context.workers.get(group.name, ()), context.work)
+    goal = Goal(
+        group.name, group.template, replicas, last_ready=proven, may_roll=False, may_shrink=False, repair_only=True
+    )
+    (roll,) = roll_groups(context, [goal], may_interrupt=False, timeout=None)
     # The target may depend on the very step that failed.
     return replace(roll, add=0, heal=roll.add + roll.heal) if proven else roll
 

@@ -1,10 +1,13 @@
 """The requests that a plan makes. Their order is data: a stage starts once the one before it has been accepted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum, auto
+from typing import NamedTuple
 
 from raysync.document import Json
 from raysync.spec.model import Key
+from raysync.state import labels as keys
+from raysync.state.drain import DrainKind, DrainMark
 from raysync.state.kinds import POD, Kind
 from raysync.state.pod import Pod
 from raysync.state.snapshot import Object
@@ -25,6 +28,9 @@ class Stage(IntEnum):
     TEARDOWN = auto()
     TIDY = auto()
     FORGET = auto()
+    # Last, since Ray takes seconds to answer.
+    NOTE_DRAIN = auto()
+    DRAIN = auto()
 
 
 class Verb(StrEnum):
@@ -32,6 +38,14 @@ class Verb(StrEnum):
     PATCH = "patch"
     APPLY = "apply"
     DELETE = "delete"
+    # Asks Ray to let a worker go. Its body is a patch of the pod, which is sent only if Ray accepts.
+    DRAIN = "drain"
+
+
+class DrainOrder(NamedTuple):
+    pod: Pod
+    kind: DrainKind
+    node_id: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +61,7 @@ class Step:
     version: int = 0
     # The pods that end because of this step.
     ends: tuple[Pod, ...] = ()
+    drain: DrainOrder | None = None
 
 
 def key_of(body: Json) -> Key:
@@ -74,6 +89,16 @@ def delete_pod(pod: Pod, stage: Stage, lane: str = MAIN) -> Step:
     # Nobody asked Ray about a pod that was not running, so the delete must fail if it has started since.
     version = pod.version if pod.alive and not pod.ray_running else 0
     return Step(Verb.DELETE, POD, Key(pod.cluster.namespace, pod.name), stage, None, lane, pod.uid, version, (pod,))
+
+
+def mark_drain(pod: Pod, mark: DrainMark | None) -> Step:
+    patch = {"metadata": {"uid": pod.uid, "annotations": {keys.DRAIN: mark.text(pod.uid) if mark else None}}}
+    return Step(Verb.PATCH, POD, Key(pod.cluster.namespace, pod.name), Stage.NOTE_DRAIN, patch, pod.group)
+
+
+def drain(pod: Pod, kind: DrainKind, once_accepted: DrainMark) -> Step:
+    order = DrainOrder(pod, kind, once_accepted.node_id)
+    return replace(mark_drain(pod, once_accepted), verb=Verb.DRAIN, stage=Stage.DRAIN, drain=order)
 
 
 def relabel(kind: Kind, key: Key, uid: str, labels: dict[str, str] | dict[str, None], stage: Stage) -> Step:

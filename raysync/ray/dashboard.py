@@ -10,12 +10,14 @@ from raysync.document import Json
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.masking import mask_text
+from raysync.spec.model import Cluster
 from raysync.state.activity import Activity, Answer, RayNode
 from raysync.state.kinds import POD, SECRET
 from raysync.state.pod import Pod
 from raysync.text import count, one_line
 
 SECONDS = 8.0
+_LOCAL_HOSTS = ("127.0.0.1", "localhost", "::1")
 # The most that Ray's state API gives. It gives 100 unless asked.
 _ROWS = 10_000
 # Ray's libraries leave these actors running for the cluster's life, whether or not anything uses them.
@@ -37,7 +39,12 @@ class _Incomplete(Exception):
     """An answer that leaves something out cannot show that a node is idle."""
 
 
-def ask_ray(client: Client, head: Pod, port: int, token_secret: str) -> Activity:
+def ask_ray(client: Client, head: Pod, cluster: Cluster | None) -> Activity:
+    """`cluster` is the spec that the head was made from, if that is known."""
+    port, token_secret = (cluster.dashboard_port, cluster.token_secret) if cluster else (8265, "")
+    params = cluster.head.template.body.get("rayStartParams", {}) if cluster else {}
+    if params.get("include-dashboard", "").lower() == "false" or params.get("dashboard-host") in _LOCAL_HOSTS:
+        return Activity(Answer.UNREACHABLE, "its dashboard is off or listens only on loopback")
     try:
         dashboard = _Dashboard(client, head, port, _token(client, head, token_secret))
         nodes = dashboard.rows("nodes", "ALIVE")
@@ -72,14 +79,14 @@ def activity_from(nodes: list[Json], actors: list[Json], tasks: list[Json], jobs
     found = []
     for node in nodes:
         names = frozenset(filter(None, (node["node_ip"], node.get("node_name"), node.get("hostname"))))
-        described = [
-            f"{what} {name}" if number == 1 else f"{count(number, what)} {name}"
-            for (what, name), number in sorted(work[node["node_id"]].items())
-        ]
+        described: dict[str, list[str]] = {"actor": [], "task": []}
+        for (what, name), number in sorted(work[node["node_id"]].items()):
+            described[what].append(f"{what} {name}" if number == 1 else f"{count(number, what)} {name}")
         drivers = (
             key for key, job in running.items() if (job.get("driver_info") or {}).get("node_ip_address") in names
         )
-        found.append(RayNode(names, (*described, *(f"the driver of job {_label(key)}" for key in drivers))))
+        residents = (*described["actor"], *(f"the driver of job {_label(key)}" for key in drivers))
+        found.append(RayNode(names, residents, tuple(described["task"]), node["node_id"]))
     titles = {key: f"{_label(key)}: {_label(job.get('entrypoint') or 'interactive')}" for key, job in running.items()}
     return Activity(nodes=tuple(found), jobs=titles)
 

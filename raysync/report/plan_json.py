@@ -90,7 +90,9 @@ def _group(group: GroupEffect) -> Json:
         "replace": list(group.replace),
         "delete": list(group.delete),
         "batch": group.batch,
+        "surge": group.surge,
         "held": dict(group.held),
+        "draining": dict(group.draining),
         "interrupted": dict(group.interrupted),
         "notes": list(group.notes),
     }

@@ -150,6 +150,8 @@ def _name(group: GroupEffect) -> str:
 
 def _group(group: GroupEffect, width: int) -> Iterator[Line]:
     pace = f", {group.batch} at a time" if group.batch else ""
+    if group.surge:
+        pace += f", with a surge of {group.surge}"
     numbers = {
         "created": group.create,
         f"replaced{pace}": len(group.replace),
@@ -167,7 +169,7 @@ def _group(group: GroupEffect, width: int) -> Iterator[Line]:
             yield Line(f"{margin}{verb}: {some(list(names), _NAMES_SHOWN)}", Tone.QUIET)
     if group.changed and group.trouble:
         yield Line(f"{margin}not ready: {group.trouble}", Tone.CHANGE)
-    for verb, busy in (("held", group.held), ("interrupted", group.interrupted)):
+    for verb, busy in (("held", group.held), ("drained first", group.draining), ("interrupted", group.interrupted)):
         by_work: dict[tuple[str, ...], list[str]] = {}
         for pod, work in busy.items():
             by_work.setdefault(work, []).append(pod)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from raysync.plan.diff import describe
 from raysync.plan.model import ClusterPlan, FieldChange
-from raysync.plan.steps import Step, Verb
+from raysync.plan.steps import Stage, Step, Verb
 from raysync.problems import Failure, Problem
+from raysync.state.drain import DrainKind
 from raysync.state.kinds import POD, RECORD
 from raysync.text import count, group_title, some
 
@@ -75,11 +76,17 @@ def describe_steps(steps: Iterable[Step]) -> list[str]:
     phrases: dict[object, str] = {}
     created: Counter[tuple[Verb, str]] = Counter()
     ended: dict[str, list[str]] = {}
+    cordoned: list[str] = []
     for step in steps:
         for pod in step.ends:
             ended.setdefault(pod.group, []).append(pod.name)
             phrases[pod.group] = f"deleted {some(ended[pod.group])}"
-        if step.kind == POD and step.verb is not Verb.DELETE:
+        if step.stage in (Stage.NOTE_DRAIN, Stage.DRAIN):
+            # A request to go if idle is often refused, and is otherwise followed by a delete.
+            if step.drain and step.drain.kind is DrainKind.CORDON:
+                cordoned.append(step.key.name)
+                phrases[step.stage] = f"asked Ray to cordon {some(cordoned)}"
+        elif step.kind == POD and step.verb is not Verb.DELETE:
             key = step.verb, step.lane
             created[key] += 1
             pods = count(created[key], "pod") + (f" of {group_title(step.lane)}" if step.lane else "")

@@ -59,15 +59,29 @@ class Policy:
     """Standing consent, from the cluster's `raysync.dev/` annotations."""
 
     replace_head: Literal["never", "when-idle", "always"] = "never"
-    replace_workers: Literal["when-idle", "always"] = "when-idle"
+    replace_workers: Literal["when-idle", "when-no-jobs", "always"] = "when-idle"
     prune: bool = True
-    # A whole number of replicas, or a percentage such as "25%".
+    # Each is a whole number of replicas, or a percentage such as "25%".
     max_unavailable: str = "25%"
+    max_surge: str = "0"
+    # In seconds. None for never.
+    drain_timeout: float | None = None
+    holds_unknown_work: bool = False
+    protects_work: bool = False
 
     def batch_size(self, replicas: int) -> int:
-        if self.max_unavailable.endswith("%"):
-            return max(1, -(-replicas * int(self.max_unavailable[:-1]) // 100))
-        return int(self.max_unavailable)
+        return _share(self.max_unavailable, replicas)
+
+    def surge_size(self, replicas: int) -> int:
+        return _share(self.max_surge, replicas) if replicas else 0
+
+
+def _share(text: str, replicas: int) -> int:
+    """A percentage is rounded up."""
+    if not text.endswith("%"):
+        return int(text)
+    percent = int(text[:-1])
+    return max(1, -(-replicas * percent // 100)) if percent else 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""What Ray says is running on a cluster."""
+"""What Ray's dashboard lists as running on a cluster. The lists lag and have gaps, so they never prove a node idle."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,8 +20,24 @@ class Answer(Enum):
 class RayNode:
     # Its address and host names, any of which may identify its pod.
     names: frozenset[str]
-    # Its running tasks and live actors, such as "actor Trainer".
-    work: tuple[str, ...] = ()
+    # What cannot move to another node: actors, drivers and placement groups' bundles, such as "actor Trainer".
+    residents: tuple[str, ...] = ()
+    # Its running tasks that belong to no actor, such as "2 tasks train".
+    tasks: tuple[str, ...] = ()
+    id: str = ""
+    # It has actors that Ray's own libraries keep for the cluster's life. They are no work, but block Ray's drain.
+    has_housekeeping: bool = False
+    # Some of its CPUs, GPUs or custom resources are taken, which shows tasks that report no events too.
+    uses_resources: bool = False
+    # All of its CPUs, or all of its GPUs, are taken.
+    is_full: bool = False
+    object_bytes: int = 0
+    # For how long every look, with no gap between looks, has shown it quiet.
+    quiet_seconds: float = 0.0
+
+    @property
+    def is_quiet(self) -> bool:
+        return not (self.residents or self.tasks or self.uses_resources or self.object_bytes)
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,10 @@ class Activity:
         """Those that go by the pod's name or address, in Ray's order."""
         positions = {position for name in (pod.name, pod.ip) if name for position in self._positions.get(name, ())}
         return [self.nodes[position] for position in sorted(positions)]
+
+    @lazy
+    def by_id(self) -> dict[str, RayNode]:
+        return {node.id: node for node in self.nodes}
 
     @lazy
     def _positions(self) -> dict[str, list[int]]:

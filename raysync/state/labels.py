@@ -13,6 +13,7 @@ DERIVED = "raysync.dev/derived"
 CLUSTER_ID = "raysync.dev/cluster-id"
 APPROVED = "raysync.dev/approved"
 PAUSED = "raysync.dev/paused"
+DRAIN = "raysync.dev/drain"
 
 FIELD_MANAGER = "raysync"
 

@@ -11,6 +11,7 @@ from raysync.problems import Problem
 from raysync.spec.gang import TASK_GROUPS
 from raysync.spec.model import HEAD, Key, Template
 from raysync.state import labels
+from raysync.state.drain import DrainMark, Phase
 from raysync.state.labels import Owner
 from raysync.text import one_line
 
@@ -73,6 +74,8 @@ class Pod:
     gang_checksum: int = 0
     ip: str = ""
     node: str = ""
+    ray_container: str = ""
+    # Ray has not started in it. A sidecar that has yet to start does not make it so.
     pending: bool = False
     ready: bool = False
     ray_running: bool = False
@@ -84,6 +87,7 @@ class Pod:
     deleted_at: str = ""
     # (container, image) for images that somebody set after the pod was created.
     edited_images: tuple[tuple[str, str], ...] = ()
+    drain: DrainMark | None = None
 
     # raysync's own delete was accepted, and the watch has yet to report that.
     delete_accepted: bool = False
@@ -128,6 +132,11 @@ class Pod:
     @property
     def alive(self) -> bool:
         return self.lifecycle in _ALIVE
+
+    @property
+    def cordoned(self) -> bool:
+        """Ray may have been told that it leaves. That cannot be undone, so it has to go."""
+        return self.drain is not None and self.drain.phase is not Phase.WAITING
 
     def as_deleted(self) -> "Pod":
         """The pod after raysync's own delete was accepted, until the watch reports that."""
@@ -183,7 +192,8 @@ def pod_from(raw: Json) -> Pod:
         gang_checksum=checksum(annotations.get(TASK_GROUPS, "")),
         ip=status.get("podIP", ""),
         node=spec.get("nodeName", ""),
-        pending=status.get("phase", "Pending") == "Pending",
+        ray_container=sys.intern(ray_container_of(spec)),
+        pending=status.get("phase", "Pending") == "Pending" and "running" not in state,
         ready=ready,
         # With no word on the container, a Running pod is given the benefit of the doubt.
         ray_running="running" in state if state else status.get("phase") == "Running",
@@ -193,6 +203,7 @@ def pod_from(raw: Json) -> Pod:
         trouble="" if ready else _trouble(status),
         deleted_at=meta.get("deletionTimestamp", ""),
         edited_images=_edited_images(meta, spec),
+        drain=DrainMark.parse(annotations[labels.DRAIN], meta["uid"]) if labels.DRAIN in annotations else None,
     )
 
 

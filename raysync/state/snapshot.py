@@ -103,6 +103,8 @@ class ObservedCluster:
     objects: tuple[tuple[Kind, Object], ...] = ()
     # Every listed object in its namespace but pods and records, by kind and name.
     neighbours: Mapping[tuple[Kind, str], Object] = field(default_factory=dict)
+    # When each Kubernetes node that is being emptied was cordoned. Nodes are watched only for protected clusters.
+    cordoned_nodes: Mapping[str, str] = field(default_factory=dict)
 
     def find(self, kind: Kind, name: str) -> Object | None:
         return self.neighbours.get((kind, name))

@@ -8,7 +8,6 @@ from raysync.engine.app import App
 from raysync.engine.controller import Controller
 from raysync.engine.desired import WorkKey
 from raysync.engine.events import Event, Forgotten, RoundFinished, SourceLoaded
-from raysync.engine.writer import Writer
 from raysync.kube.client import Guard
 from raysync.kube.errors import LeaseLost
 from raysync.plan.model import ClusterPlan, CompanionPlan
@@ -31,7 +30,7 @@ class LeaderTerm:
         # False until the lists are known to be no older than the term.
         self.loaded = False
         self._over = False
-        self._writer = Writer(app.client, app.informers, self._guard, app.options.create_namespace)
+        self._writer = app.writer(self._guard)
         self._monitor = HealthMonitor(HealthCollector(app.client, app.informers), _EXAMINING, reporter.found)
         self.controller = Controller(app, self, self._writer.take if lease else None)
         began = time.monotonic()

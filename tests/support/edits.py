@@ -20,6 +20,7 @@ class Shape:
     groups: dict[str, Workers]
     head_memory: int = 1
     batch: str = "25%"
+    surge: str = "0"
     fault_tolerant: bool = False
     suspended: bool = False
 
@@ -30,7 +31,7 @@ class Shape:
             for name, each in self.groups.items()
         ]
         redis = {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}} if self.fault_tolerant else {}
-        annotations = {"raysync.dev/max-unavailable": self.batch}
+        annotations = {"raysync.dev/max-unavailable": self.batch, "raysync.dev/max-surge": self.surge}
         leader = head(memory=f"{self.head_memory}Gi")
         return cluster(*groups, head=leader, annotations=annotations, suspend=self.suspended, **redis)
 

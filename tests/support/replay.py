@@ -95,7 +95,7 @@ class Frame:
     def dry_run(self, _pod, _likeness):
         return self.admission
 
-    def activity(self, _head, _port, _token_secret):
+    def activity(self, _head, _cluster):
         if addresses := self.objects["ray"].get("nodes"):
             return Activity(nodes=tuple(RayNode(frozenset({each})) for each in addresses))
         return Activity(Answer.FAILED, "no answer")

@@ -30,13 +30,13 @@ class Conflict(Exception):
 class SimulatedKubernetes:
     """A stored object is never changed in place, so whoever holds one holds that version."""
 
-    def __init__(self, on_pod_end):
+    def __init__(self, on_pod_end, on_pod_doomed):
         self.now = datetime(2025, 1, 1, 0, 5, tzinfo=UTC)
         self.snapshot = Snapshot()  # What raysync's watches show. They are never behind.
         self.deleted = []  # Each pod as it was when somebody deleted it.
         self.on_pod_delete = lambda pod: None
         self.writes = 0
-        self._on_pod_end = on_pod_end
+        self._on_pod_end, self._on_pod_doomed = on_pod_end, on_pod_doomed
         self._objects, self._managers = defaultdict(dict), {}
         # raysync relies on no object having version 1.
         self._numbers, self._chance = count(2), random.Random(0)
@@ -83,6 +83,7 @@ class SimulatedKubernetes:
         elif "deletionTimestamp" not in live["metadata"]:
             pod = self.snapshot.get(kind, key)
             self.deleted.append(pod)
+            self._on_pod_doomed(pod)
             self.patch(kind, key, {"metadata": {"deletionTimestamp": "2025-01-01T00:00:00Z"}})
             self.on_pod_delete(pod)
 

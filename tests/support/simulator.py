@@ -1,18 +1,21 @@
 """A user of raysync in a simulated world: commits, plans and applies, and takes the plans' steps with no server."""
 
 from dataclasses import replace
+from datetime import timedelta
 from itertools import count
 
 from raysync.document import Document, Revision, Source
 from raysync.drivers.planning import plan_cluster
+from raysync.engine.ray_memory import RayMemory
 from raysync.plan.budget import DeletionBudget
 from raysync.plan.desired import DesiredCluster, desired_clusters
 from raysync.plan.lookups import Admission, DryRun
 from raysync.plan.options import Options
-from raysync.plan.steps import Verb
+from raysync.plan.steps import Stage, Verb
 from raysync.problems import errors_in
 from raysync.spec import Key, load
 from raysync.state import labels
+from raysync.state.drain import DrainAnswer
 from raysync.state.kinds import NODE, POD, RAYCLUSTER, RECORD
 from raysync.state.labels import Owner
 from raysync.state.record import record_name
@@ -43,13 +46,14 @@ class Simulator:
     busy, jobs, answer, questions = map(_of_ray, ("busy", "jobs", "answer", "questions"))
 
     def __init__(self, driver="direct", lag=None):
-        self.ray = SimulatedRay()
-        self.kubernetes = SimulatedKubernetes(on_pod_end=self.ray.pod_ended)
+        self.ray = SimulatedRay(lambda: self._snapshot.observe(KEY).pods)
+        self.forget()
+        self.kubernetes = SimulatedKubernetes(on_pod_end=self.ray.pod_ended, on_pod_doomed=self.ray.pod_deleted)
         self.operator = SimulatedOperator(self.kubernetes, lag) if driver == "kuberay" else None
         self.admit = lambda pod: DryRun(Admission.ADMITTED)
         self.refuses = lambda pod: False  # As a full quota does: only when raysync really creates the pod.
         self.deleted = self.kubernetes.deleted
-        self.desired = None
+        self.desired, self.cordoned_nodes = None, {}
         self._snapshot, self._ids = self.kubernetes.snapshot, count(1)
 
     # What a user does.
@@ -63,12 +67,20 @@ class Simulator:
         options = replace(OPTIONS, **flags)
         records = {each.key: each for each in self._snapshot.records()}
         found = desired_clusters(self.desired, Revision(), self._snapshot.clusters_of(options.owner), records, options)
-        return plan_cluster(found.get(key) or DesiredCluster(key), self._snapshot.observe(key), options, self)
+        observed = replace(self._snapshot.observe(key), cordoned_nodes=self.cordoned_nodes)
+        return plan_cluster(found.get(key) or DesiredCluster(key), observed, options, self)
 
     def round(self, **flags):
         plan = self.plan(**flags)
         list(self._take_all(plan))
         return plan
+
+    def drain(self, **flags):
+        """Asks Ray what the next plan would, and takes none of its other steps."""
+        for step in in_order(self.plan(**flags)):
+            if step.stage in (Stage.NOTE_DRAIN, Stage.DRAIN):
+                self.take(step)
+        return self
 
     def rounds(self, tick=None, **flags):
         """Yields each step as it is taken, until nothing moves any more. A caller that stops early has crashed."""
@@ -86,7 +98,7 @@ class Simulator:
             except _Overtaken:
                 stale = True
             budget.spend(taken)
-            if not stale and (not plan.pending or not ((tick or self.tick)() or taken)):
+            if not stale and (not plan.pending or not ((tick or self.tick)() or taken or plan.recheck_seconds)):
                 return
             plan = self.plan(**flags)
         raise AssertionError(f"apply does not come to rest: {plan.pending}")
@@ -103,6 +115,10 @@ class Simulator:
         assert left.ready
         self.deleted.clear()
         return self.uids()
+
+    def forget(self):
+        """As a new raysync process has."""
+        self.memory = RayMemory(lambda: self.ray.seconds)
 
     def approve(self):
         name = Key(KEY.namespace, record_name(KEY))
@@ -132,7 +148,12 @@ class Simulator:
     def take(self, step):
         """False if the step was refused."""
         kind, key = step.kind, step.key
-        if step.verb is Verb.CREATE:
+        if order := step.drain:
+            reply = self.ray.drain(order.pod, order.node_id, order.kind)
+            self.memory.note_reply(order.pod.uid, order.kind, reply)
+            if reply.answer is DrainAnswer.ACCEPTED:
+                self.kubernetes.patch(kind, key, step.body, labels.FIELD_MANAGER)
+        elif step.verb is Verb.CREATE:
             if kind == POD and self.refuses(step.body):
                 return False
             self.kubernetes.create(kind, key.namespace, step.body, labels.FIELD_MANAGER)
@@ -164,6 +185,7 @@ class Simulator:
 
     def tick(self, chosen=lambda pod: True):
         """Terminating pods end, new ones start and the operator takes a turn. Says whether anything could move."""
+        self.ray.tick()
         if not self.operator:
             return self.kubernetes.run_pods(chosen)
         self.kubernetes.collect_garbage()
@@ -188,8 +210,14 @@ class Simulator:
 
     # The planner's Lookups.
 
-    def activity(self, head, port, token_secret):
-        return self.ray.activity()
+    def activity(self, head, cluster):
+        return self.memory.look(head.uid, self.ray.activity)
+
+    def raylets(self, pods, max_age):
+        return {pod.uid: self.ray.raylet(pod) for pod in pods}
+
+    def drain_refusal(self, pod):
+        return self.memory.refusal(pod.uid)
 
     def dry_write(self, step):
         return ""
@@ -216,7 +244,7 @@ class Simulator:
         return "token"
 
     def now(self):
-        return self.kubernetes.now
+        return self.kubernetes.now + timedelta(seconds=self.ray.seconds)
 
 
 def in_order(plan):

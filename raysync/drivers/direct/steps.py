@@ -12,7 +12,7 @@ from raysync.plan.gang.pod_group import plan_pod_group
 from raysync.plan.lookups import Forbidden
 from raysync.plan.model import Action, ObjectEffect
 from raysync.plan.rollout.decision import Decision, await_old_head
-from raysync.plan.rollout.workers import Roll
+from raysync.plan.rollout.goal import Roll
 from raysync.plan.services import plan_service
 from raysync.plan.steps import Stage, Step, create, delete, delete_pod, key_of, relabel
 from raysync.problems import Problem, warning

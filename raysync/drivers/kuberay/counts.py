@@ -5,7 +5,7 @@ from collections.abc import Collection
 from raysync.document import Json
 from raysync.plan.context import ClusterContext
 from raysync.plan.rollout.decision import Decision
-from raysync.plan.rollout.workers import Roll
+from raysync.plan.rollout.goal import Roll
 from raysync.spec.schema.fields import MAX_INT32
 
 
@@ -23,7 +23,7 @@ def counts_of(group: Json) -> Json:
 
 def suspends(context: ClusterContext, decision: Decision) -> bool:
     """The operator deletes every pod of a suspended cluster, so that is written only when all may go."""
-    return decision.cluster.suspended and not decision.hold
+    return decision.cluster.suspended and not decision.waits_for_workers
 
 
 def group_counts(

@@ -152,7 +152,9 @@ def _drift(context: ClusterContext) -> tuple[FieldChange, ...]:
     if not raycluster or not recorded or not context.record:
         return ()
     live = as_written(context, recorded) | {"metadata": recorded.manifest["metadata"]}
-    ignored = ("scaleStrategy", "replicas") if recorded.autoscaling else ("scaleStrategy",)
+    ignored: tuple[str, ...] = ("scaleStrategy", "replicas") if recorded.autoscaling else ("scaleStrategy",)
+    if context.record.rolling and recorded.policy.surge_size(1):
+        ignored += ("replicas", "maxReplicas")
     return tuple(each for each in cluster_changes(cluster_from(live), recorded) if not each.path.startswith(ignored))
 
 

@@ -33,7 +33,7 @@ def plan_pod_group(context: ClusterContext, decision: Decision, gang: Gang | Non
     live = context.observed.find(POD_GROUP, pod_group_name(context.key))
     if not gang or gang.scheduling.scheduler != VOLCANO or not gang.members:
         # It would hold its share of the queue for a cluster that has no pods.
-        if live and live.owner == context.options.owner and not decision.hold:
+        if live and live.owner == context.options.owner and not decision.waits_for_workers:
             stays = gang and gang.scheduling.scheduler == VOLCANO
             driver_plan.steps.append(delete(POD_GROUP, live, Stage.TIDY if stays else Stage.DISOWN))
             driver_plan.objects.append(ObjectEffect(Action.DELETE, POD_GROUP.name, key_of(live.body)))

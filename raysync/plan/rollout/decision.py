@@ -1,21 +1,28 @@
 """What should happen to a cluster's pods. A driver turns this into steps."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from raysync.plan import consent
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import DriverPlan
 from raysync.plan.model import Block, Bounds, GroupEffect
+from raysync.plan.rollout.draining import QUIET_SECONDS, Draining
+from raysync.plan.rollout.goal import Goal, Roll
 from raysync.plan.rollout.head import HeadDecision
 from raysync.plan.rollout.last_ready import last_ready_templates
-from raysync.plan.rollout.workers import Goal, Roll, roll_group
+from raysync.plan.rollout.workers import roll_group
 from raysync.plan.steps import MAIN
-from raysync.problems import warning
+from raysync.plan.work import Load
+from raysync.problems import Problem, warning
 from raysync.spec.model import HEAD, Cluster, Group, Template
 from raysync.state.pod import Pod
-from raysync.text import count
+from raysync.text import count, some
+
+# What a head stores with no job running is left over, and holds nothing.
+_HOLDS_A_HEAD = (Load.TASKS, Load.RESIDENTS)
+_WHILE_MOVING_SECONDS = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +46,11 @@ class Decision:
     def effects(self) -> tuple[GroupEffect, ...]:
         return (self.head_effect, *(roll.effect for roll in self.rolls))
 
+    @property
+    def waits_for_workers(self) -> bool:
+        """Some pod that has to go without a successor is still here, so the cluster cannot be taken down yet."""
+        return self.hold is not None or any(roll.excess for roll in self.rolls)
+
     def bounds(self, head: Pod | None) -> Bounds:
         total: Bounds = Counter()
         for roll in self.rolls:
@@ -58,54 +70,27 @@ def await_old_head(context: ClusterContext, driver_plan: DriverPlan) -> None:
 def decide(
     context: ClusterContext, cluster: Cluster, head_decision: HeadDecision, *, may_roll: bool, frozen: bool
 ) -> Decision:
-    record, head = context.record, context.head
-    interrupt = consent.may_interrupt(context, cluster)
+    head, interrupt = context.head, consent.may_interrupt(context, cluster)
     last_ready = last_ready_templates(context, cluster, head_decision.replaced_with_head)
-    goals = []
-    for group in cluster.workers:
-        pods = context.workers.get(group.name, ())
-        if frozen and not _is_tended_while_frozen(context, group):
-            continue
-        fallback = last_ready.get(group.name) if context.driver.heals_from_last_ready(context) else None
-        replicas, may_shrink = context.size_of(cluster, group)
-        at_once = context.driver.replaces_at_once(context, group)
-        goals.append(
-            Goal(
-                group.name,
-                group.template,
-                replicas,
-                batch=len(pods) + replicas if at_once else cluster.policy.batch_size(replicas),
-                may_shrink=may_shrink,
-                last_ready=fallback if fallback and fallback.hash != group.template.hash else None,
-                began_with=record.rolling.get(group.name)
-                if record and not _all_go_with_head(pods, head_decision)
-                else None,
-                named=frozenset(group.workers_to_delete),
-                replaced_with_head=head_decision.replaced_with_head,
-                may_roll=may_roll and not frozen,
-                may_interrupt=interrupt,
-            )
-        )
+    goals = [
+        _goal(context, cluster, group, last_ready.get(group.name), head_decision, may_roll=may_roll and not frozen)
+        for group in cluster.workers
+        if not frozen or _is_tended_while_frozen(context, group)
+    ]
     if not frozen:
         removed = context.workers.keys() - {group.name for group in cluster.workers}
-        goals += [
-            Goal(name, None, 0, replaced_with_head=head_decision.replaced_with_head, may_interrupt=interrupt)
-            for name in sorted(removed)
-        ]
-    rolls = tuple(roll_group(goal, context.workers.get(goal.name, ()), context.work) for goal in goals)
-    rolls = tuple(roll for roll in rolls if roll.goal.target or roll.effect.changed)
+        goals += [Goal(name, None, 0, replaced_with_head=head_decision.replaced_with_head) for name in sorted(removed)]
+    rolls = roll_groups(context, goals, may_interrupt=interrupt, timeout=consent.drain_timeout(cluster))
 
-    held = sum(len(roll.effect.held) for roll in rolls)
     stopping = bool(cluster.suspended and head and head.alive)
     jobs = context.work.jobs if stopping else {}
-    cause = ""
-    if head and stopping and not interrupt and (jobs or context.work.on(head)):
-        cause = f"suspending ends {context.work.summary()}"
-    elif held:
-        busy = f"{count(held, 'busy worker')} held until idle"
-        cause = busy if context.work.confirmed else f"{count(held, 'worker')} held until Ray answers"
+    if head and stopping and not interrupt and (jobs or context.work.of(head).load in _HOLDS_A_HEAD):
+        cause: str | None = f"suspending ends {context.work.summary() or some(list(context.work.on(head)))}"
+    else:
+        cause = _why_held(context, rolls)
     replaced = head is not None and (head.finished or head.uid in head_decision.replaced_with_head)
-    goes = replaced or (stopping and not cause)
+    # Workers need their head to drain.
+    goes = replaced or (stopping and not cause and not any(roll.excess for roll in rolls))
     return Decision(
         cluster=cluster,
         head_decision=head_decision,
@@ -117,6 +102,73 @@ def decide(
         ends_jobs={**head_decision.ends_jobs, **(jobs if interrupt else {})},
         frozen=frozen,
     )
+
+
+def roll_groups(
+    context: ClusterContext, goals: Iterable[Goal], *, may_interrupt: bool, timeout: float | None
+) -> tuple[Roll, ...]:
+    rolls = []
+    for goal in goals:
+        draining = Draining(context.work, context.lookups, may_interrupt=may_interrupt, timeout=timeout)
+        rolls.append(roll_group(goal, context.workers.get(goal.name, ()), context.work, draining))
+    return tuple(roll for roll in rolls if roll.goal.target or roll.effect.changed)
+
+
+def recheck_seconds(rolls: Iterable[Roll]) -> float | None:
+    return _WHILE_MOVING_SECONDS if any(roll.is_moving for roll in rolls) else None
+
+
+def drain_warnings(context: ClusterContext, rolls: Iterable[Roll]) -> list[Problem]:
+    reason = next((roll.weaker_check for roll in rolls if roll.weaker_check), None)
+    if not reason or not context.work.confirmed:
+        return []
+    cause = (
+        f"workers cannot be drained ({reason}), so a weaker check is used: Ray must list nothing on a worker, "
+        f"and while a job runs for {QUIET_SECONDS:.0f} s on end"
+    )
+    return [warning(cause, "Work that starts just before the delete is ended. See docs/draining.md.")]
+
+
+def _goal(
+    context: ClusterContext,
+    cluster: Cluster,
+    group: Group,
+    last_ready: Template | None,
+    head_decision: HeadDecision,
+    *,
+    may_roll: bool,
+) -> Goal:
+    pods, record, policy = context.workers.get(group.name, ()), context.record, cluster.policy
+    replicas, may_shrink = context.size_of(cluster, group)
+    at_once = context.driver.replaces_at_once(context, group)
+    # The autoscaler would take a surge back.
+    surge = policy.surge_size(replicas) if may_roll and not at_once and not cluster.autoscaling else 0
+    batch = len(pods) + replicas if at_once else policy.batch_size(replicas)
+    falls_back = last_ready and last_ready.hash != group.template.hash and context.driver.heals_from_last_ready(context)
+    return Goal(
+        group.name,
+        group.template,
+        replicas,
+        batch=batch if surge else max(1, batch),
+        surge=surge,
+        at_once=at_once,
+        may_shrink=may_shrink,
+        last_ready=last_ready if falls_back else None,
+        began_with=record.rolling.get(group.name) if record and not _all_go_with_head(pods, head_decision) else None,
+        named=frozenset(group.workers_to_delete),
+        replaced_with_head=head_decision.replaced_with_head,
+        evacuated={pod.uid for pod in pods if context.must_leave_its_node(pod)} if policy.protects_work else (),
+        may_roll=may_roll,
+        waits_for_jobs=consent.waits_for_jobs(context, cluster),
+    )
+
+
+def _why_held(context: ClusterContext, rolls: Sequence[Roll]) -> str | None:
+    if held := sum(len(roll.effect.held) for roll in rolls):
+        busy = f"{count(held, 'busy worker')} held until idle"
+        return busy if context.work.confirmed else f"{count(held, 'worker')} held until Ray answers"
+    slow = sum(roll.slow for roll in rolls)
+    return f"{count(slow, 'cordoned worker')} still draining" if slow else None
 
 
 def _is_tended_while_frozen(context: ClusterContext, group: Group) -> bool:

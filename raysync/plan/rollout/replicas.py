@@ -28,6 +28,13 @@ class Replica:
     def down(self) -> bool:
         return bool(self.missing_hosts) or not all(pod.ray_running for pod in self.pods)
 
+    @property
+    def cordoned(self) -> bool:
+        return any(pod.cordoned for pod in self.pods)
+
+    def __hash__(self) -> int:
+        return hash(self.pods[0].uid)
+
     def follows(self, template: Template | None) -> bool:
         return template is not None and all(pod.follows(template) for pod in self.pods)
 

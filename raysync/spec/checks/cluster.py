@@ -14,6 +14,7 @@ from raysync.spec.groups import HEAD_PATH, groups_of
 from raysync.spec.model import HEAD
 from raysync.spec.schema.fields import MAX_INT32
 from raysync.spec.versions import at_least, image_version
+from raysync.text import seconds_in
 
 # Far above any real group, and low enough that a slip of the finger does not plan a billion pods.
 MAX_GROUP_PODS = 50_000
@@ -63,8 +64,10 @@ def _check_annotation(key: str, value: str, findings: Findings) -> None:
         findings.error(path, "unknown annotation", remedy)
     elif key in keys.CHOICES and value not in keys.CHOICES[key]:
         findings.error(path, f"{quoted(value)} is not allowed", f"Use {either(keys.CHOICES[key])}.")
-    elif key == keys.MAX_UNAVAILABLE and not keys.BATCH_SIZE.fullmatch(value):
-        findings.error(path, f"{quoted(value)} is not allowed", 'Use a number from "1" up, or "1%" to "100%".')
+    elif key in (keys.MAX_UNAVAILABLE, keys.MAX_SURGE) and not (keys.BATCH_SIZE.fullmatch(value) or value in keys.ZERO):
+        findings.error(path, f"{quoted(value)} is not allowed", 'Use a whole number, or a percentage up to "100%".')
+    elif key == keys.DRAIN_TIMEOUT and seconds_in(value) is None:
+        findings.error(path, f"{quoted(value)} is not a duration", 'Write one such as "90s", "30m" or "1h30m".')
     elif key == keys.CLUSTER_DOMAIN:
         names.SUBDOMAIN.check(value, "domain", path, findings)
     elif key == keys.ALLOW_UNKNOWN and not re.fullmatch(r"[-\w,\s]*", value):

@@ -58,13 +58,16 @@ def test_a_new_cluster_is_one_raycluster_and_raysync_makes_no_pod(sim):
     assert (len(sim.pods()), sim.plan().ready, sim.plan().changed) == (3, True, False)
 
 
-def test_a_roll_names_its_first_victim_in_the_write_that_brings_the_new_template(sim):
+def test_a_roll_names_no_victim_before_the_write_that_brings_the_new_template(sim):
     sim.up(cluster(group(replicas=4)))
     old = sim.names("workers")
     steps = list(sim.commit(cluster(group(replicas=4, memory="2Gi"))).rounds())
 
     written = [stored_group(step.body) for step in steps if step.kind == RAYCLUSTER]
-    assert [(memory(each["template"]), each["replicas"], len(victims(each))) for each in written[:1]] == [("2Gi", 4, 1)]
+    assert [(memory(each["template"]), each["replicas"], len(victims(each))) for each in written[:2]] == [
+        ("2Gi", 4, 0),
+        ("2Gi", 4, 1),
+    ]
     assert sorted(name for each in written for name in victims(each)) == old == deleted(sim)
     assert not [step for step in steps if step.kind == POD]
     assert memories(sim, "workers") == ["2Gi"] * 4
@@ -91,7 +94,7 @@ def test_a_scale_down_names_its_victims_in_the_write_that_lowers_the_count(sim):
     # Left to itself, the operator would take the first two.
     names = sim.names("workers")
     sim.busy = set(names[:2])
-    sim.commit(cluster(group(replicas=2))).round()
+    sim.commit(cluster(group(replicas=2))).drain().round()
     stored = stored_group(sim.raycluster)
     assert (stored["replicas"], victims(stored)) == (2, names[2:])
 
@@ -307,7 +310,7 @@ def test_a_lost_record_is_rebuilt_and_the_spec_is_not_written(sim):
 
 def test_prune_deletes_the_raycluster_then_the_record_and_leaves_the_rest_to_kubernetes(sim):
     sim.up(cluster(group()))
-    plan = sim.commit().round(prune=True, allow_empty=True)
+    plan = sim.commit().drain(prune=True, allow_empty=True).round(prune=True, allow_empty=True)
     assert [(step.verb, step.kind) for step in in_order(plan)] == [(Verb.DELETE, RAYCLUSTER), (Verb.DELETE, RECORD)]
     sim.settle()
     assert (sim.kubernetes.all(POD), sim.kubernetes.all(SERVICE)) == ({}, {})

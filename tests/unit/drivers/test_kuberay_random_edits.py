@@ -128,7 +128,8 @@ def test_broken_edits_lost_pods_and_crashes_end_no_work_and_are_recovered_from(s
             if rng.random() < 0.08 and not pod.is_head:
                 rng.choice((sim.evict, sim.lose))(pod.name)
         sim.settle()
-        sim.busy = {pod.name for pod in sim.pods() if pod.ready and not pod.is_head and rng.random() < 0.2}
+        takes_work = [pod for pod in sim.pods() if pod.ready and not pod.is_head and pod.name not in sim.ray.cordoned]
+        sim.busy = {pod.name for pod in takes_work if rng.random() < 0.2}
         before, working = sim.uids(), {sim.uids()[name] for name in sim.busy}
         first = sim.commit(shape.manifest).plan()
         sim.deleted.clear()

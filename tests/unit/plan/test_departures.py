@@ -18,7 +18,7 @@ OTHER = cluster(name="other")
 
 def test_workers_go_first_and_the_record_last(sim):
     sim.up(cluster(group()))
-    steps = in_order(sim.commit(OTHER).plan(prune=True))
+    steps = in_order(sim.commit(OTHER).drain(prune=True).plan(prune=True))
     assert [step.key.name for step in steps] == [*sim.names("workers"), "ray-head", "ray-head-svc", "raysync.ml.ray"]
     assert steps[-1].kind == RECORD
 

@@ -31,11 +31,11 @@ def test_the_next_batch_starts_when_the_last_is_ready(sim, replicas, setting, ba
     sim.up(workers(replicas))
     sim.commit(workers(replicas, setting and {"raysync.dev/max-unavailable": setting}, memory="2Gi"))
 
-    first = sim.round()
+    first = sim.drain().round()
     assert (len(ended(first)), first.groups[1].batch) == (batch, batch)
-    assert ended(sim.round()) == []
+    assert ended(sim.drain().round()) == []
     sim.tick()
-    assert len(ended(sim.round())) == min(batch, replicas - batch)
+    assert len(ended(sim.drain().round())) == min(batch, replicas - batch)
 
 
 @pytest.mark.parametrize("fault", ["crash", "image-pull"])
@@ -113,7 +113,7 @@ def test_a_multi_host_replica_goes_and_is_held_as_one(sim):
     names = sim.names("workers")
     sim.busy = {names[-1]}
 
-    plan = sim.commit(workers(2, fields={"numOfHosts": 3}, memory="2Gi")).round()
+    plan = sim.commit(workers(2, fields={"numOfHosts": 3}, memory="2Gi")).drain().round()
     assert (ended(plan), plan.groups[1].batch) == (names[:3], 3)
     sim.apply()
     assert set(names[3:]) <= set(sim.names())
@@ -124,7 +124,7 @@ def test_a_scale_down_spares_busy_workers(sim):
     names = sim.names("workers")
     sim.busy = set(names[2:])
 
-    plan = sim.commit(workers(2)).round()
+    plan = sim.commit(workers(2)).drain().round()
     assert (ended(plan), plan.blocks) == (names[:2], ())
 
 
@@ -167,9 +167,9 @@ def test_a_worker_named_in_git_goes_though_busy_and_does_not_come_back(sim, repl
     assert busy not in sim.names()
 
 
-def test_an_error_from_ray_counts_as_busy(sim):
+def test_without_exec_an_error_from_ray_counts_as_busy(sim):
     sim.up(workers())
-    sim.answer = Answer.FAILED
+    sim.answer, sim.ray.has_exec = Answer.FAILED, False
     left = sim.commit(workers(2)).apply()
     assert sim.deleted == []
     assert left.blocks[0].problem.cause == "2 workers held until Ray answers"
@@ -177,7 +177,7 @@ def test_an_error_from_ray_counts_as_busy(sim):
 
 def test_where_ray_cannot_be_asked_the_plan_warns_and_goes_on(sim):
     sim.up(workers())
-    sim.answer = Answer.UNREACHABLE
+    sim.answer, sim.ray.has_exec = Answer.UNREACHABLE, False
     plan = sim.commit(workers(2)).round()
     assert (len(sim.deleted), plan.groups[1].idle) == (2, False)
     assert "cannot be asked" in plan.warnings[0].cause
@@ -192,7 +192,7 @@ def test_ray_is_not_asked_when_no_worker_has_to_go(sim):
 def test_a_worker_that_ray_was_not_asked_about_is_deleted_only_if_unchanged(sim):
     sim.up(workers(2))
     sim.set_state(sim.names("workers")[0], "image-pull")
-    steps = [step for step in sim.commit(workers(0)).plan().steps if step.ends]
+    steps = [step for step in sim.commit(workers(0)).drain().plan().steps if step.ends]
     assert {step.ends[0].ray_running: bool(step.version) for step in steps} == {False: True, True: False}
 
 

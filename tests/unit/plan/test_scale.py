@@ -62,7 +62,7 @@ def a_round(change, driver, workers):
     }[change]
     observed = running(spec(workers), driver, half if change == "wait" else [])
     lookups = Simulator()
-    nodes = tuple(RayNode(frozenset({pod.name})) for pod in observed.pods)
+    nodes = tuple(RayNode(frozenset({pod.name}), id=f"{pod.uid}-0") for pod in observed.pods)
     lookups.activity, lookups.dry_write, lookups.admitted = (
         lambda *_: Activity(nodes=nodes),
         lambda _: "",

@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support.kube import Kube
+from tests.support.operator import RealOperator, install_crds, real_binary
+
 EXAMPLES = Path(__file__).parents[2] / "examples/clusters"
 
 
@@ -75,3 +78,25 @@ def real(tmp_path):
         # The next test needs the room that these pods take, but not the slower removal of the namespace.
         cluster.kubectl("delete", "namespace", cluster.namespace, "--wait=false")
         cluster.kubectl("delete", "pods", "--all", "--grace-period=1")
+
+
+@pytest.fixture
+def admin(real):
+    kube = Kube(real.kubeconfig)
+    yield kube
+    kube.close()
+
+
+@pytest.fixture
+def operator(real, admin, tmp_path_factory):
+    """The cluster's own if it has one, since two would fight."""
+    images = [each["spec"]["template"]["spec"]["containers"][0]["image"] for each in admin.list("deployments")]
+    if any("kuberay/operator" in image for image in images):
+        yield
+        return
+    real_binary()
+    if not admin.get("customresourcedefinitions", "rayclusters.ray.io"):
+        install_crds(admin)
+    running = RealOperator(real.kubeconfig, real.namespace, tmp_path_factory.mktemp("operator") / "log")
+    yield
+    running.stop()

@@ -3,8 +3,7 @@
 import pytest
 
 from tests.support.cli import Raysync
-from tests.support.kube import Kube, is_ready
-from tests.support.operator import RealOperator, install_crds, real_binary
+from tests.support.kube import is_ready
 from tests.support.sync import logged
 from tests.support.waiting import eventually
 
@@ -29,28 +28,6 @@ import ray
 ray.init(namespace="test", log_to_driver=False)
 print(ray.get(ray.get_actor("keeper").ping.remote(), timeout=30))
 """
-
-
-@pytest.fixture
-def admin(real):
-    kube = Kube(real.kubeconfig)
-    yield kube
-    kube.close()
-
-
-@pytest.fixture
-def operator(real, admin, tmp_path_factory):
-    """The cluster's own if it has one, since two would fight."""
-    images = [each["spec"]["template"]["spec"]["containers"][0]["image"] for each in admin.list("deployments")]
-    if any("kuberay/operator" in image for image in images):
-        yield
-        return
-    real_binary()
-    if not admin.get("customresourcedefinitions", "rayclusters.ray.io"):
-        install_crds(admin)
-    running = RealOperator(real.kubeconfig, real.namespace, tmp_path_factory.mktemp("operator") / "log")
-    yield
-    running.stop()
 
 
 def test_sync_leaves_in_place_a_worker_that_the_autoscaler_added(real, admin, operator, tmp_path_factory):

@@ -148,7 +148,8 @@ class Reporter:
         return real
 
     def _acted(self, key: Key, done: Sequence[Step], changes: Sequence[FieldChange]) -> None:
-        for step in done:
+        # Ray may have refused a drain, so it is not among the accepted writes.
+        for step in (each for each in done if not each.drain):
             self.metrics.requests.labels(step.verb, step.kind.name).inc()
         if sentence := describe_actions(done, changes):
             self._tell(key, sentence, "Synced")

@@ -31,6 +31,7 @@ class Progress:
     # None for a companion, which deletes nothing.
     budget: DeletionBudget | None
     rounds: int = 0
+    just_drained: bool = False
     done: list[Step] = field(default_factory=list)
     given_up: dict[str, Problem] = field(default_factory=dict)
     retrying: dict[str, Problem] = field(default_factory=dict)
@@ -116,6 +117,7 @@ class ApplyPolicy:
     def _after_round(self, progress: Progress, event: RoundFinished) -> None:
         progress.plan, progress.rounds = event.plan, progress.rounds + 1
         progress.done += event.done
+        progress.just_drained = any(step.drain for step in event.done)
         if progress.budget:
             progress.budget.spend(event.done)
         if not event.unfinished:

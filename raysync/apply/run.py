@@ -70,17 +70,18 @@ def carry_out(
         controller.start()
         while not policy.finished.wait(0.2):
             guard()
-            # However short the timeout, everything gets its first round, unless a dead watch prevents that.
-            all_begun = all(_has_begun(policy.progress[key]) for key in list(policy.open))
-            if time.monotonic() > deadline and (all_begun or app.informers.seconds_behind() > 0):
+            may_stop = all(_may_be_left(policy.progress[key]) for key in list(policy.open))
+            # With a watch down, no further round would come.
+            if time.monotonic() > deadline and (may_stop or app.informers.seconds_behind() > 0):
                 break
     if policy.error:
         raise policy.error
     return _result(app, plan, policy, collector)
 
 
-def _has_begun(progress: Progress) -> bool:
-    return bool(progress.rounds or progress.failures)
+def _may_be_left(progress: Progress) -> bool:
+    """However short the timeout, everything gets its first round, and a worker that Ray has just released is deleted."""
+    return bool(progress.rounds or progress.failures) and not progress.just_drained
 
 
 def _result(app: App, plan: Plan, policy: ApplyPolicy, collector: HealthCollector) -> Result:

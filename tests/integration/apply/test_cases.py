@@ -98,7 +98,7 @@ def test_version_skew_stops_the_roll(app, edit, raysync):
     before = edit("version-skew")
     checked = raysync("validate", app.file)
     for text in (checked.out + checked.err, app.plan().out):
-        (warning,) = (line for line in text.splitlines() if "warning:" in line)
+        (warning,) = (line for line in text.splitlines() if "warning:" in line and "weaker" not in line)
         assert all(word in warning for word in ("workers", "2.52.0", "2.53.0"))
 
     assert "CrashLoopBackOff" in app.apply("--timeout", "3s", expect=1).err

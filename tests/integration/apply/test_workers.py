@@ -105,6 +105,9 @@ def test_a_suspend_waits_for_jobs_and_busy_workers(app, ray):
 
     result = app.write(cluster(group(), suspend=True)).apply("--timeout", "0s", expect=1)
     assert "suspending ends 1 running job (train-7: python train.py)" in result.err
+    assert len(app.pods()) == 3
+    # While the job runs, the idle worker must first be quiet for 10 s.
+    app.apply("--timeout", "15s", expect=1)
     assert app.uids().keys() == {busy, *app.uids("headgroup")}
     assert len(app.pods()) == 2
     assert "suspending ends 1 running job" in app.apply("--interrupt").out

@@ -28,6 +28,7 @@ from raysync.status.monitor import HealthMonitor
 _EXAMINING = Backoff(first=2.0, longest=10.0, factor=1.5, jitter=0.0)
 # At the timeout, so that a large fleet does not keep the user waiting for yet longer.
 _MOST_EXAMINED = 10
+_AFTER_DRAIN_SECONDS = 20.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,18 +71,20 @@ def carry_out(
         controller.start()
         while not policy.finished.wait(0.2):
             guard()
-            may_stop = all(_may_be_left(policy.progress[key]) for key in list(policy.open))
+            late = time.monotonic() - deadline
+            may_stop = all(_may_be_left(policy.progress[key], late) for key in list(policy.open))
             # With a watch down, no further round would come.
-            if time.monotonic() > deadline and (may_stop or app.informers.seconds_behind() > 0):
+            if late > 0 and (may_stop or app.informers.seconds_behind() > 0):
                 break
     if policy.error:
         raise policy.error
     return _result(app, plan, policy, collector)
 
 
-def _may_be_left(progress: Progress) -> bool:
-    """However short the timeout, everything gets its first round, and a worker that Ray has just released is deleted."""
-    return bool(progress.rounds or progress.failures) and not progress.just_drained
+def _may_be_left(progress: Progress, seconds_late: float) -> bool:
+    """However short the timeout, everything gets its first round, and a worker that was just drained is deleted."""
+    has_begun = bool(progress.rounds or progress.failures)
+    return has_begun and (not progress.just_drained or seconds_late > _AFTER_DRAIN_SECONDS)
 
 
 def _result(app: App, plan: Plan, policy: ApplyPolicy, collector: HealthCollector) -> Result:

@@ -49,7 +49,8 @@ class ApiLookups:
         self._shared = self._answers.shared
 
     def activity(self, head: Pod, cluster: Cluster | None) -> Activity:
-        ask = partial(self._memory.look, head.uid, partial(ask_ray, self._client, head, cluster))
+        notes = self._memory.dashboard_notes(head.uid)
+        ask = partial(self._memory.look, head.uid, partial(ask_ray, self._client, head, cluster, notes))
         activity: Activity = self._memory.recent_silence(head.uid) or self._asking_ray(head.uid, ask)
         return activity
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from raysync.backoff import Backoff
+from raysync.ray.dashboard import DashboardNotes
 from raysync.state.activity import Activity, Answer
 from raysync.state.drain import DrainAnswer, DrainKind, DrainReply, Raylet, RayletState, Refusal
 
@@ -57,6 +58,12 @@ class RayMemory:
         self._quiet: _Expiring[tuple[float, dict[str, float]]] = _Expiring(clock)
         self._raylets: _Expiring[Raylet] = _Expiring(clock)
         self._refusals: _Expiring[_Refused | None] = _Expiring(clock)
+        self._dashboards: _Expiring[DashboardNotes] = _Expiring(clock)
+
+    def dashboard_notes(self, head_uid: str) -> DashboardNotes:
+        notes = self._dashboards.get(head_uid, float("inf")) or DashboardNotes()
+        self._dashboards.put(head_uid, notes)
+        return notes
 
     def recent_silence(self, head_uid: str) -> Activity | None:
         """Of the dashboard's answers only a failure is reused: what is running can change at any moment."""

@@ -37,6 +37,7 @@ CONNECT_SECONDS = 3.0
 WATCH_SECONDS = (65, 80)
 _WATCH_GRACE_SECONDS = 10
 _THROTTLED_ATTEMPTS = 10
+_ERROR_BYTES = 1 << 16
 _GUARD_POLL_SECONDS = 0.1
 _RETRYING = Backoff(first=0.4, longest=5.0)
 _VERBS = {"GET": "read", "POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
@@ -50,7 +51,7 @@ class Client:
         self._slots = Slots(concurrency)
         # A pod may take long to answer, or never do, and must keep no write waiting.
         self._pod_slots = Slots(concurrency)
-        self._watches: set[urllib3.BaseHTTPResponse] = set()
+        self._streams: set[urllib3.BaseHTTPResponse] = set()
         self._closed = False
         self._quiet_until = 0.0
         self._has_answered = False
@@ -158,7 +159,7 @@ class Client:
         # A server need not send bookmarks. Only silence beyond the watch's own end shows a dead connection.
         silence = seconds + _WATCH_GRACE_SECONDS
         response = self._send("GET", kind.path(namespace), None, {**query, **options}, self._headers(), silence, True)
-        self._watches.add(response)
+        self._streams.add(response)
         try:
             if self._closed:
                 return
@@ -175,14 +176,45 @@ class Client:
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise self._unreachable(error) from None
         finally:
-            self._watches.discard(response)
+            self._streams.discard(response)
             response.close()
             response.release_conn()
 
+    @contextmanager
+    def upgrade(
+        self, path: str, query: Mapping[str, str | list[str]], headers: Query, guard: Guard | None, timeout: float
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        """A connection to a pod that has switched protocols. It holds a pod slot while open, and is not retried."""
+        in_doubt = False
+        try:
+            with self._turn(self._pod_slots, guard):
+                sent = self._headers(headers)
+                seconds = min(timeout, guard()) if guard else timeout
+                in_doubt = True
+                response = self._send("GET", path, None, query, sent, seconds, stream=True)
+                self._streams.add(response)
+                try:
+                    if response.status != 101:
+                        in_doubt = response.status == 504
+                        if response.status == 429:
+                            self._slow_down(response.headers.get("Retry-After", ""))
+                        raise ApiError(response.status, response.read(_ERROR_BYTES), f"use {_describe(path, None)}")
+                    yield response
+                    in_doubt = False
+                except (urllib3.exceptions.HTTPError, OSError) as error:
+                    raise self._unreachable(error) from None
+                finally:
+                    self._streams.discard(response)
+                    response.close()
+                    response.release_conn()
+        finally:
+            if guard and in_doubt:
+                self._unanswered_at = time.monotonic()
+
     def close(self) -> None:
-        """Ends the watches that are open, so that the threads that read them can end."""
+        """Ends the watches and execs that are open, so that the threads that read them can end."""
         self._closed = True
-        for response in list(self._watches):
+        for response in list(self._streams):
             with suppress(OSError, ValueError, RuntimeError):  # It has just ended by itself.
                 response.shutdown()
 
@@ -228,12 +260,12 @@ class Client:
         method: str,
         path: str,
         payload: bytes | None,
-        query: Query | None,
+        query: Mapping[str, str | list[str]] | None,
         headers: Query,
         seconds: float,
         stream: bool = False,
     ) -> urllib3.BaseHTTPResponse:
-        parameters = urlencode({name: value for name, value in (query or {}).items() if value})
+        parameters = urlencode({name: value for name, value in (query or {}).items() if value}, doseq=True)
         if not self._has_answered:
             seconds = min(seconds, 10.0) if not stream else seconds
         try:

@@ -4,11 +4,17 @@
 
     None           forward it
     Reply(...)     answer in the server's place
+    Exec(...)      answer a pods/exec request as a command that has ended
     DropReply()    forward it, then close the connection without answering
     Drop()         close the connection without forwarding it
     Stall(...)     hold it for some seconds, or until `proxy.release()`, then forward it
+
+`proxy.behind` has the same form, and is asked in place of forwarding. It stands for what the API server would pass the
+request on to, so `intercept` can make its requests go wrong too.
 """
 
+import base64
+import hashlib
 import http.client
 import json
 import socket
@@ -20,6 +26,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 _HOP_BY_HOP = {"connection", "content-length", "host", "keep-alive", "transfer-encoding"}
+_WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 
 @dataclass
@@ -30,9 +37,15 @@ class Request:
     body: object  # Decoded if it is JSON; None if there is none.
     status: int | None = None  # None until there is an answer.
     headers: dict = field(default_factory=dict, repr=False)
+    command: list = field(default_factory=list, repr=False)  # What a pods/exec request runs.
 
     def __iter__(self):
         return iter((self.method, self.path, self.query, self.body, self.status))
+
+    @property
+    def is_drain(self):
+        """It is a GET, as every exec is, but it changes Ray."""
+        return "raysync-drain" in self.command
 
     @property
     def resource(self):
@@ -47,6 +60,15 @@ class Reply:
     status: int
     body: object = None  # JSON, text or bytes; by default a Status, as the API server would send.
     headers: dict | None = None
+
+
+@dataclass
+class Exec:
+    stdout: str = ""
+    stderr: str = ""
+    code: int = 0
+    frames: bytes | None = None  # Sent as they are, in place of all that.
+    linger: float = 0  # Seconds before the connection closes.
 
 
 @dataclass
@@ -67,7 +89,7 @@ class Proxy:
         self.namespace = namespace
         self.kubeconfig = kubeconfig
         self.requests = []
-        self.intercept = None
+        self.intercept = self.behind = None
         self._upstream = urlsplit(sandbox.url).netloc
         self._tls = ssl.create_default_context(cafile=sandbox.ca_file)
         self._sockets = set()
@@ -105,7 +127,7 @@ class Proxy:
         return [
             request
             for request in self.requests
-            if request.method in ("POST", "PUT", "PATCH", "DELETE")
+            if (request.method in ("POST", "PUT", "PATCH", "DELETE") or request.is_drain)
             and request.resource not in ("leases", "events")
             and "dryRun" not in request.query
             and not (isinstance(request.body, dict) and request.body.get("dryRun"))
@@ -167,6 +189,7 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         url = urlsplit(self.path)
         request = Request(self.command, url.path, dict(parse_qsl(url.query)), _decode(raw), headers=dict(self.headers))
+        request.command = [value for name, value in parse_qsl(url.query) if name == "command"]
         released, intercept = self.proxy._released, self.proxy.intercept
         self.proxy.requests.append(request)
         action = intercept(request) if intercept else None
@@ -175,18 +198,20 @@ class _Handler(BaseHTTPRequestHandler):
             released.wait(action.seconds)
         if isinstance(action, Drop) or self.proxy._is_cut:
             self.close_connection = True
-        elif isinstance(action, Reply):
-            request.status = action.status
-            self.answer(action.status, {"Content-Type": "application/json", **(action.headers or {})}, _encode(action))
+            return
+        answer = action if isinstance(action, Reply | Exec) else self.proxy.behind and self.proxy.behind(request)
+        answer = answer or self.forward(raw)
+        request.status = 101 if isinstance(answer, Exec) else answer.status
+        if isinstance(action, DropReply):
+            self.close_connection = True
+        elif isinstance(answer, Exec):
+            self.upgrade(answer, released)
+        elif isinstance(answer, Reply):
+            self.answer(answer.status, {"Content-Type": "application/json", **(answer.headers or {})}, _encode(answer))
+        elif request.query.get("watch") or request.query.get("follow"):
+            self.stream(answer)
         else:
-            response = self.forward(raw)
-            request.status = response.status
-            if isinstance(action, DropReply):
-                self.close_connection = True
-            elif request.query.get("watch") or request.query.get("follow"):
-                self.stream(response)
-            else:
-                self.answer(response.status, response.headers, response.read())
+            self.answer(answer.status, answer.headers, answer.read())
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
 
@@ -195,7 +220,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.upstream = http.client.HTTPSConnection(self.proxy._upstream, context=self.proxy._tls)
             self.upstream.connect()
             self.proxy._sockets.add(self.upstream.sock)
-        self.upstream.request(self.command, self.path, raw or None, _end_to_end(self.headers))
+        upgrade = {"Connection": "Upgrade"} if "Upgrade" in self.headers else {}
+        self.upstream.request(self.command, self.path, raw or None, _end_to_end(self.headers) | upgrade)
         return self.upstream.getresponse()
 
     def answer(self, status, headers, body):
@@ -209,6 +235,15 @@ class _Handler(BaseHTTPRequestHandler):
         response.close()
         self.wfile.write(b"0\r\n\r\n")
 
+    def upgrade(self, ran, released):
+        """Headers and frames leave in one packet, as those of a quick command can."""
+        accept = hashlib.sha1((self.headers["Sec-WebSocket-Key"] + _WEBSOCKET_GUID).encode()).digest()
+        lines = ["HTTP/1.1 101 Switching Protocols", "Connection: Upgrade", "Upgrade: websocket"]
+        lines += [f"Sec-WebSocket-Accept: {base64.b64encode(accept).decode()}", "", ""]
+        self.wfile.write("\r\n".join(lines).encode() + (_frames_of(ran) if ran.frames is None else ran.frames))
+        released.wait(ran.linger)
+        self.close_connection = True
+
     def begin(self, status, headers):
         self.send_response_only(status)
         for name, value in headers.items():
@@ -217,6 +252,24 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         """Requests are recorded, so they need not be printed."""
+
+
+def frame(payload, first_byte=0x82):
+    """One WebSocket frame; by default a whole binary message."""
+    if len(payload) < 126:
+        return bytes([first_byte, len(payload)]) + payload
+    if len(payload) < 1 << 16:
+        return bytes([first_byte, 126]) + len(payload).to_bytes(2) + payload
+    return bytes([first_byte, 127]) + len(payload).to_bytes(8) + payload
+
+
+def _frames_of(ran):
+    status = {"status": "Success"}
+    if ran.code:
+        causes = [{"reason": "ExitCode", "message": str(ran.code)}]
+        status = {"status": "Failure", "reason": "NonZeroExitCode", "details": {"causes": causes}}
+    channels = enumerate((ran.stdout, ran.stderr, json.dumps(status)), start=1)
+    return b"".join(frame(bytes([number]) + text.encode()) for number, text in channels)
 
 
 def _end_to_end(headers):

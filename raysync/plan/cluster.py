@@ -9,7 +9,7 @@ from raysync.plan.desired import DesiredCluster
 from raysync.plan.diff import cluster_changes
 from raysync.plan.driver import DriverPlan
 from raysync.plan.gang.membership import gang_effect, missing_scheduler
-from raysync.plan.model import Action, Block, ClusterPlan, Reason
+from raysync.plan.model import Action, Block, ClusterPlan, GroupEffect, Reason
 from raysync.plan.preflight.checks import Preflight, preflight
 from raysync.plan.record import RecordTooLarge, next_record, only_notes_readiness, write_record
 from raysync.plan.rollout.decision import Decision, decide, drain_warnings, recheck_seconds
@@ -127,7 +127,7 @@ def _tend(
     action = Action.ADOPT if foreign else _action(context, record, decision, driver_plan)
     after = _digest(decision.cluster)
     drain_steps = [step for roll in decision.rolls for step in roll.drain_steps]
-    groups = shown.effects
+    groups = tuple(_with_leftovers(each, driver_plan) for each in shown.effects)
     if action is Action.NONE and not blocks:
         # Pods that are missing though nothing is to be done are somebody else's to make.
         groups = tuple(replace(each, create=0) if each.create else each for each in groups)
@@ -156,13 +156,18 @@ def _tend(
         ),
         recheck_seconds=recheck_seconds(decision.rolls),
         pending=_pending(wanted, decision, driver_plan, blocks),
-        bounds=shown.bounds(context.head) | decision.bounds(context.head),
+        bounds=(shown.bounds(context.head) | decision.bounds(context.head)) + driver_plan.bounds,
         ends_jobs=decision.ends_jobs,
         growth=checked.growth,
         before="" if not old else after if recorded is decision.cluster else _digest(recorded),
         after=after,
         routine=action is Action.NONE and only_notes_readiness(old, record),
     )
+
+
+def _with_leftovers(effect: GroupEffect, driver_plan: DriverPlan) -> GroupEffect:
+    names = [pod.name for pod in driver_plan.leftovers if pod.group == effect.name]
+    return replace(effect, delete=tuple(sorted([*effect.delete, *names]))) if names else effect
 
 
 def _ask_only(old: Record | None, new: Record) -> list[Step]:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from raysync.plan.model import Block, ClusterPlan, GroupEffect, ObjectEffect
+from raysync.plan.model import Block, Bounds, ClusterPlan, GroupEffect, ObjectEffect
 from raysync.plan.steps import Step
 from raysync.problems import Problem
 from raysync.render.gang.definitions import Gang
 from raysync.spec.model import Cluster, Group
+from raysync.state.pod import Pod
 from raysync.state.raycluster import LiveRayCluster
 from raysync.state.record import Driver
 
@@ -27,6 +29,10 @@ class DriverPlan:
     objects: list[ObjectEffect] = field(default_factory=list)
     pending: dict[str, Problem] = field(default_factory=dict)
     warnings: list[Problem] = field(default_factory=list)
+    # Pods that the decision counts as deleted already, and that the steps delete.
+    leftovers: list[Pod] = field(default_factory=list)
+    # Pods that may be deleted beyond those that the decision names.
+    bounds: Bounds = field(default_factory=Counter)
     # With any, no step is taken.
     blocks: list[Block] = field(default_factory=list)
 

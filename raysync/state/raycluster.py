@@ -93,6 +93,19 @@ class LiveRayCluster:
         origin = self.resource.labels.get(_ORIGIN)
         return f"a {origin}" if origin in ("RayJob", "RayService") else ""
 
+    @property
+    def cannot_create_pods(self) -> bool:
+        """The operator reports that a pod was refused, as by a quota. It then makes none for later groups either."""
+        conditions = (self.resource.body.get("status") or {}).get("conditions") or ()
+        failures = (each for each in conditions if each["type"] == "ReplicaFailure" and each["status"] == "True")
+        return any(each.get("reason", "").startswith("FailedCreate") for each in failures)
+
+    @property
+    def is_seen_by_operator(self) -> bool:
+        """False proves nothing: the operator reports a generation only when something else in its status changes."""
+        seen = (self.resource.body.get("status") or {}).get("observedGeneration")
+        return seen is not None and seen == self.resource.body["metadata"].get("generation")
+
     def mark(self, group: str, key: str = labels.HASH) -> str:
         """The hash, or another annotation, in a group's template. The operator copies it to new pods."""
         metadata = self.groups.get(group, {}).get("template", {}).get("metadata") or {}

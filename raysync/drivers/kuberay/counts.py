@@ -27,9 +27,12 @@ def suspends(context: ClusterContext, decision: Decision) -> bool:
 
 
 def group_counts(
-    context: ClusterContext, decision: Decision, group: Json, roll: Roll, victims: Collection[str]
+    context: ClusterContext, decision: Decision, group: Json, roll: Roll, victims: Collection[str], held_at: int | None
 ) -> tuple[Json, list[str]]:
-    """The group's counts, and the entries of workersToDelete that raysync will have to clear."""
+    """The group's counts, and the entries of workersToDelete that raysync will have to clear.
+
+    `held_at` is a count that may not be lowered yet.
+    """
     raycluster, name = context.raycluster, roll.goal.name
     counts = counts_of({**group, "scaleStrategy": None})
     if not raycluster:
@@ -38,8 +41,8 @@ def group_counts(
     known, live = name in raycluster.groups, counts_of(raycluster.groups.get(name, {}))
     if known and decision.cluster.autoscaling:
         counts["replicas"] = _within(live["replicas"], counts)
-    if roll.excess or (decision.cluster.suspended and not suspends(context, decision)):
-        staying = roll.goal.replicas + roll.excess
+    if held_at or roll.excess or (decision.cluster.suspended and not suspends(context, decision)):
+        staying = held_at or roll.goal.replicas + roll.excess
         counts = {
             "replicas": staying,
             "minReplicas": min(counts["minReplicas"], staying),
@@ -50,7 +53,7 @@ def group_counts(
     pods = context.workers.get(name, ())
     present, before = {pod.name for pod in pods}, raycluster.named(name)
     ours = [each for each in before if each in raycluster.ours_to_clear and each in present] + list(victims)
-    if not known or _within(counts["replicas"], counts) < _within(live["replicas"], live):
+    if not known or replicas_in_effect(counts) < replicas_in_effect(live):
         # The operator counts a terminating pod as a replica, and would delete a healthy one for it.
         ours += [pod.name for pod in pods if pod.terminating]
     theirs = [each for each in before if each not in raycluster.ours_to_clear]
@@ -66,6 +69,10 @@ def group_counts(
     if names := sorted({*kept, *ours}):
         counts["scaleStrategy"] = {"workersToDelete": before if set(before) == set(names) else names}
     return counts, ours
+
+
+def replicas_in_effect(counts: Json) -> int:
+    return _within(counts["replicas"], counts)
 
 
 def _within(replicas: int, counts: Json) -> int:

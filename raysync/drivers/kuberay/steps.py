@@ -6,6 +6,7 @@ from raysync.document import Json
 from raysync.drivers.kuberay.admission import as_written
 from raysync.drivers.kuberay.counts import counts_of, group_counts, suspends
 from raysync.drivers.kuberay.gang import additions, shortfalls
+from raysync.drivers.kuberay.lag import await_removed_groups, hold_count
 from raysync.drivers.kuberay.observing import EDITED
 from raysync.drivers.kuberay.recreate import why_operator_recreates
 from raysync.drivers.kuberay.service import update_service
@@ -53,11 +54,15 @@ def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
     update_service(context, decision.cluster, driver_plan)
     _write(context, decision, driver_plan)
     _head(context, decision, driver_plan)
-    driver_plan.steps += [delete_pod(pod, Stage.REMOVE, pod.group) for pod in _overlooked(context)]
+    for pod in _overlooked(context):
+        driver_plan.steps.append(delete_pod(pod, Stage.REMOVE, pod.group))
+        driver_plan.leftovers.append(pod)
+        driver_plan.bounds[pod.group, pod.hash] += 1
     for roll in decision.rolls:
         if not roll.goal.target:
             # The operator leaves a removed group's pods behind.
             driver_plan.steps += [delete_pod(pod, Stage.REMOVE, roll.goal.name) for pod in roll.remove]
+    await_removed_groups(context, decision, driver_plan)
     return driver_plan
 
 
@@ -82,16 +87,19 @@ def _write(context: ClusterContext, decision: Decision, driver_plan: DriverPlan)
             counts |= {name: counts_of(raycluster.groups[name])} if name in raycluster.groups else {}
             deleting += [each for each in raycluster.named(name) if each in raycluster.ours_to_clear]
             continue
+        if held_at := hold_count(context, decision, roll, driver_plan):
+            # At that count the operator would replace them.
+            victims = []
         ending += victims
         # The operator empties a suspended group by itself, and never reads its list.
         by_operator = suspend or (groups[name].get("suspend") and not roll.excess)
         counts[name], ours = group_counts(
-            context, decision, groups[name], roll, [p.name for p in victims if not by_operator]
+            context, decision, groups[name], roll, [p.name for p in victims if not by_operator], held_at
         )
         deleting += ours
         if ours:
             cause = roll.pending or f"group {name} waits for {count(len(ours), 'pod')} to go"
-            driver_plan.pending[name] = Problem(cause, "" if undeleted.isdisjoint(ours) else _OPERATOR_DOWN)
+            driver_plan.pending.setdefault(name, Problem(cause, "" if undeleted.isdisjoint(ours) else _OPERATOR_DOWN))
     step = write_step(shape, context.options.owner, counts, suspend, deleting, additions(context, decision))
     if not step:
         if ending:

@@ -51,7 +51,8 @@ def decide_head(context: ClusterContext, cluster: Cluster, full_restart_reason: 
     with_workers = (f"all workers are replaced with the head, at once: {why_workers_go}",) if workers else ()
     # Without lasting consent, a run that finds the old head still there judges it afresh: a job may have started.
     unasked = HeadDecision(None, Replacement(target.hash, uids, False) if uids else None, with_workers)
-    match consent.to_replace_head(context, cluster, workers):
+    has_earlier_consent = earlier and earlier.head_hash == target.hash and _awaits_new_head(context, earlier)
+    match HeadConsent.GIVEN if has_earlier_consent else consent.to_replace_head(context, cluster, workers):
         case HeadConsent.NOT_NEEDED if head and head.alive:
             state = "Pending" if head.lifecycle is Lifecycle.PENDING else "crash-looping"
             return replace(unasked, notes=(f"no consent is needed to replace a head that is {state}", *with_workers))
@@ -77,7 +78,16 @@ def _under_way(context: ClusterContext) -> Replacement | None:
     replacing = context.record.replacing if context.record else None
     if replacing and any(pod.uid in replacing.uids and (pod.is_head or not pod.terminating) for pod in context.pods):
         return replacing
-    return None
+    return replacing if replacing and _awaits_new_head(context, replacing) else None
+
+
+def _awaits_new_head(context: ClusterContext, replacing: Replacement) -> bool:
+    """An operator that is a write behind makes the old head again, so consent lasts until the new one exists."""
+    head, recorded = context.head, context.recorded
+    in_force = recorded is not None and recorded.head.template.hash == replacing.head_hash
+    if not (replacing.consented and in_force and context.driver.replaces_failed_pods_unseen(context)):
+        return False
+    return not head or replacing.head_hash not in (head.marked_hash, head.hash)
 
 
 def _why_workers_go(old: Cluster | None, new: Cluster) -> str | None:

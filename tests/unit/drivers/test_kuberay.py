@@ -69,7 +69,7 @@ def test_a_roll_names_no_victim_before_the_write_that_brings_the_new_template(si
         ("2Gi", 4, 1),
     ]
     assert sorted(name for each in written for name in victims(each)) == old == deleted(sim)
-    assert not [step for step in steps if step.kind == POD]
+    assert {step.verb for step in steps if step.kind == POD} == {Verb.DRAIN}
     assert memories(sim, "workers") == ["2Gi"] * 4
     assert victims(stored_group(sim.raycluster)) == []
 

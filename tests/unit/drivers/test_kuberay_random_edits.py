@@ -9,7 +9,8 @@ import pytest
 
 from raysync.spec import HEAD
 from tests.support.edits import edited, first_shape
-from tests.support.simulator import BeyondThePlan, Simulator
+from tests.support.simulator import BeyondThePlan
+from tests.unit.drivers.test_kuberay_lag import lagging_simulator, named_pods
 from tests.unit.plan.test_random_edits import CONSENT, FAULTS, assert_converged, assert_within, ready_replicas
 
 # A few keep `make unit` quick. Ask for more after changing the driver.
@@ -17,7 +18,7 @@ SEEDS = range(int(os.environ.get("RAYSYNC_SIMULATOR_SEEDS", "8")))
 
 
 def running(shape, seed):
-    sim = Simulator(driver="kuberay", lag=random.Random(seed))
+    sim = lagging_simulator(random.Random(seed))
     sim.up(shape.manifest)
     return sim
 
@@ -127,15 +128,16 @@ def test_broken_edits_lost_pods_and_crashes_end_no_work_and_are_recovered_from(s
         for pod in sim.pods():
             if rng.random() < 0.08 and not pod.is_head:
                 rng.choice((sim.evict, sim.lose))(pod.name)
-        sim.settle()
-        takes_work = [pod for pod in sim.pods() if pod.ready and not pod.is_head and pod.name not in sim.ray.cordoned]
+        leaving = sim.ray.cordoned | named_pods(sim)
+        takes_work = [pod for pod in sim.pods() if pod.ready and not pod.is_head and pod.name not in leaving]
         sim.busy = {pod.name for pod in takes_work if rng.random() < 0.2}
         before, working = sim.uids(), {sim.uids()[name] for name in sim.busy}
         first = sim.commit(shape.manifest).plan()
+        # The last run handed these to the operator, which deletes them whatever this one does.
+        handed_over = named_pods(sim) - {pod.name for step in first.steps for pod in step.ends}
+        before = {name: uid for name, uid in before.items() if name not in handed_over}
         sim.deleted.clear()
         list(islice(unhurried_rounds(sim, rng), rng.choice((None, None, rng.randint(1, 8)))))
-        # The operator catches up before the next edit. test_kuberay_lag shows what it costs if it does not.
-        sim.settle()
 
         assert working <= set(sim.uids().values())
         assert_within(sim, first, before)

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.edits import edited, first_shape
 from tests.support.simulator import Simulator, in_order
+from tests.unit.drivers.test_kuberay_lag import lagging_simulator, named_pods
 from tests.unit.plan.test_random_edits import assert_converged
 
 SEEDS = range(int(os.environ.get("RAYSYNC_SIMULATOR_SEEDS", "12")))
@@ -21,9 +22,13 @@ def a_second_of_sync(sim, rng):
         sim.forget()
     for step in steps:
         sim.take(step)
+        if sim.operator:
+            sim.operator.notice()
     if sim.operator:
         sim.operator.take_turn()
-    for name in sorted(sim.ray.left & set(sim.names())):
+    # An operator that lags is still quicker than a liveness probe. docs/kuberay.md says what one that is down costs.
+    handed_over = named_pods(sim) if sim.operator else set()
+    for name in sorted(sim.ray.left & set(sim.names()) - handed_over):
         if rng.random() < 0.05:
             sim.ray.restart(name)
     sim.tick(lambda _: rng.random() < 0.7)
@@ -32,7 +37,8 @@ def a_second_of_sync(sim, rng):
 @pytest.mark.parametrize("driver", ["direct", "kuberay"])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_pod_goes_while_ray_has_work_on_it(driver, seed):
-    rng, sim = random.Random(seed), Simulator(driver)
+    rng = random.Random(seed)
+    sim = lagging_simulator(random.Random(seed)) if driver == "kuberay" else Simulator(driver)
     shape = first_shape(rng)
     sim.up(shape.manifest)
     ray = sim.ray

@@ -88,11 +88,15 @@ def why_failed(evidence: Evidence, pod: Sighting, container: Container) -> Cause
         return cause(Code.OUT_OF_MEMORY, summary, shown[:1], "Give it more memory.", final=repeated)
     if known := joining.lacks_ray(container, lines) or logged_mismatch(lines):
         return known
+    is_worker = container.name == pod.ray.name and not pod.pod.is_head
+    if is_worker and (followed := joining.followed_its_head_down(evidence, pod)):
+        return followed
+    if is_worker and joining.may_owe_restarts_to_its_head(evidence, pod):
+        repeated = False
     if not lines and container.name == pod.ray.name and (likely := likely_mismatch(evidence, pod, final=repeated)):
         return likely
     if probe := missing_probe_tool(evidence, pod, container):
         return probe
-    is_worker = container.name == pod.ray.name and not pod.pod.is_head
     if is_worker and (unjoined := joining.why_ray_cannot_join(evidence, pod, lines)):
         return unjoined
     step = f"Run: kubectl logs -n {pod.key.namespace} {pod.key.name} -c {container.name}"

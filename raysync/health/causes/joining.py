@@ -31,6 +31,8 @@ _GRACE_SECONDS = 35
 _ATTEMPT_SECONDS = 60
 # The operator's check discards its errors for this long.
 _MUTE_SECONDS = 120
+# A raylet gives up on a lost head after a minute, and its probes take about as long to fail.
+_ORPHAN_SECONDS = 120
 _POLICY = "Check NetworkPolicies and firewalls. Under a service mesh, init containers may have no network."
 _RESTORE = "Apply the cluster again. If KubeRay made the Service, delete it, and the operator makes it anew."
 _WAITS = cause(Code.WAITING_FOR_HEAD, "waiting for the head")
@@ -71,13 +73,7 @@ def why_ray_cannot_join(evidence: Evidence, pod: Sighting, lines: list[str]) -> 
         orphaned = not head or any(_RAY_ENDED in line for line in lines)
         return _WAITS if complaints or (orphaned and pod.ray.failure) else None
     if _outlived_its_head(evidence, pod, head):
-        summary = "it lost its head, which has restarted, and joins again once it restarts too"
-        return cause(
-            Code.NOT_JOINED,
-            summary,
-            [f"the head has been ready for {duration(evidence.age(head.since('Ready')))}"],
-            "Wait a minute or two, or delete the pod.",
-        )
+        return _lost_its_head(evidence, head)
     given = pod.start_option("address").rpartition(":")[2]
     port = int(given) if given.isdecimal() else None
     if bad := _wrong_port(head, port, complaints[-1:]):
@@ -92,11 +88,53 @@ def why_ray_cannot_join(evidence: Evidence, pod: Sighting, lines: list[str]) -> 
     return _from_log(evidence, pod, pod.ray, port, lines)
 
 
+def followed_its_head_down(evidence: Evidence, pod: Sighting) -> Cause | None:
+    """For a worker whose Ray container has failed. Its log is no guide: a probe may have killed it without a word."""
+    head, run = evidence.head, pod.ray.failure
+    if head and not _is_newer(head, pod):
+        return None
+    if not head or not head.pod.ready:
+        return _WAITS
+    ready_for = evidence.age(head.since("Ready"))
+    began_without_it = evidence.age(run.get("startedAt")) > ready_for
+    ended_soon_after = ready_for - evidence.age(run.get("finishedAt")) < _ORPHAN_SECONDS
+    return _lost_its_head(evidence, head) if began_without_it and ended_soon_after else None
+
+
+def may_owe_restarts_to_its_head(evidence: Evidence, pod: Sighting) -> bool:
+    """Its restart count includes the time without a head, so only failing for a while under the new one is a loop."""
+    head = evidence.head
+    if not head or not head.pod.ready or not _is_newer(head, pod):
+        return False
+    return evidence.age(head.since("Ready")) - evidence.age(pod.ray.failure.get("startedAt")) < _ORPHAN_SECONDS
+
+
+def _is_newer(head: Sighting, worker: Sighting) -> bool:
+    """Whether the head was replaced or restarted after the worker first started, or does not run at all."""
+    waits = (each.state("terminated").get("finishedAt") for each in worker.containers if each.is_wait)
+    first_started: str = next(waits, None) or worker.pod.created_at
+    return not head.ray.state("running") or first_started < _renewed_at(head)
+
+
+def _renewed_at(head: Sighting) -> str:
+    return str(head.ray.state("running").get("startedAt", "")) if head.ray.restarts else head.pod.created_at
+
+
+def _lost_its_head(evidence: Evidence, head: Sighting) -> Cause:
+    how = "has restarted" if head.ray.restarts else "was replaced"
+    return cause(
+        Code.NOT_JOINED,
+        f"it lost its head, which {how}, and joins again once it restarts too",
+        [f"the head has been ready for {duration(evidence.age(head.since('Ready')))}"],
+        "Wait a minute or two, or delete the pod.",
+    )
+
+
 def _outlived_its_head(evidence: Evidence, pod: Sighting, head: Sighting) -> bool:
     cluster, run = evidence.context.recorded, pod.ray.failure or pod.ray.state("running")
     if cluster and cluster.fault_tolerant:
         return False
-    renewed: str = head.ray.state("running").get("startedAt", "") if head.ray.restarts else head.pod.created_at
+    renewed = _renewed_at(head)
     return str(run.get("startedAt", renewed)) < renewed <= str(run.get("finishedAt", renewed))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from raysync.drivers.planning import context_of
 from raysync.health.diagnosis import diagnose
 from raysync.health.evidence import Evidence, PodLookups
+from raysync.health.leaving import is_being_moved, leaving_workers
 from raysync.health.model import Code, GroupHealth, Health, State, cause
 from raysync.health.timeline import timeline_of
 from raysync.plan.context import ClusterContext
@@ -36,22 +37,23 @@ def assess(
     ask_ray: bool,
     timeline: bool = False,
 ) -> Health:
-    context, owner = _context(key, observed, lookups), owner_of(observed)
+    context, owner = recorded_context(key, observed, lookups), owner_of(observed)
     record, cluster = context.record, context.recorded
     groups, missing = _groups(context)
     evidence = Evidence(context, pod_lookups)
     causes = diagnose(evidence, missing, ask_ray)
     if isinstance(observed.record, UnreadableRecord):
         causes.insert(0, cause(Code.CONFLICT, observed.record.problem.cause, (), observed.record.problem.remedy))
-    outdated = {pod.name for pod in context.pods if _is_outdated(context, pod.group, pod.hash)}
+    moving = {pod.name for pod in context.pods if not pod.terminating and is_being_moved(context, pod)}
+    going = moving | {pod.name for pod in context.pods if _is_outdated(context, pod.group, pod.hash)}
     # A pod that is about to be replaced is no reason to give up.
-    causes = [replace(each, final=False) if each.pods and outdated.issuperset(each.pods) else each for each in causes]
+    causes = [replace(each, final=False) if each.pods and going.issuperset(each.pods) else each for each in causes]
     if any(each.is_fault for each in causes):
         state = State.DEGRADED
     elif cluster and cluster.suspended and not any(pod.alive for pod in context.pods):
         state = State.SUSPENDED
     else:
-        settled = all(each.ready >= each.wanted and not each.outdated for each in groups)
+        settled = not moving and all(each.ready >= each.wanted and not each.outdated for each in groups)
         state = State.READY if settled and not (cluster and cluster.suspended) else State.PROGRESSING
     drawn = timeline_of(evidence) if timeline else None
     notes = [f"not seen: {', '.join(evidence.unseen)}"] if evidence.unseen else []
@@ -68,12 +70,14 @@ def assess(
         approved=bool(record and record.approved_request),
         groups=tuple(groups),
         causes=tuple(causes),
+        leaving=tuple(leaving_workers(context)) if ask_ray else (),
         timeline=drawn,
         notes=tuple(notes),
     )
 
 
-def _context(key: Key, observed: ObservedCluster, lookups: Lookups) -> ClusterContext:
+def recorded_context(key: Key, observed: ObservedCluster, lookups: Lookups) -> ClusterContext:
+    """The cluster as planning would find it if Git said what the record does."""
     spec = observed.record.cluster if isinstance(observed.record, Record) else None
     if not spec and observed.raycluster and not any(pod.direct for pod in observed.pods):
         spec = LiveRayCluster(observed.raycluster).cluster

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from raysync.health.causes import containers, joining
+from raysync.health.causes.draining import drain_faults
 from raysync.health.causes.gang import why_gang_waits
 from raysync.health.causes.missing_pods import why_missing
 from raysync.health.causes.scheduling import why_unscheduled
@@ -29,7 +30,9 @@ def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_r
         alike: dict[Hashable, list[Sighting]] = {}
         # The oldest speaks for its like, as it has had the longest to show what is wrong.
         for each in sorted(evidence.sightings, key=lambda each: each.pod.created_at):
-            if each.pod.overdue(evidence.now) or not (each.pod.ready or each.pod.terminating):
+            # Once its raylet has left, a cordoned worker fails its probes and may restart before it is deleted.
+            is_leaving = each.pod.terminating or each.pod.cordoned
+            if each.pod.overdue(evidence.now) or not (each.pod.ready or is_leaving):
                 alike.setdefault(_look(each), []).append(each)
         found += [_placed(_examine(evidence, pods[0]), pods) for pods in alike.values()]
     # Where a pod is missing because the old one is not gone, that is the cause.
@@ -38,7 +41,7 @@ def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_r
         blamed = [HEAD] if HEAD in missing else [name for name, (_, number) in missing.items() if number > stuck[name]]
         found += [replace(why_missing(evidence, *missing[name]), groups=(name,)) for name in blamed]
     if ask_ray:
-        found += _unjoined(evidence)
+        found += [*_unjoined(evidence), *drain_faults(evidence)]
     return _rooted(_merged(found))
 
 
@@ -128,7 +131,7 @@ def _stuck(evidence: Evidence, pod: Sighting) -> Cause:
 
 def _unjoined(evidence: Evidence) -> list[Cause]:
     context = evidence.context
-    workers = [pod for pod in context.pods if pod.ready and pod.alive and not pod.is_head]
+    workers = [pod for pod in context.pods if pod.ready and pod.alive and not pod.is_head and not pod.cordoned]
     if not workers or not (context.head and context.head.ready):
         return []
     activity = context.work.activity

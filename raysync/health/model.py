@@ -54,6 +54,8 @@ class Code(StrEnum):
     VERSION_MISMATCH = "version-mismatch"
     PROBE_TOOL = "probe-tool-missing"
     NOT_JOINED = "not-joined"
+    WORK_ON_CORDONED = "work-on-cordoned-worker"
+    DRAIN_STALLED = "drain-stalled"
     LOST_NODE = "lost-node"
     STUCK_TERMINATING = "stuck-terminating"
     UNKNOWN = "unknown"
@@ -89,8 +91,12 @@ class Cause:
         return Problem(self.headline + shown, self.next_step)
 
 
+def safe_line(text: str) -> str:
+    return one_line(mask_text(printable(text[:2000])), 400)
+
+
 def cause(code: Code, summary: str, evidence: Iterable[str] = (), next_step: str = "", *, final: bool = False) -> Cause:
-    lines = (one_line(mask_text(printable(line[:2000])), 400) for line in evidence)
+    lines = map(safe_line, evidence)
     return Cause(
         code, one_line(mask_text(printable(summary)), 400), tuple(filter(None, lines)), one_line(next_step), final
     )
@@ -148,6 +154,28 @@ class GroupHealth:
     outdated: int
 
 
+class Leaving(StrEnum):
+    """How far a worker that has to go has come. Programs may match on these."""
+
+    # Its work keeps it until that ends, or somebody consents.
+    HELD = "held"
+    # It is cordoned in Ray, and leaves when its work is done.
+    DRAINING = "draining"
+    WAITING = "waiting"
+
+
+@dataclass(frozen=True, slots=True)
+class LeavingWorker:
+    pod: str
+    group: str
+    state: Leaving
+    work: tuple[str, ...] = ()
+    # When it was cordoned in Ray.
+    cordoned_at: datetime | None = None
+    # The cordoned Kubernetes node that it has to leave.
+    cordoned_node: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Health:
     key: Key
@@ -161,6 +189,7 @@ class Health:
     approved: bool = False
     groups: tuple[GroupHealth, ...] = ()
     causes: tuple[Cause, ...] = ()
+    leaving: tuple[LeavingWorker, ...] = ()
     timeline: Timeline | None = None
     # What could not be looked at.
     notes: tuple[str, ...] = ()

@@ -1,22 +1,26 @@
 """Lets a blocked change through once, or takes that approval back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 from raysync.engine.lookups import ApiLookups
+from raysync.health.assess import recorded_context
+from raysync.health.leaving import leaving_workers
+from raysync.health.model import safe_line
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.operations.annotate_record import annotate_record
 from raysync.operations.find_record import find_record
 from raysync.operations.inputs import AppOptions, ConnectionOptions
+from raysync.plan.context import ClusterContext
 from raysync.plan.model import APPROVABLE, Reason
-from raysync.plan.work import Work
 from raysync.problems import Failure
 from raysync.spec.model import Key
 from raysync.state import labels
-from raysync.state.kinds import POD
-from raysync.state.pod import pod_from
-from raysync.state.record import Record
+from raysync.state.record import Record, Request
+from raysync.status.query import StatusQuery
+from raysync.text import some
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +38,8 @@ class BlockedChange:
     summary: str
     changes: tuple[str, ...]
     replaces_head: bool
-    running_work: str
+    # What the approval would end, in lines for people.
+    running_work: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +61,7 @@ def approve(request: ApproveRequest, confirm: Callable[[BlockedChange], bool]) -
         blocked.summary,
         tuple(blocked.changes),
         replaces_head=blocked.code == Reason.HEAD,
-        running_work=_running_work(client, record),
+        running_work=_running_work(client, record, blocked),
     )
     if not confirm(change):
         raise Failure("not confirmed, so nothing was approved")
@@ -74,15 +79,32 @@ def withdraw_approval(request: ApproveRequest) -> Key:
     return record.key
 
 
-def _running_work(client: Client, record: Record) -> str:
-    try:
-        listed = client.list_of(POD, record.key.namespace, labelSelector=f"{labels.RAY_CLUSTER}={record.key.name}")
-    except ApiError as error:
-        return f"what is running is not known: {error.message}"
-    pods = list(map(pod_from, listed))
-    work = Work(
-        ApiLookups(client), record.cluster, next((pod for pod in pods if pod.is_head and pod.alive), None), pods, False
-    )
-    if running := work.summary():
-        return f"at stake: {running}"
-    return "nothing is running" if work.confirmed else f"what is running is not known: {work.activity.reason}"
+def _running_work(client: Client, record: Record, blocked: Request) -> tuple[str, ...]:
+    query = StatusQuery(client, record.key.namespace, record.owner.state_namespace, None, str(record.key))
+    with closing(query.informers):
+        try:
+            query.find()
+        except ApiError as error:
+            return (f"what is running is not known: {error.message}",)
+        observed = query.informers.observe(record.key)
+    # The record that was shown, even if sync has written another since.
+    context = recorded_context(record.key, replace(observed, record=record), ApiLookups(client))
+    # Suspending ends the head too, and with it every job.
+    ends_only_workers = blocked.code == Reason.BUSY and not record.cluster.suspended
+    if ends_only_workers:
+        at_stake, none_at_stake = _work_by_pod(context), "Ray lists no work on the pods that have to go"
+    else:
+        running = context.work.summary()
+        at_stake, none_at_stake = (f"at stake: {running}",) if running else (), "nothing is running"
+    if at_stake:
+        return at_stake
+    if not context.work.confirmed:
+        return (f"what is running is not known: {context.work.activity.reason}",)
+    return (none_at_stake,)
+
+
+def _work_by_pod(context: ClusterContext) -> tuple[str, ...]:
+    # A worker may be held for a job that runs elsewhere, which this approval would not end.
+    busy = {worker.pod for worker in leaving_workers(context) if worker.work}
+    work_by_pod = {pod.name: context.work.on(pod) for pod in context.pods if pod.name in busy}
+    return tuple(safe_line(f"at stake on {name}: {some(list(work), 10)}") for name, work in work_by_pod.items() if work)

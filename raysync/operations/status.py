@@ -76,8 +76,13 @@ def _changes(
 
 
 def _gist(status: Status) -> object:
-    """A status without what differs at every look: the time, the evidence and the age of each Lease."""
+    """A status without what differs at every look: the time, the evidence, the work and the age of each Lease."""
     clusters = [
-        replace(each, causes=tuple(replace(cause, evidence=()) for cause in each.causes)) for each in status.clusters
+        replace(
+            each,
+            causes=tuple(replace(cause, evidence=()) for cause in each.causes),
+            leaving=tuple(replace(worker, work=()) for worker in each.leaving),
+        )
+        for each in status.clusters
     ]
     return clusters, [each.identity for each in status.leases]

@@ -8,6 +8,7 @@ from raysync.report.health_text import (
     consent,
     group_name,
     lease_text,
+    leaving_texts,
     origin,
     reach,
     row_name,
@@ -83,6 +84,7 @@ def _cluster(health: Health) -> _Markup:
         _tag("p", f"{health.driver} driver, {origin(health)}", kind="quiet"),
         _tag("table", header, rows),
         _blocked(health),
+        _leaving(health),
         map(_cause, health.causes),
         _timeline(health.timeline) if health.timeline else "",
         (_tag("p", note, kind="quiet") for note in health.notes),
@@ -95,6 +97,12 @@ def _blocked(health: Health) -> str:
     step = _tag("p", consent(health)) if consent(health) else ""
     heading = _tag("p", _tag("b", f"Blocked change: {blocked.summary}"))
     return _tag("div", heading, _lines(blocked.changes), step, kind="cause")
+
+
+def _leaving(health: Health) -> str:
+    if not (texts := leaving_texts(health)):
+        return ""
+    return _tag("div", _tag("p", _tag("b", "Pods that have to go")), _lines(texts), kind="cause")
 
 
 def _lines(lines: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """Health for programs. Keys may be added within a format version, and none is removed or changes its meaning."""
 
 from raysync.document import Json
-from raysync.health.model import Cause, Health, Status, Timeline
+from raysync.health.model import Cause, Health, LeavingWorker, Status, Timeline
 from raysync.report.plan_json import revision_json
 
 FORMAT = 1
@@ -43,6 +43,7 @@ def _cluster(health: Health) -> Json:
             for each in health.groups
         ],
         "causes": list(map(_cause, health.causes)),
+        "leaving": list(map(_leaving, health.leaving)),
         "timeline": health.timeline and _timeline(health.timeline),
         "notes": list(health.notes),
     }
@@ -59,6 +60,17 @@ def _cause(cause: Cause) -> Json:
         "groups": cause.groups,
         "pods": cause.pods,
         "waitingWorkers": cause.waiting,
+    }
+
+
+def _leaving(worker: LeavingWorker) -> Json:
+    return {
+        "pod": worker.pod,
+        "group": worker.group,
+        "state": worker.state,
+        "work": worker.work,
+        "cordonedAt": worker.cordoned_at and worker.cordoned_at.isoformat(timespec="seconds"),
+        "cordonedNode": worker.cordoned_node,
     }
 
 

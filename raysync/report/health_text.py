@@ -1,8 +1,9 @@
 """Health for people, in a terminal."""
 
 from collections.abc import Iterator
+from datetime import UTC
 
-from raysync.health.model import Cause, Health, Holder, Phase, Row, State, Status, Timeline
+from raysync.health.model import Cause, Health, Holder, Leaving, LeavingWorker, Phase, Row, State, Status, Timeline
 from raysync.plan.model import APPROVABLE
 from raysync.report.lines import Line, Tone
 from raysync.spec.model import HEAD
@@ -12,6 +13,7 @@ _INDENT = "    "
 _TONES = {State.READY: Tone.GOOD, State.PROGRESSING: Tone.CHANGE, State.DEGRADED: Tone.BAD, State.SUSPENDED: Tone.QUIET}
 _GLYPHS = {Phase.NODE: ".", Phase.PULL: "=", Phase.HEAD: "~", Phase.START: "#"}
 _AXIS = 50
+_MOST_IDLE_NAMES = 10
 _SILENT_SECONDS = 30
 
 
@@ -77,6 +79,30 @@ def reach(cause: Cause) -> str:
     return "; ".join(parts)
 
 
+def leaving_texts(health: Health) -> list[str]:
+    """One line for each worker, but a single one for all that have nothing to tell but their name."""
+    texts, idle = [], []
+    for worker in health.leaving:
+        if worker.state is Leaving.WAITING and not worker.work and not worker.cordoned_node:
+            idle.append(worker.pod)
+        else:
+            texts.append(_leaving_text(worker))
+    if idle:
+        waiting = "is waiting for its turn" if len(idle) == 1 else "are waiting for their turn"
+        texts.append(f"{some(idle, _MOST_IDLE_NAMES)} {waiting}")
+    return texts
+
+
+def _leaving_text(worker: LeavingWorker) -> str:
+    where = f" on the cordoned node {worker.cordoned_node}" if worker.cordoned_node else ""
+    state = "waiting for its turn" if worker.state is Leaving.WAITING else str(worker.state)
+    if worker.cordoned_at:
+        cordoned = ", and cordoned" if worker.state is Leaving.HELD else ""
+        state += f"{cordoned} since {worker.cordoned_at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    work = f": {some(list(worker.work))}" if worker.work else ""
+    return f"{worker.pod}{where} is {state}{work}"
+
+
 def _cluster(health: Health) -> Iterator[Line]:
     yield Line(f"{health.key}  {state_text(health)}  ({health.driver})  {origin(health)}", _TONES[health.state])
     width = max(len(group_name(group.name)) for group in health.groups) + 2
@@ -88,6 +114,7 @@ def _cluster(health: Health) -> Iterator[Line]:
         yield from (Line(f"{_INDENT * 2}{change}") for change in health.blocked.changes[:5])
         if step := consent(health):
             yield Line(f"{_INDENT * 2}next: {step}")
+    yield from (Line(f"{_INDENT}leaving: {text}", Tone.CHANGE) for text in leaving_texts(health))
     for cause in health.causes:
         yield Line(
             f"{_INDENT}{'cause' if cause.is_fault else 'now'}: {cause.headline}",

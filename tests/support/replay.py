@@ -11,6 +11,7 @@ from raysync.health.assess import assess
 from raysync.plan.lookups import Admission, DryRun, Forbidden
 from raysync.spec.model import HEAD, Key
 from raysync.state.activity import Activity, Answer, RayNode
+from raysync.state.drain import Raylet, RayletState
 from raysync.state.kinds import POD, RAYCLUSTER, RECORD, SERVICE
 from raysync.state.labels import Owner
 from raysync.state.record import Driver, Record
@@ -99,6 +100,12 @@ class Frame:
         if addresses := self.objects["ray"].get("nodes"):
             return Activity(nodes=tuple(RayNode(frozenset({each})) for each in addresses))
         return Activity(Answer.FAILED, "no answer")
+
+    def raylets(self, pods, _max_age):
+        return {pod.uid: Raylet(RayletState.UNREACHABLE, reason="a replay") for pod in pods}
+
+    def drain_refusal(self, _pod):
+        return None
 
     def get(self, kind, key):
         return next((object_from(raw) for raw in self.listing(kind) if raw["metadata"]["name"] == key.name), None)

@@ -47,7 +47,7 @@ def _show_and_confirm(change: "BlockedChange", yes: bool) -> bool:
     lines += [Line(f"    {each}") for each in change.changes]
     if change.replaces_head:
         lines.append(Line("    a new head ends running jobs", Tone.CHANGE))
-    console.show([*lines, Line(f"    {change.running_work}", Tone.CHANGE)])
+    console.show([*lines, *(Line(f"    {each}", Tone.CHANGE) for each in change.running_work)])
     if yes:
         return True
     if not sys.stdin.isatty():

@@ -70,7 +70,7 @@ class FakeRay:
         if resource == "tasks":
             busy = filter(self._has_task, self._nodes())
             return [{"node_id": _name(pod), "type": "NORMAL_TASK", "name": "step"} for pod in busy]
-        if resource == "placement_groups" and state in (None, "CREATED"):
+        if resource == "placement_groups":
             group = {"placement_group_id": "01", "name": "trainers", "state": "CREATED"}
             return [group | {"bundles": [{"node_id": name, "unit_resources": {"CPU": 1}}]} for name in self.bundles]
         return []

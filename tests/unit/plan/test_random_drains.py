@@ -26,12 +26,12 @@ def a_second_of_sync(sim, rng):
             sim.operator.notice()
     if sim.operator:
         sim.operator.take_turn()
-    # An operator that lags is still quicker than a liveness probe. docs/kuberay.md says what one that is down costs.
+    # An operator that lags is still quicker than Ray's start. docs/kuberay.md says what one that is down costs.
     handed_over = named_pods(sim) if sim.operator else set()
     for name in sorted(sim.ray.left & set(sim.names()) - handed_over):
         if rng.random() < 0.05:
             sim.ray.restart(name)
-    sim.tick(lambda _: rng.random() < 0.7)
+    sim.tick(lambda pod: rng.random() < 0.7 and (pod.terminating or pod.name not in handed_over))
 
 
 @pytest.mark.parametrize("driver", ["direct", "kuberay"])

@@ -34,7 +34,7 @@ class AtWrite:
 
 
 def _target(request):
-    return request.method, request.path, request.body.get("metadata", {}).get("name")
+    return request.method, request.path, (request.body or {}).get("metadata", {}).get("name")
 
 
 def is_list(request):

@@ -54,10 +54,11 @@ def test_after_any_fault_the_next_run_finishes_the_change_safely(prepared, name,
         trial.apply(expect=0)
         # The Lease is taken and released in the same way whatever the change.
         possible = cases(trial.proxy, with_lease=name == "create")
+        assert (("kill", "drain 2") in possible) == change.under_tasks
         # Deleted pods take a moment to go, and the garbage collector may be yet to learn of the CRD.
         eventually(lambda: len(trial.kube.list("pods", trial.namespace)) == pods_in(change.after), 90)
         wanted = trial.state()
-        assert not trial.witness.violations()
+        assert not trial.violations()
 
     def attempt(case):
         """Says whether the fault was injected. A run that missed it must end well too."""
@@ -70,7 +71,7 @@ def test_after_any_fault_the_next_run_finishes_the_change_safely(prepared, name,
             with suppress(AssertionError):  # The comparison below says more.
                 eventually(lambda: trial.state() == wanted, 15)
             assert trial.state() == wanted
-            assert not trial.witness.violations()
+            assert not trial.violations()
             return hit
 
     chosen = choose(possible, random.Random(f"{SEED} {name} {driver}"))

@@ -11,6 +11,7 @@ from tests.integration.faults.writes import record_in
 from tests.support.kube import KubeError
 from tests.support.manifests import as_yaml
 from tests.support.proxy import Proxy
+from tests.support.ray import FakeRay
 from tests.support.stand_in import reconcile
 
 LEASE = "raysync-default"
@@ -30,6 +31,7 @@ class Trial(ExitStack):
         self.callback(kube.request, "DELETE", f"/api/v1/namespaces/{self.namespace}/pods", {"gracePeriodSeconds": 0})
         self.proxy = self.enter_context(closing(Proxy(sandbox, self.namespace, directory / self.namespace)))
         self.witness = self.enter_context(closing(Witness(sandbox, kube, self.namespace)))
+        self.ray = FakeRay(kube, self.namespace)
         if driver == "kuberay":
             stopped = threading.Event()
             operator = threading.Thread(target=self._operate, args=(stopped,), daemon=True)
@@ -43,6 +45,9 @@ class Trial(ExitStack):
         if self.change.before:
             self._source.write_text(as_yaml(*self.change.before))
             self.apply(expect=0)
+        if self.change.under_tasks:
+            self.proxy.behind, self.ray.has_exec = self.ray, True
+            self.ray.start_stream(task_seconds=0.5)
         self.when_prepared = self._version()
         self._source.write_text(as_yaml(*self.change.after))
         self.proxy.clear()
@@ -60,6 +65,9 @@ class Trial(ExitStack):
         self.proxy.intercept = None
         assert expect in (None, result.code), f"apply exited with {result.code}\n{result.out}{result.err}"
         return result
+
+    def violations(self):
+        return [*self.witness.violations(), *(f"{name} was deleted while Ray had work on it" for name in self.ray.lost)]
 
     def free_lease(self):
         """In place of the 15 s for which the next run would wait."""

@@ -11,7 +11,8 @@ SECOND_WRITE = "the second write"
 
 
 def is_write(request):
-    return request.method != "GET" and request.resource != "events" and "dryRun" not in request.query
+    changes_something = request.method != "GET" or request.is_drain
+    return changes_something and request.resource != "events" and "dryRun" not in request.query
 
 
 def record_in(secret):
@@ -33,11 +34,12 @@ class WriteNames:
         return [*names, SECOND_WRITE] if self._total == 2 else names
 
     def _numbered(self, request):
-        """Such as "DELETE pods 2". A write that lost a race is made again, under the same number."""
-        earlier = self._earlier[request.method, request.resource]
+        """Such as "DELETE pods 2" or "drain 1". A write that lost a race is made again, under the same number."""
+        what = "drain" if request.is_drain else f"{request.method} {request.resource}"
+        earlier = self._earlier[what]
         number = 1 + sum(each.status != 409 for each in earlier)
         earlier.append(request)
-        return f"{request.method} {request.resource} {number}"
+        return f"{what} {number}"
 
 
 def points_among(writes):

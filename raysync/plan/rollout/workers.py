@@ -52,6 +52,10 @@ def _roll(goal: Goal, members: Members, work: Work, draining: Draining) -> Roll:
     rolling = bool(members.outdated) or (goal.began_with is not None and unfinished)
     surged = max(0, len(members.current) + len(old_staying) + add + heal - goal.replicas) if goal.surge else 0
     no_longer_held = [pod for pod in pods_of(members.kept) if pod.drain and not goal.repair_only]
+    pending = why_pending(effect, left, turns.starting + add if rolling and goal.may_roll else 0, leaving)
+    if goal.surge and members.outdated and not left and not pending:
+        # A surge ends with a deletion, and it takes one more round to note that the roll is over.
+        pending = f"group {goal.name} waits for its last old replica to go"
     return Roll(
         goal,
         effect,
@@ -69,7 +73,7 @@ def _roll(goal: Goal, members: Members, work: Work, draining: Draining) -> Roll:
             (goal.name, pod.hash) for pod in pods_of([*members.dismissed, *members.surplus, *members.outdated])
         ),
         began_with=began_with if rolling else None,
-        pending=why_pending(effect, left, turns.starting + add if rolling and goal.may_roll else 0, leaving),
+        pending=pending,
         is_moving=turns.awaits_joining or any(p.name not in effect.held and not draining.is_slow(p) for p in leaving),
         slow=slow,
         weaker_check=waiting.weaker_check,

@@ -135,3 +135,12 @@ def test_a_cordon_survives_sigkill_and_ends_in_a_replacement_even_after_a_revert
     [kept] = ray.tasks
     assert app.uids("workers")[kept] == before[kept]
     assert (ray.drains, ray.lost) == ([(cordoned, CORDON)], [])
+
+
+def test_applying_again_after_a_surge_writes_nothing(app, ray, proxy, old):
+    surge = {"raysync.dev/max-surge": "1", "raysync.dev/max-unavailable": "0"}
+    app.up(cluster(group(memory="2Gi"), annotations=surge))
+    proxy.clear()
+    app.apply()
+    assert has_rolled(app)
+    assert proxy.writes() == []

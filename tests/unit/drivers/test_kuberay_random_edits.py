@@ -157,6 +157,7 @@ def test_broken_edits_lost_pods_and_crashes_end_no_work_and_are_recovered_from(s
                 list(run)
         assert working <= set(sim.uids().values())
 
+    sim.settle()
     sim.busy = set()
     mended = {name: replace(each, fault=None) for name, each in shape.groups.items()}
     sim.commit(replace(shape, groups=mended).manifest)

@@ -8,6 +8,7 @@ from raysync.spec.canonical_form import ray_container
 from raysync.spec.checks import names
 from raysync.spec.checks.gang import check_gang
 from raysync.spec.checks.pod import check_pod, check_resources
+from raysync.spec.checks.surge import check_surge
 from raysync.spec.cluster import port_number
 from raysync.spec.findings import Findings, either, nearest, quoted
 from raysync.spec.groups import HEAD_PATH, groups_of
@@ -25,6 +26,7 @@ def check_cluster(manifest: Json, as_written: Json, findings: Findings) -> None:
     metadata, spec = manifest["metadata"], manifest["spec"]
     _check_metadata(metadata, findings)
     check_gang(manifest, findings)
+    check_surge(manifest, findings)
     _check_options(spec, findings)
     _check_auth(spec, findings)
     _check_service(spec["headGroupSpec"].get("headService", {}), metadata["namespace"], findings)

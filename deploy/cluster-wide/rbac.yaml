@@ -20,6 +20,14 @@ rules:
   - apiGroups: [""]
     resources: [pods/proxy, pods/log]
     verbs: [get]
+  # To have Ray drain a worker. It allows any command in any pod: see docs/security.md.
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+  # For clusters with raysync.dev/protect-work.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create]
@@ -35,9 +43,10 @@ rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups]
     verbs: [get, list, watch, create, patch, delete]
+  # To check that pods fit, and to see a cordon.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [list]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

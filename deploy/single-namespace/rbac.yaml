@@ -19,6 +19,14 @@ rules:
   - apiGroups: [""]
     resources: [pods/proxy, pods/log]
     verbs: [get]
+  # To have Ray drain a worker. It allows any command in any pod: see docs/security.md.
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+  # For clusters with raysync.dev/protect-work.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create]

@@ -18,8 +18,9 @@ from raysync.kube.errors import ApiError
 from raysync.kube.pod_pages import parse_pod_page
 from raysync.problems import Failure
 from raysync.spec.model import Key
-from raysync.state.kinds import POD, Kind
+from raysync.state.kinds import NODE, POD, Kind
 from raysync.state.labels import RAY_CLUSTER, Owner
+from raysync.state.node import Node
 from raysync.state.pod import Pod
 from raysync.state.record import Record, UnreadableRecord
 from raysync.state.snapshot import Item, Object, ObservedCluster, Snapshot, cluster_of, item_from
@@ -29,6 +30,8 @@ log = logging.getLogger(__name__)
 # With more namespaces than this, one list of all namespaces is tried first.
 _FEW_NAMESPACES = 3
 _RECONNECTING = Backoff(first=0.1, longest=5.0)
+# An optional kind that may be listed but not watched is listed again and again.
+_POLLING = Backoff(first=1.0, longest=30.0)
 
 
 class Change(NamedTuple):
@@ -47,6 +50,8 @@ class Want(NamedTuple):
     kind: Kind
     selector: str
     namespaces: frozenset[str]
+    # Planning can do without it: a refusal shows in ObservedCluster.forbidden, and a dead watch stops nothing.
+    optional: bool = False
 
 
 @dataclass
@@ -54,6 +59,7 @@ class _Feed:
     kind: Kind
     selector: str
     namespace: str
+    optional: bool = False
     # Everything up to this resourceVersion is in the snapshot.
     version: int = 0
     watched: bool = False
@@ -69,7 +75,8 @@ class Informers:
         self._client = client
         self._snapshot = Snapshot()
         self._feeds: dict[tuple[Kind, str], _Feed] = {}
-        self._narrow: set[Kind] = set()
+        # Nodes are in no namespace, so a refusal to list them all is final.
+        self._narrow: set[Kind] = {NODE}
         self._lock = threading.RLock()
         self._listener: Listener | None = None
         self._closed = threading.Event()
@@ -77,6 +84,10 @@ class Informers:
     def ensure(self, wants: Iterable[Want]) -> None:
         """Lists what is not listed yet. Any failure is raised, so nothing is planned on a partial view."""
         wants = list(wants)
+        for want in wants:
+            for namespace in want.namespaces if want.optional else ():
+                if self._feed(want.kind, namespace):
+                    self._set_forbidden(want.kind, namespace, False)
         feeds = [feed for want in wants for feed in self._missing(want)]
         if not feeds:
             return
@@ -139,12 +150,12 @@ class Informers:
 
     def is_current(self, *namespaces: str) -> bool:
         """False while a watch that covers one of the namespaces is down, and the snapshot may be old."""
-        return not any(feed.down_since for feed in list(self._feeds.values()) if feed.namespace in ("", *namespaces))
+        return not any(feed.down_since for feed in self._needed_feeds() if feed.namespace in ("", *namespaces))
 
     def seconds_behind(self) -> float:
         """For how long the watch that failed first has been down."""
         now = time.monotonic()
-        return max((now - (feed.down_since or now) for feed in list(self._feeds.values())), default=0.0)
+        return max((now - (feed.down_since or now) for feed in self._needed_feeds()), default=0.0)
 
     def observe(self, cluster: Key) -> ObservedCluster:
         with self._lock:
@@ -188,6 +199,21 @@ class Informers:
             elif item and item.uid == uid:
                 self._snapshot.remove(kind, key)
 
+    def write_denied(self, kind: Kind, namespace: str, error: ApiError) -> None:
+        """For an optional kind. Plans do without it there until it is next ensured."""
+        log.warning("going on without a %s: %s", kind.name, error)
+        self._set_forbidden(kind, namespace, True)
+
+    def _set_forbidden(self, kind: Kind, namespace: str, is_forbidden: bool) -> None:
+        with self._lock:
+            if self._snapshot.set_forbidden(kind, namespace, is_forbidden) and self._listener:
+                for cluster in self._snapshot.clusters():
+                    if namespace in ("", cluster.namespace):
+                        self._listener(Change(kind, Key(namespace, ""), cluster))
+
+    def _needed_feeds(self) -> list[_Feed]:
+        return [feed for feed in list(self._feeds.values()) if not feed.optional]
+
     def _feed(self, kind: Kind, namespace: str) -> _Feed | None:
         return self._feeds.get((kind, namespace)) or self._feeds.get((kind, ""))
 
@@ -196,20 +222,25 @@ class Informers:
         unwatched = not any(feed.kind == want.kind and feed.watched for feed in list(self._feeds.values()))
         if len(namespaces) > _FEW_NAMESPACES and unwatched and want.kind not in self._narrow:
             namespaces = [""]
-        return [_Feed(want.kind, want.selector, namespace) for namespace in namespaces]
+        return [_Feed(want.kind, want.selector, namespace, want.optional) for namespace in namespaces]
 
     def _first_list(self, feed: _Feed) -> bool:
         try:
             self._list(feed)
         except ApiError as error:
-            if feed.namespace or error.status != 403 or feed.kind in self._narrow:
+            if not feed.namespace and error.status == 403 and feed.kind not in self._narrow:
+                self._narrow.add(feed.kind)
+                return False
+            if not (feed.optional and error.denied):
                 raise
-            self._narrow.add(feed.kind)
-            return False
+            self._set_forbidden(feed.kind, feed.namespace, True)
+            return True
         with self._lock:
             if not feed.namespace:
                 self._feeds = {key: each for key, each in self._feeds.items() if each.kind != feed.kind or each.watched}
             self._feeds[feed.kind, feed.namespace] = feed
+        if feed.optional:
+            self._set_forbidden(feed.kind, feed.namespace, False)
         return True
 
     def _collect(self, kind: Kind, namespace: str, query: Query) -> tuple[list[tuple[Key, Item]], str]:
@@ -254,14 +285,14 @@ class Informers:
                     failures = 0
                 self._closed.wait(0.05)
             except Failure as error:
-                denied = isinstance(error, ApiError) and error.denied and not failures
-                log.log(logging.WARNING if denied else logging.DEBUG, "%s", error)
+                denied = isinstance(error, ApiError) and error.denied
+                log.log(logging.WARNING if denied and not failures else logging.DEBUG, "%s", error)
                 # A list is the cure for an expired version, and the proof that the server is back.
                 expired = True
                 if not (isinstance(error, ApiError) and error.status == 404):
                     feed.down_since = feed.down_since or time.monotonic()
                 failures += 1
-                self._closed.wait(_RECONNECTING.pause(failures))
+                self._closed.wait((_POLLING if denied and feed.optional else _RECONNECTING).pause(failures))
 
     def _take(self, feed: _Feed, change: str, raw: Json) -> None:
         version = int(raw["metadata"]["resourceVersion"])
@@ -282,14 +313,31 @@ class Informers:
             return
         if isinstance(known, Pod) and isinstance(item, Pod) and known.uid == item.uid and not item.terminating:
             item = item.as_deleted() if known.terminating else item
+        if isinstance(item, Node):
+            self._put_node(key, item, known if isinstance(known, Node) else None)
+            return
         self._snapshot.put(kind, key, item)
         self._notify(kind, key, item, is_loss=_is_alive(known) and not _is_alive(item))
         if known and cluster_of(kind, key, known) != cluster_of(kind, key, item):
             self._notify(kind, key, known)
 
+    def _put_node(self, key: Key, node: Node, known: Node | None) -> None:
+        node = node.following(known) if known else node
+        self._snapshot.put(NODE, key, node)
+        if node.cordoned_at != (known.cordoned_at if known else None):
+            self._notify_of_cordon(key)
+
     def _remove(self, kind: Kind, key: Key, item: Item) -> None:
         self._snapshot.remove(kind, key)
-        self._notify(kind, key, item, is_loss=_is_alive(item))
+        if not isinstance(item, Node):
+            self._notify(kind, key, item, is_loss=_is_alive(item))
+        elif item.cordoned_at:
+            self._notify_of_cordon(key)
+
+    def _notify_of_cordon(self, node: Key) -> None:
+        if self._listener:
+            for cluster in self._snapshot.clusters_on(node.name):
+                self._listener(Change(NODE, node, cluster))
 
     def _notify(self, kind: Kind, key: Key, item: Item, is_loss: bool = False) -> None:
         if self._listener:

@@ -3,15 +3,28 @@
 from collections.abc import Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from raysync.document import Json
 from raysync.engine.informers import Informers, Want
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.plan.desired import selected_companions
 from raysync.plan.options import Options
+from raysync.spec.annotations import policy_from
 from raysync.spec.gang import VOLCANO, schedulers_named
 from raysync.spec.model import Cluster, Companion, Desired, Key
 from raysync.state import labels
-from raysync.state.kinds import COMPANION_KINDS, POD, POD_GROUP, RAYCLUSTER, RECORD, SECRET, SERVICE, Kind
+from raysync.state.kinds import (
+    COMPANION_KINDS,
+    DISRUPTION_BUDGET,
+    NODE,
+    POD,
+    POD_GROUP,
+    RAYCLUSTER,
+    RECORD,
+    SECRET,
+    SERVICE,
+    Kind,
+)
 from raysync.state.record import Driver, Record
 
 _SELECTORS = {
@@ -20,12 +33,13 @@ _SELECTORS = {
     # Any Service may hold a name that a cluster needs.
     SERVICE: "",
     RAYCLUSTER: "",
+    NODE: "",
     SECRET: f"{labels.APP},!{labels.RECORD}",
 }
 
 
-def want(kind: Kind, namespaces: Iterable[str]) -> Want:
-    return Want(kind, _SELECTORS.get(kind, labels.APP), frozenset(namespaces))
+def want(kind: Kind, namespaces: Iterable[str], *, optional: bool = False) -> Want:
+    return Want(kind, _SELECTORS.get(kind, labels.APP), frozenset(namespaces), optional)
 
 
 class Lister:
@@ -57,7 +71,9 @@ class Lister:
             prefetched.result()
         self._list(clusters, companions, discover=discover and not prefetched)
         self._list([record.cluster for key, record in self.records().items() if key not in present], companions)
-        self._list_pod_groups(clusters)
+        manifests = [each.manifest for each in clusters] + [each.manifest for each in self.records().values()]
+        self._list_pod_groups(manifests)
+        self._list_for_protection(manifests)
         self._known_clusters = present
 
     def kind_of(self, companion: Companion) -> Kind | None:
@@ -97,9 +113,8 @@ class Lister:
             if not error.denied or options.driver != Driver.DIRECT or operated:
                 raise
 
-    def _list_pod_groups(self, clusters: Collection[Cluster]) -> None:
+    def _list_pod_groups(self, manifests: Collection[Json]) -> None:
         """A cluster that is leaving Volcano, or the source, has its PodGroup deleted."""
-        manifests = [each.manifest for each in clusters] + [each.manifest for each in self.records().values()]
         namespaces = {
             metadata["namespace"]
             for metadata in (manifest["metadata"] for manifest in manifests)
@@ -108,6 +123,16 @@ class Lister:
         if namespaces and self.client.discover(POD_GROUP.api_version, POD_GROUP.name):
             self.informers.ensure([want(POD_GROUP, namespaces)])
             self.served.add(POD_GROUP)
+
+    def _list_for_protection(self, manifests: Collection[Json]) -> None:
+        """A fleet that has no protected cluster, in Git or in a record, makes no request for this."""
+        namespaces = {
+            metadata["namespace"]
+            for metadata in (manifest["metadata"] for manifest in manifests)
+            if policy_from(metadata.get("annotations", {})).protects_work
+        }
+        if namespaces:
+            self.informers.ensure([want(DISRUPTION_BUDGET, namespaces, optional=True), want(NODE, [""], optional=True)])
 
     def _list_rayclusters(self, namespaces: Collection[str], discover: bool) -> None:
         if RAYCLUSTER in self.served or (discover and self.client.discover(RAYCLUSTER.api_version, RAYCLUSTER.name)):

@@ -15,7 +15,7 @@ from raysync.engine.policy import Policy
 from raysync.engine.queue import Clock
 from raysync.engine.writer import Stale
 from raysync.plan.model import ClusterPlan, CompanionPlan
-from raysync.plan.steps import MAIN, Step
+from raysync.plan.steps import MAIN, Stage, Step
 from raysync.problems import Failure
 from raysync.spec.model import HEAD
 
@@ -51,7 +51,8 @@ class Round:
             self.delays.append(0.0)
         outcome, owed = self._take(steps, self.pacing.held(self.clock()), forbidden)
         if MAIN in owed and not isinstance(outcome.failures.get(MAIN), Stale):
-            self.repair(forbidden)
+            # A change that fails must not leave a head open to eviction once a job has started.
+            self.repair(forbidden, also=[step for step in steps if step.stage is Stage.PROTECT])
         recheck = self.handler.recheck(plan)
         if recheck.poll:
             self.delays.append(self.pacing.until_next_poll(self.clock()))
@@ -61,13 +62,13 @@ class Round:
         seconds = self.clock() - self.started
         return RoundFinished(self.key, plan, tuple(outcome.done), outcome.failures, unfinished, seconds)
 
-    def repair(self, forbidden: Collection[str] = ()) -> None:
+    def repair(self, forbidden: Collection[str] = (), also: Sequence[Step] = ()) -> None:
         observed = self.handler.observe(self.inputs.desired, self.app.informers)
         inputs = Inputs(self.inputs.desired, observed, self.inputs.options, self.inputs.lookups, self.inputs.companions)
         # A repair has no step in the main lane. A head that keeps dying must still sit out that lane's pause.
         resting = [HEAD] if self.pacing.churning(MAIN, self.clock()) else []
         held = self.pacing.held(self.clock()).keys() - {MAIN}
-        outcome, _ = self._take(self.handler.repair(inputs), held, {*forbidden, *resting})
+        outcome, _ = self._take([*self.handler.repair(inputs), *also], held, {*forbidden, *resting})
         if outcome.done or outcome.failures:
             self.policy.hear(Repaired(self.key, tuple(outcome.done), outcome.failures))
 

@@ -81,6 +81,9 @@ class Writer:
             elif error.missing_namespace:
                 cause = f"the namespace {step.key.namespace} does not exist"
                 raise Failure(cause, "Pass --create-namespace.") from None
+            elif error.denied and step.optional:
+                self._informers.write_denied(step.kind, step.key.namespace, error)
+                raise Stale(error.problems) from None
             elif error.status not in (404, 409):
                 raise
             elif not _already_done(step, self._informers.reread(step.kind, step.key)):

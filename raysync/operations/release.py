@@ -12,10 +12,11 @@ from raysync.engine.listing import Lister, want
 from raysync.operations.inputs import AppOptions, ConnectionOptions
 from raysync.plan.consent import not_ours
 from raysync.plan.options import Options
+from raysync.plan.protection import budget_left_behind
 from raysync.plan.release import release_steps
 from raysync.problems import Failure
 from raysync.spec.model import Key
-from raysync.state.kinds import POD, SECRET, SERVICE
+from raysync.state.kinds import DISRUPTION_BUDGET, POD, SECRET, SERVICE
 from raysync.status.names import resolve_name
 
 
@@ -41,8 +42,11 @@ def release(request: ReleaseRequest, say: Callable[[str], None]) -> Key:
             other = app.informers.observe(Key(namespace, name.rpartition("/")[2])).record
             cause = not_ours(name, other.owner).problem.cause if other else f"{options.owner} has no cluster {name}"
             raise Failure(cause, "Check the name, --app and --state-namespace.")
+        observed = app.informers.observe(key)
+        if DISRUPTION_BUDGET in observed.forbidden:
+            say(f"warning: {budget_left_behind(key)}")
         with closing(Executor(writer.take, client.concurrency)) as executor:
-            failures = executor.run(release_steps(app.informers.observe(key), options.owner)).failures
+            failures = executor.run(release_steps(observed, options.owner)).failures
         if failures:
             raise Failure(f"{key} is only partly released: {next(iter(failures.values()))}", "Run the command again.")
     return key

@@ -11,6 +11,8 @@ from raysync.plan.driver import DriverPlan
 from raysync.plan.gang.membership import gang_effect, missing_scheduler
 from raysync.plan.model import Action, Block, ClusterPlan, GroupEffect, Reason
 from raysync.plan.preflight.checks import Preflight, preflight
+from raysync.plan.preflight.surge import check_surge
+from raysync.plan.protection import marked_at_creation, plan_protection
 from raysync.plan.record import RecordTooLarge, next_record, only_notes_readiness, write_record
 from raysync.plan.rollout.decision import Decision, decide, drain_warnings, recheck_seconds
 from raysync.plan.rollout.head import HeadDecision, decide_head
@@ -120,6 +122,12 @@ def _tend(
         return replace(
             stopped(desired, context.driver.name, driver_plan.blocks, checked.warnings), changes=tuple(changes)
         )
+    protection = plan_protection(context, decision, driver_plan.steps)
+    if protection.is_on:
+        driver_plan.steps = [marked_at_creation(step) for step in driver_plan.steps]
+    driver_plan.steps += protection.steps
+    driver_plan.objects += protection.objects
+    peak, surge_warnings = check_surge(context, shown.cluster, shown.effects, checked)
     old, record = context.record, next_record(context, desired.revision, decision, blocks, changes)
     if asked_about:
         old, record = asked_about[0].record, consent.with_request_of(record, *asked_about)
@@ -140,12 +148,15 @@ def _tend(
         groups=groups,
         objects=(*checked.objects, *driver_plan.objects),
         gang=gang_effect(context, wanted),
+        peak=peak,
         blocks=tuple(blocks),
-        notes=_notes(context, decision, action),
+        notes=(*_notes(context, decision, action), *protection.notes),
         warnings=(
             *remarks,
             *checked.warnings,
+            *surge_warnings,
             *driver_plan.warnings,
+            *protection.warnings,
             *_warnings(context),
             *drain_warnings(context, decision.rolls),
         ),
@@ -154,7 +165,7 @@ def _tend(
             *driver_plan.steps,
             *drain_steps,
         ),
-        recheck_seconds=recheck_seconds(decision.rolls),
+        recheck_seconds=min(filter(None, [recheck_seconds(decision.rolls), protection.recheck_seconds]), default=None),
         pending=_pending(wanted, decision, driver_plan, blocks),
         bounds=(shown.bounds(context.head) | decision.bounds(context.head)) + driver_plan.bounds,
         ends_jobs=decision.ends_jobs,

@@ -87,9 +87,7 @@ class ClusterContext:
         return self.driver.size_of(self, cluster, group)
 
     def must_leave_its_node(self, pod: Pod) -> bool:
-        """One that was made after the cordon tolerates it, and so would its successor."""
-        cordoned_at = self.observed.cordoned_nodes.get(pod.node)
-        return cordoned_at is not None and pod.created_at <= cordoned_at
+        return pod.predates_cordon(self.observed.cordoned_nodes)
 
     def template_of(self, pod: Pod) -> Template | None:
         """The template that a pod was made from, if it is still known."""

@@ -120,6 +120,15 @@ class GangEffect:
 
 
 @dataclass(frozen=True, slots=True)
+class Peak:
+    """The most that a whole cluster requests while it surges."""
+
+    pods: int
+    cpus: Fraction
+    gpus: Fraction
+
+
+@dataclass(frozen=True, slots=True)
 class ClusterPlan:
     """One cluster's whole change as people see it, and the steps of it that can be taken now."""
 
@@ -131,6 +140,7 @@ class ClusterPlan:
     groups: tuple[GroupEffect, ...] = ()
     objects: tuple[ObjectEffect, ...] = ()
     gang: GangEffect | None = None
+    peak: Peak | None = None
     blocks: tuple[Block, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[Problem, ...] = ()

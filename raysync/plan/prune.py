@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from raysync.plan import consent
 from raysync.plan.context import ClusterContext
 from raysync.plan.model import Action, ClusterPlan, GroupEffect, ObjectEffect
+from raysync.plan.protection import drop_budget
 from raysync.plan.rollout.decision import drain_warnings, recheck_seconds, roll_groups
 from raysync.plan.rollout.goal import Goal, Roll
 from raysync.plan.steps import Stage, Step, Verb
@@ -25,7 +26,8 @@ def drain_workers(context: ClusterContext) -> tuple[Roll, ...]:
 
 def plan_removal(context: ClusterContext, before: str, rolls: Sequence[Roll] = ()) -> ClusterPlan:
     """Nothing is deleted until every worker of `rolls` has left Ray."""
-    steps = context.driver.removal(context)
+    protection = drop_budget(context, Stage.TIDY)
+    steps = [*context.driver.removal(context), *protection.steps]
     draining = [roll for roll in rolls if roll.excess]
     drain_steps = tuple(step for roll in draining for step in roll.drain_steps)
     pods = [pod for pod in context.pods if not pod.terminating]
@@ -42,7 +44,7 @@ def plan_removal(context: ClusterContext, before: str, rolls: Sequence[Roll] = (
         groups=tuple(GroupEffect(group, delete=tuple(names)) for group, names in by_group.items()),
         objects=tuple(ObjectEffect(Action.DELETE, step.kind.name, step.key) for step in steps if step.kind != POD),
         notes=tuple(notes),
-        warnings=(*context.work.warnings(), *drain_warnings(context, rolls)),
+        warnings=(*context.work.warnings(), *drain_warnings(context, rolls), *protection.warnings),
         steps=drain_steps if draining else (*steps, *forget(context)),
         pending={roll.goal.name: Problem(roll.pending) for roll in draining},
         recheck_seconds=recheck_seconds(draining),

@@ -10,6 +10,7 @@ from raysync.plan import consent
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.model import GroupEffect
+from raysync.plan.protection import repair_protection
 from raysync.plan.rollout.decision import Decision, roll_groups
 from raysync.plan.rollout.goal import Goal, Roll
 from raysync.plan.rollout.head import HeadDecision
@@ -36,7 +37,13 @@ def repair_steps(context: ClusterContext, desired: DesiredCluster) -> list[Step]
         frozen=False,
     )
     driver_plan = context.driver.plan_steps(context, decision)
-    return [] if driver_plan.blocks else [_in_own_lane(step) for step in driver_plan.steps if _restores(context, step)]
+    if driver_plan.blocks:
+        return []
+    steps = [step for step in driver_plan.steps if _restores(context, step)]
+    # The change that failed may be the one that switches protection off, and deletes the budget first.
+    if all(each.policy.protects_work for each in (recorded, context.wanted) if each):
+        steps = repair_protection(context, steps)
+    return [_in_own_lane(step) for step in steps]
 
 
 def _may_be_repaired(context: ClusterContext, desired: DesiredCluster, recorded: Cluster) -> bool:

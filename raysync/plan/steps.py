@@ -28,6 +28,8 @@ class Stage(IntEnum):
     TEARDOWN = auto()
     TIDY = auto()
     FORGET = auto()
+    # Marks against eviction. They depend on no other step.
+    PROTECT = auto()
     # Last, since Ray takes seconds to answer.
     NOTE_DRAIN = auto()
     DRAIN = auto()
@@ -62,6 +64,8 @@ class Step:
     # The pods that end because of this step.
     ends: tuple[Pod, ...] = ()
     drain: DrainOrder | None = None
+    # If permission for it is denied, the next plan does without this kind, and warns.
+    optional: bool = False
 
 
 def key_of(body: Json) -> Key:

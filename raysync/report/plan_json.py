@@ -74,6 +74,7 @@ def _cluster(plan: ClusterPlan) -> Json:
             "pods": plan.gang.pods,
             "resources": dict(plan.gang.resources),
         },
+        "peak": plan.peak and {"pods": plan.peak.pods, "cpus": float(plan.peak.cpus), "gpus": float(plan.peak.gpus)},
         "blocked": _blocks(plan.blocks),
         "endsJobs": list(plan.ends_jobs.values()),
         "notes": list(plan.notes),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from raysync.plan.diff import describe
-from raysync.plan.model import Action, Block, ClusterPlan, CompanionPlan, GroupEffect, ObjectEffect, Plan, Result
+from raysync.plan.model import Action, Block, ClusterPlan, CompanionPlan, GroupEffect, ObjectEffect, Peak, Plan, Result
 from raysync.problems import Problem
 from raysync.report.lines import Line, Tone, fenced
 from raysync.spec.model import HEAD
@@ -128,6 +128,8 @@ def cluster_lines(plan: ClusterPlan) -> Iterator[Line]:
         width = max((len(_name(group)) for group in plan.groups), default=0) + 2
         for group in plan.groups:
             yield from _group(group, width)
+    if plan.peak:
+        yield Line(_INDENT + _peak(plan.peak))
     if plan.gang and plan.changed:
         queue = f", queue {plan.gang.queue}" if plan.gang.queue else ""
         yield Line(f"{_INDENT}gang of {plan.gang}; {plan.gang.scheduler}{queue}")
@@ -135,6 +137,14 @@ def cluster_lines(plan: ClusterPlan) -> Iterator[Line]:
     if not plan.changed:
         yield from (Line(f"{_INDENT}unfinished: {problem}", Tone.CHANGE) for problem in plan.pending.values())
     yield from _remarks(plan.blocks, plan.warnings)
+
+
+def _peak(peak: Peak) -> str:
+    parts = [count(peak.pods, "pod")]
+    for amount, unit in ((peak.cpus, "CPU"), (peak.gpus, "GPU")):
+        if amount:
+            parts.append(f"{float(amount):.12g} {unit if amount == 1 else unit + 's'}")
+    return f"at the surge's peak: {', '.join(parts)}"
 
 
 def _object(effect: ObjectEffect) -> Iterator[Line]:

@@ -77,6 +77,7 @@ def describe_steps(steps: Iterable[Step]) -> list[str]:
     created: Counter[tuple[Verb, str]] = Counter()
     ended: dict[str, list[str]] = {}
     cordoned: list[str] = []
+    marked: list[str] = []
     for step in steps:
         for pod in step.ends:
             ended.setdefault(pod.group, []).append(pod.name)
@@ -86,6 +87,9 @@ def describe_steps(steps: Iterable[Step]) -> list[str]:
             if step.drain and step.drain.kind is DrainKind.CORDON:
                 cordoned.append(step.key.name)
                 phrases[step.stage] = f"asked Ray to cordon {some(cordoned)}"
+        elif step.stage is Stage.PROTECT:
+            marked.append(step.key.name)
+            phrases[step.stage] = f"changed the eviction marks of {some(marked)}"
         elif step.kind == POD and step.verb is not Verb.DELETE:
             key = step.verb, step.lane
             created[key] += 1

@@ -36,6 +36,7 @@ SCHEDULER = _CLIENT
 
 # The node lifecycle controller would evict from nodes that send no heartbeat, and Endpoints may not be loopback.
 _CONTROLLERS = (
+    "disruption-controller",
     "garbage-collector-controller",
     "namespace-controller",
     "resourcequota-controller",

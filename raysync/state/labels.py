@@ -14,6 +14,13 @@ CLUSTER_ID = "raysync.dev/cluster-id"
 APPROVED = "raysync.dev/approved"
 PAUSED = "raysync.dev/paused"
 DRAIN = "raysync.dev/drain"
+# A pod with this label is outside its cluster's PodDisruptionBudget.
+EVICTABLE = "raysync.dev/evictable"
+# Lists those of the DISRUPTION_MARKS on a pod that raysync set.
+OWN_MARKS = "raysync.dev/own-marks"
+
+# The annotations that keep the cluster autoscaler and Karpenter from emptying a pod's node.
+DISRUPTION_MARKS = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
 
 FIELD_MANAGER = "raysync"
 

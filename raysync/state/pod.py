@@ -2,6 +2,7 @@
 
 import sys
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, StrEnum, auto
@@ -88,6 +89,10 @@ class Pod:
     # (container, image) for images that somebody set after the pod was created.
     edited_images: tuple[tuple[str, str], ...] = ()
     drain: DrainMark | None = None
+    # Which of labels.DISRUPTION_MARKS it has from raysync, and which from anybody else, with whatever value.
+    own_marks: tuple[str, ...] = ()
+    users_marks: tuple[str, ...] = ()
+    evictable: bool = False
 
     # raysync's own delete was accepted, and the watch has yet to report that.
     delete_accepted: bool = False
@@ -138,6 +143,11 @@ class Pod:
         """Ray may have been told that it leaves. That cannot be undone, so it has to go."""
         return self.drain is not None and self.drain.phase is not Phase.WAITING
 
+    def predates_cordon(self, cordoned_nodes: Mapping[str, str]) -> bool:
+        """Whether it has to leave its node. One made after the cordon tolerates it, and so would its successor."""
+        cordoned_at = cordoned_nodes.get(self.node)
+        return cordoned_at is not None and self.created_at <= cordoned_at
+
     def as_deleted(self) -> "Pod":
         """The pod after raysync's own delete was accepted, until the watch reports that."""
         return self if self.deleted_at else replace(self, delete_accepted=True)
@@ -172,6 +182,7 @@ def pod_from(raw: Json) -> Pod:
     ray = _ray_status(raw)
     state = ray.get("state") or {}
     ready = any(each["type"] == "Ready" and each["status"] == "True" for each in status.get("conditions") or ())
+    own_marks, users_marks = _disruption_marks(annotations)
     return Pod(
         name=meta["name"],
         uid=meta["uid"],
@@ -204,7 +215,20 @@ def pod_from(raw: Json) -> Pod:
         deleted_at=meta.get("deletionTimestamp", ""),
         edited_images=_edited_images(meta, spec),
         drain=DrainMark.parse(annotations[labels.DRAIN], meta["uid"]) if labels.DRAIN in annotations else None,
+        own_marks=own_marks,
+        users_marks=users_marks,
+        evictable=labels.EVICTABLE in pod_labels,
     )
+
+
+def _disruption_marks(annotations: Mapping[str, str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """raysync's own, and the others. One whose value somebody has changed is no longer raysync's."""
+    present = [key for key in labels.DISRUPTION_MARKS if key in annotations]
+    if not present:
+        return (), ()
+    listed = annotations.get(labels.OWN_MARKS, "").split(",")
+    own = tuple(key for key in present if key in listed and annotations[key] == labels.DISRUPTION_MARKS[key])
+    return own, tuple(key for key in present if key not in own)
 
 
 def checksum(text: str) -> int:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from raysync.document import Json
 from raysync.spec.model import Key
 from raysync.state import labels
-from raysync.state.kinds import POD, RAYCLUSTER, RECORD, SERVICE, Kind
+from raysync.state.kinds import NODE, POD, RAYCLUSTER, RECORD, SERVICE, Kind
 from raysync.state.labels import Owner
+from raysync.state.node import Node, node_from
 from raysync.state.pod import Pod, pod_from
 from raysync.state.record import Record, UnreadableRecord, record_from
 
@@ -26,7 +27,7 @@ class Editor(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Object:
-    """Any live object but a pod or a record."""
+    """Any live object but a pod, a node or a record."""
 
     body: Json
     uid: str
@@ -62,12 +63,14 @@ class Object:
         return "deletionTimestamp" in self.body["metadata"]
 
 
-Item = Pod | Record | UnreadableRecord | Object
+Item = Pod | Node | Record | UnreadableRecord | Object
 
 
 def item_from(kind: Kind, raw: Json) -> Item:
     if kind == POD:
         return pod_from(raw)
+    if kind == NODE:
+        return node_from(raw)
     return record_from(raw) if kind == RECORD else object_from(raw)
 
 
@@ -90,7 +93,7 @@ def cluster_of(kind: Kind, key: Key, item: Item) -> Key | None:
     if isinstance(item, Object):
         name = item.labels.get(labels.RAY_CLUSTER) or item.labels.get(labels.HEADLESS_OF)
         return Key(key.namespace, name) if name else None
-    return item.key
+    return None if isinstance(item, Node) else item.key
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,8 +106,12 @@ class ObservedCluster:
     objects: tuple[tuple[Kind, Object], ...] = ()
     # Every listed object in its namespace but pods and records, by kind and name.
     neighbours: Mapping[tuple[Kind, str], Object] = field(default_factory=dict)
-    # When each Kubernetes node that is being emptied was cordoned. Nodes are watched only for protected clusters.
+    # When each of its pods' nodes that is being emptied was cordoned. Nodes are watched only for protected clusters.
     cordoned_nodes: Mapping[str, str] = field(default_factory=dict)
+    # The names of its pods that this process has seen leave a node that is still cordoned.
+    vacated_names: frozenset[str] = frozenset()
+    # The kinds that raysync can do without, and that it was refused here.
+    forbidden: frozenset[Kind] = frozenset()
 
     def find(self, kind: Kind, name: str) -> Object | None:
         return self.neighbours.get((kind, name))
@@ -129,6 +136,10 @@ class Snapshot:
         self._objects: dict[str, dict[tuple[Kind, str], Object]] = defaultdict(dict)
         # The clusters of a namespace share one copy of its objects, until one of those changes.
         self._copies: dict[str, Mapping[tuple[Kind, str], Object]] = {}
+        self._cordons: dict[str, str] = {}
+        # By cordoned node and cluster.
+        self._vacated: dict[str, dict[Key, set[str]]] = {}
+        self._forbidden: dict[str, frozenset[Kind]] = {}
 
     def get(self, kind: Kind, key: Key) -> Item | None:
         return self._items[kind].get(key)
@@ -141,8 +152,10 @@ class Snapshot:
         return list(self._items[kind].items())
 
     def put(self, kind: Kind, key: Key, item: Item) -> None:
-        self.remove(kind, key)
+        self._unindex(kind, key)
         self._items[kind][key] = item
+        if isinstance(item, Node):
+            self._set_cordon(key.name, item.cordoned_at)
         if isinstance(item, Object):
             self._objects[key.namespace][kind, key.name] = item
             self._copies.pop(key.namespace, None)
@@ -150,6 +163,21 @@ class Snapshot:
             self._members.setdefault(cluster, {})[kind, key] = item
 
     def remove(self, kind: Kind, key: Key) -> None:
+        item = self.get(kind, key)
+        self._unindex(kind, key)
+        if isinstance(item, Node):
+            self._set_cordon(key.name, None)
+        elif isinstance(item, Pod) and item.node in self._cordons:
+            self._vacated.setdefault(item.node, {}).setdefault(item.cluster, set()).add(item.name)
+
+    def _set_cordon(self, node: str, since: str | None) -> None:
+        if since:
+            self._cordons[node] = since
+        else:
+            self._cordons.pop(node, None)
+            self._vacated.pop(node, None)
+
+    def _unindex(self, kind: Kind, key: Key) -> None:
         item = self._items[kind].pop(key, None)
         if isinstance(item, Object):
             del self._objects[key.namespace][kind, key.name]
@@ -159,14 +187,24 @@ class Snapshot:
             if not self._members[cluster]:
                 del self._members[cluster]
 
+    def set_forbidden(self, kind: Kind, namespace: str, is_forbidden: bool) -> bool:
+        """Returns whether that is news. The namespace of a kind that has none is ""."""
+        before = self._forbidden.get(namespace, frozenset())
+        self._forbidden[namespace] = before | {kind} if is_forbidden else before - {kind}
+        return self._forbidden[namespace] != before
+
     def observe(self, cluster: Key) -> ObservedCluster:
         members = self._members.get(cluster, {})
         records = (item for item in members.values() if isinstance(item, Record | UnreadableRecord))
+        pods = tuple(sorted((item for item in members.values() if isinstance(item, Pod)), key=lambda pod: pod.name))
         return ObservedCluster(
             record=next(records, None),
-            pods=tuple(sorted((item for item in members.values() if isinstance(item, Pod)), key=lambda pod: pod.name)),
+            pods=pods,
             objects=tuple((kind, item) for (kind, _), item in members.items() if isinstance(item, Object)),
             neighbours=self._neighbours(cluster.namespace),
+            cordoned_nodes={pod.node: self._cordons[pod.node] for pod in pods if pod.node in self._cordons},
+            vacated_names=frozenset(name for each in self._vacated.values() for name in each.get(cluster, ())),
+            forbidden=self._forbidden.get("", frozenset()) | self._forbidden.get(cluster.namespace, frozenset()),
         )
 
     def records(self) -> list[Record | UnreadableRecord]:
@@ -174,6 +212,9 @@ class Snapshot:
 
     def clusters(self) -> list[Key]:
         return list(self._members)
+
+    def clusters_on(self, node: str) -> set[Key]:
+        return {pod.cluster for pod in self._items[POD].values() if isinstance(pod, Pod) and pod.node == node}
 
     def clusters_of(self, owner: Owner) -> set[Key]:
         """Every cluster that has a record, a pod or a Service of this owner."""
@@ -190,6 +231,8 @@ class Snapshot:
 
 def _keeps_alive(item: Item, owner: Owner) -> bool:
     """A cluster of which only terminating objects are left has been deleted."""
+    if isinstance(item, Node):
+        return False
     if isinstance(item, Object):
         return item.owner == owner and not item.is_companion and not item.terminating
     return item.owner == owner and not (isinstance(item, Pod) and item.terminating)

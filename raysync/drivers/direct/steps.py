@@ -11,6 +11,7 @@ from raysync.plan.gang.application import gang_to_join, head_comes_first
 from raysync.plan.gang.pod_group import plan_pod_group
 from raysync.plan.lookups import Forbidden
 from raysync.plan.model import Action, ObjectEffect
+from raysync.plan.protection import names_under_eviction
 from raysync.plan.rollout.decision import Decision, await_old_head
 from raysync.plan.rollout.goal import Roll
 from raysync.plan.services import plan_service
@@ -79,11 +80,12 @@ def _workers(context: ClusterContext, roll: Roll, gang: Gang | None, driver_plan
     # A pod of another hash has another name, so its successor can take its ordinal at once.
     used = {pod.index for pod in context.workers.get(goal.name, ()) if not pod.terminating and pod.uid not in going}
     taken = {pod.name for pod in context.observed.pods} | set(goal.named)
+    avoided = taken | names_under_eviction(context)
 
     def free_ordinals(template: Template) -> Iterator[int]:
         for ordinal in count():
             names = (render.worker_name(template, ordinal, host) for host in range(template.hosts))
-            if ordinal not in used and taken.isdisjoint(names):
+            if ordinal not in used and avoided.isdisjoint(names):
                 used.add(ordinal)
                 yield ordinal
 

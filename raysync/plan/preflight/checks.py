@@ -1,6 +1,7 @@
 """Finds out before anything is deleted whether the new pods would be admitted, fit and start."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -31,6 +32,8 @@ class Preflight:
     growth: Amounts = field(default_factory=dict)
     # False if a template that is already recorded was rejected, so that falling back on the record is not enough.
     may_roll: bool = True
+    # By hash, the pod specs that were looked at, as admission left them.
+    admitted_specs: dict[str, Json] = field(default_factory=dict)
 
 
 def preflight(context: ClusterContext, cluster: Cluster, desired: DesiredCluster) -> Preflight:
@@ -59,6 +62,16 @@ def sample_pod(context: ClusterContext, template: Template) -> Json:
     return render.sample_pod(context.identity, template)
 
 
+def present_pods(context: ClusterContext, cluster: Cluster, spec_of: Callable[[Template], Json]) -> list[Pods]:
+    """Where an old pod's template is no longer known, its group's new one stands in."""
+    pods = [pod for pod in context.pods if not pod.finished]
+    targets = {group.name: group.template for group in cluster.groups}
+    numbers = Counter(pod.hash for pod in pods)
+    one_of_each = {pod.hash: pod for pod in pods}.values()
+    templates = {pod.hash: context.template_of(pod) or targets.get(pod.group) for pod in one_of_each}
+    return [Pods(each.group, spec_of(each), numbers[key]) for key, each in templates.items() if each]
+
+
 class _Check:
     """Gathers the findings for one cluster, and keeps each pod spec as admission left it."""
 
@@ -67,7 +80,7 @@ class _Check:
         self._source_has_errors = desired.source_has_errors
         self.lookups, self.namespace = context.lookups, cluster.key.namespace
         self.found = Preflight()
-        self._specs: dict[str, Json] = {}
+        self._specs = self.found.admitted_specs
         self._unchecked: list[str] = []
 
     def result(self) -> Preflight:
@@ -173,13 +186,7 @@ class _Check:
         return [warning(each.cause, remedy) for each in problems]
 
     def _present(self) -> list[Pods]:
-        """Where an old pod's template is no longer known, its group's new one stands in."""
-        pods = [pod for pod in self.context.pods if not pod.finished]
-        targets = {group.name: group.template for group in self.cluster.groups}
-        numbers = Counter(pod.hash for pod in pods)
-        one_of_each = {pod.hash: pod for pod in pods}.values()
-        templates = {pod.hash: self.context.template_of(pod) or targets.get(pod.group) for pod in one_of_each}
-        return [Pods(each.group, self._spec(each), numbers[key]) for key, each in templates.items() if each]
+        return present_pods(self.context, self.cluster, self._spec)
 
     def _spec(self, template: Template) -> Json:
         if template.hash not in self._specs:

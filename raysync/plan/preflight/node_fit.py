@@ -19,6 +19,15 @@ def why_no_node_fits(spec: Json, nodes: list[Json]) -> str:
     return "; ".join(reasons[:5]) or "the cluster has no nodes"
 
 
+def fitting_nodes(spec: Json, nodes: list[Json]) -> list[Json]:
+    requests = pod_requests(spec)
+    return [node for node in nodes if not _why_not(spec, requests, node)]
+
+
+def allocatable(node: Json) -> Amounts:
+    return amounts(node.get("status", {}).get("allocatable", {}))
+
+
 def _why_not(spec: Json, requests: Amounts, node: Json) -> str:
     labels = node["metadata"].get("labels") or {}
     for key, value in spec.get("nodeSelector", {}).items():
@@ -27,7 +36,7 @@ def _why_not(spec: Json, requests: Amounts, node: Json) -> str:
     required = spec.get("affinity", {}).get("nodeAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution")
     if required and not any(_term_holds(term, node) for term in required.get("nodeSelectorTerms", ())):
         return "labels that its node affinity excludes"
-    room = amounts(node.get("status", {}).get("allocatable", {}))
+    room = allocatable(node)
     for name, amount in requests.items():
         if not room.get(name):
             return f"no {name}"

@@ -28,9 +28,9 @@ def check_quotas(
     problems, growth = [], {}
     for quota in quotas:
         after, before = _charges(quota, finished), _charges(quota, present)
-        for resource, free in _free(quota):
-            shares = {group: charge[resource] for group, charge in after if charge.get(resource)}
-            held = sum((charge.get(resource, _ZERO) for _, charge in before), _ZERO)
+        for resource, free in unused(quota):
+            shares = {group: share[resource] for group, share in after if share.get(resource)}
+            held = sum((share.get(resource, _ZERO) for _, share in before), _ZERO)
             needed = sum(shares.values(), _ZERO)
             if needed > max(held, free + held):
                 parts = ", ".join(f"{group_title(group)} {format_quantity(share)}" for group, share in shares.items())
@@ -49,7 +49,7 @@ def check_together(namespace: str, quotas: Sequence[Json], growths: Sequence[Map
     problems = []
     for quota in quotas:
         name = quota["metadata"]["name"]
-        for resource, free in _free(quota):
+        for resource, free in unused(quota):
             needed = sum((growth.get(f"{name}/{resource}", _ZERO) for growth in growths), _ZERO)
             if needed > max(free, _ZERO):
                 cause = (
@@ -60,22 +60,28 @@ def check_together(namespace: str, quotas: Sequence[Json], growths: Sequence[Map
     return problems
 
 
-def _free(quota: Json) -> Iterator[tuple[str, Fraction]]:
+def unused(quota: Json) -> Iterator[tuple[str, Fraction]]:
     used = amounts(quota.get("status", {}).get("used", {}))
     for resource, hard in amounts(quota.get("spec", {}).get("hard", {})).items():
         yield resource, hard - used.get(resource, 0)
 
 
+def charge(quota: Json, spec: Json) -> Amounts:
+    """What one pod counts for against a quota."""
+    if not _in_scope(quota.get("spec", {}), spec):
+        return {}
+    requests = pod_requests(spec)
+    each = {**requests, "pods": Fraction(1), "count/pods": Fraction(1)}
+    each |= {f"requests.{name}": amount for name, amount in requests.items()}
+    return each | {f"limits.{name}": amount for name, amount in pod_limits(spec).items() if "/" not in name}
+
+
 def _charges(quota: Json, groups: Iterable[Pods]) -> list[tuple[str, Amounts]]:
-    charges = []
-    for group, spec, number in groups:
-        if number and _in_scope(quota.get("spec", {}), spec):
-            requests = pod_requests(spec)
-            each = {**requests, "pods": Fraction(1), "count/pods": Fraction(1)}
-            each |= {f"requests.{name}": amount for name, amount in requests.items()}
-            each |= {f"limits.{name}": amount for name, amount in pod_limits(spec).items() if "/" not in name}
-            charges.append((group, {name: amount * number for name, amount in each.items()}))
-    return charges
+    return [
+        (group, {name: amount * number for name, amount in charge(quota, spec).items()})
+        for group, spec, number in groups
+        if number
+    ]
 
 
 def _in_scope(quota: Json, pod: Json) -> bool:

@@ -14,6 +14,7 @@ from tests.support.sync import QUICK, logged
 from tests.support.waiting import eventually
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
+BUDGETS = "poddisruptionbudgets.policy"
 LEASES = "leases.coordination.k8s.io"
 COMPANIONS = [
     {"apiVersion": "v1", "metadata": {"name": "extra"}, **fields}
@@ -100,7 +101,8 @@ def settings(kube, form):
 
 
 def refused(proxy):
-    return {(each.method, each.resource) for each in proxy.requests if each.status == 403}
+    denied = (each for each in proxy.requests if each.status == 403)
+    return {(each.method, "pods/exec" if each.path.endswith("/exec") else each.resource) for each in denied}
 
 
 def test_the_replicas_are_admitted_and_land_on_different_nodes(form, kube):
@@ -174,11 +176,31 @@ def test_the_plan_only_role_plans_and_says_what_it_could_not_check(form, app, ra
     shown = raysync(app.words("plan"), env=env).out
     for text in ("1Gi -> 2Gi", "Trainer", "absent, which does not exist", "no permission to create pods"):
         assert text in shown
-    assert refused(proxy) == {("POST", "pods")} | (set() if form.name == "cluster-wide" else {("GET", "nodes")})
+    writers_only = {("POST", "pods"), ("GET", "pods/exec")}
+    assert refused(proxy) == writers_only | (set() if form.name == "cluster-wide" else {("GET", "nodes")})
 
     assert "docs/security.md" in raysync(app.words("apply", "--yes"), env=env, expect=1).err
     assert "docs/security.md" in raysync("pause", "ray", env=env, expect=1).err
     assert app.uids() == before
+
+
+def test_a_protected_cluster_is_kept_and_planned_under_the_roles(form, app, raysync, kube, proxy):
+    env, sees_nodes = settings(kube, form), form.name == "cluster-wide"
+    proxy.token = kube.token("raysync", form.home)
+    app.write(cluster(group(), annotations={"raysync.dev/protect-work": "true"}))
+    applied = raysync(app.words("apply", "--yes", "--wait"), env=env)
+    assert kube.get("poddisruptionbudgets", "ray-raysync", "ray")
+    assert ("a drain waits for ever" not in applied.out) == sees_nodes
+
+    proxy.token = kube.token("raysync-plan", form.home)
+    shown = raysync(app.words("plan"), env=env).out
+    assert "No changes" in shown
+    assert "PodDisruptionBudget" not in shown
+
+    proxy.token = kube.token("raysync", form.home)
+    raysync(app.write(cluster(group())).words("apply", "--yes"), env=env)
+    assert not kube.get("poddisruptionbudgets", "ray-raysync", "ray")
+    assert refused(proxy) == (set() if sees_nodes else {("GET", "nodes")})
 
 
 def test_each_role_is_refused_what_it_has_no_need_of(form, kube):
@@ -186,7 +208,8 @@ def test_each_role_is_refused_what_it_has_no_need_of(form, kube):
         return [each for each in questions if may(kube, form, account, *each)]
 
     nobody = [
-        ("create", "pods/exec", "ray"),
+        ("create", "pods/eviction", "ray"),
+        ("create", "pods/attach", "ray"),
         ("create", "pods/proxy", "ray"),
         ("create", "serviceaccounts/token", "ray"),
         ("impersonate", "serviceaccounts", "ray"),
@@ -202,6 +225,7 @@ def test_each_role_is_refused_what_it_has_no_need_of(form, kube):
     ]
     elsewhere = [("list", "secrets"), ("get", "secrets", "kube-system"), ("create", "pods", "default")]
     kinds = ("pods", "services", "secrets", "events", LEASES, "rayclusters.ray.io", "podgroups.scheduling.volcano.sh")
+    kinds += (BUDGETS,)
     writes = [
         (verb, kind, place)
         for verb in ("create", "update", "patch", "delete")
@@ -209,15 +233,20 @@ def test_each_role_is_refused_what_it_has_no_need_of(form, kube):
         for place in {"ray", form.state}
     ]
     assert allowed("raysync", *nobody) == []
-    assert allowed("raysync-plan", *nobody, *elsewhere, *writes, ("get", "pods/log", "ray")) == []
+    # A WebSocket asks for get, and newer API servers for create as well.
+    entering = [("get", "pods/exec", "ray"), ("create", "pods/exec", "ray")]
+    assert allowed("raysync", *entering) == entering
+    assert allowed("raysync-plan", *nobody, *elsewhere, *writes, *entering, ("get", "pods/log", "ray")) == []
     if form.name == "cluster-wide":
         assert allowed("raysync-plan", ("get", "secrets", form.home), ("list", "secrets", form.home)) == []
     else:
         assert allowed("raysync", *elsewhere) == []
 
 
-@pytest.mark.parametrize("folder", [DEPLOY, DEPLOY / "plan-only"], ids=["sync", "plan-only"])
-def test_both_forms_grant_the_same_but_for_nodes(folder):
+@pytest.mark.parametrize(
+    ("folder", "verbs"), [(DEPLOY, ["list", "watch"]), (DEPLOY / "plan-only", ["list"])], ids=["sync", "plan-only"]
+)
+def test_both_forms_grant_the_same_but_for_nodes(folder, verbs):
     def grants(name):
         documents = yaml.safe_load_all((folder / name / "rbac.yaml").read_text())
         rules = [rule for each in documents for rule in each.get("rules", ())]
@@ -225,4 +254,4 @@ def test_both_forms_grant_the_same_but_for_nodes(folder):
             (*rule["apiGroups"], kind, verb) for rule in rules for kind in rule["resources"] for verb in rule["verbs"]
         }
 
-    assert grants("cluster-wide") == grants("single-namespace") | {("", "nodes", "list")}
+    assert grants("cluster-wide") == grants("single-namespace") | {("", "nodes", verb) for verb in verbs}

@@ -113,6 +113,7 @@ def test_a_cordoned_worker_keeps_a_reverted_cluster_from_being_ready(sim):
 
 
 def test_a_worker_on_a_cordoned_node_is_named_with_that_node(sim):
+    sim.commit(spec(protect_work="true")).apply()  # The next run marks the pods that the operator then makes.
     sim.up(spec(protect_work="true"))
     busy = sim.names("workers")[0]
     sim.busy = {busy}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from raysync.drivers.planning import context_of
 from raysync.health.diagnosis import diagnose
 from raysync.health.evidence import Evidence, PodLookups
-from raysync.health.leaving import is_being_moved, leaving_workers
+from raysync.health.leaving import is_being_moved, leaving_head, leaving_workers
 from raysync.health.model import Code, GroupHealth, Health, State, cause
 from raysync.health.timeline import timeline_of
 from raysync.plan.context import ClusterContext
@@ -71,6 +71,7 @@ def assess(
         groups=tuple(groups),
         causes=tuple(causes),
         leaving=tuple(leaving_workers(context)) if ask_ray else (),
+        leaving_head=leaving_head(context) if ask_ray else None,
         timeline=drawn,
         notes=tuple(notes),
     )

@@ -1,11 +1,12 @@
-"""The workers that have to go and are still here, by the decision that planning makes from the record.
+"""The pods that have to go and are still here, by the decision that planning makes from the record.
 
 A decision only lists steps. None of them is taken here, so nothing is drained or written.
 """
 
-from raysync.health.model import Leaving, LeavingWorker, safe_line
+from raysync.health.model import Leaving, LeavingHead, LeavingWorker, safe_line
 from raysync.plan.context import ClusterContext
 from raysync.plan.model import GroupEffect
+from raysync.plan.protection import why_head_stays
 from raysync.plan.rollout.decision import decide
 from raysync.plan.rollout.head import HeadDecision
 from raysync.spec.model import Cluster
@@ -25,6 +26,17 @@ def leaving_workers(context: ClusterContext) -> list[LeavingWorker]:
             if pod.alive and pod.name in going and pod.uid not in head_decision.replaced_with_head:
                 leaving.append(_described(context, pod, roll.effect))
     return sorted(leaving, key=lambda each: (list(Leaving).index(each.state), each.pod))
+
+
+def leaving_head(context: ClusterContext) -> LeavingHead | None:
+    """The head of a protected cluster, if its Kubernetes node is cordoned."""
+    head, cluster, cordoned_nodes = context.head, context.recorded, context.observed.cordoned_nodes
+    if not (head and head.alive and cluster and cluster.policy.protects_work and head.node in cordoned_nodes):
+        return None
+    awaited = why_head_stays(head, context.pods, cordoned_nodes, context.work)
+    if not awaited and not head.evictable:
+        awaited = "sync or an apply to let it go"
+    return LeavingHead(head.name, head.node, awaited and safe_line(awaited))
 
 
 def is_being_moved(context: ClusterContext, pod: Pod) -> bool:

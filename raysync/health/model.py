@@ -177,6 +177,14 @@ class LeavingWorker:
 
 
 @dataclass(frozen=True, slots=True)
+class LeavingHead:
+    pod: str
+    cordoned_node: str
+    # What its eviction waits for. None if it may be evicted now.
+    waits_for: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Health:
     key: Key
     driver: Driver
@@ -190,6 +198,7 @@ class Health:
     groups: tuple[GroupHealth, ...] = ()
     causes: tuple[Cause, ...] = ()
     leaving: tuple[LeavingWorker, ...] = ()
+    leaving_head: LeavingHead | None = None
     timeline: Timeline | None = None
     # What could not be looked at.
     notes: tuple[str, ...] = ()

@@ -83,7 +83,7 @@ def _running_work(client: Client, record: Record, blocked: Request) -> tuple[str
     query = StatusQuery(client, record.key.namespace, record.owner.state_namespace, None, str(record.key))
     with closing(query.informers):
         try:
-            query.find()
+            query.list_nodes_for(query.find())
         except ApiError as error:
             return (f"what is running is not known: {error.message}",)
         observed = query.informers.observe(record.key)

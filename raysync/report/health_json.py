@@ -22,7 +22,7 @@ def status_json(status: Status) -> Json:
 
 
 def _cluster(health: Health) -> Json:
-    blocked = health.blocked
+    blocked, head = health.blocked, health.leaving_head
     return {
         "namespace": health.key.namespace,
         "name": health.key.name,
@@ -44,6 +44,7 @@ def _cluster(health: Health) -> Json:
         ],
         "causes": list(map(_cause, health.causes)),
         "leaving": list(map(_leaving, health.leaving)),
+        "leavingHead": head and {"pod": head.pod, "cordonedNode": head.cordoned_node, "waitsFor": head.waits_for},
         "timeline": health.timeline and _timeline(health.timeline),
         "notes": list(health.notes),
     }

@@ -80,7 +80,7 @@ def reach(cause: Cause) -> str:
 
 
 def leaving_texts(health: Health) -> list[str]:
-    """One line for each worker, but a single one for all that have nothing to tell but their name."""
+    """One line for each pod, but a single one for all that have nothing to tell but their name."""
     texts, idle = [], []
     for worker in health.leaving:
         if worker.state is Leaving.WAITING and not worker.work and not worker.cordoned_node:
@@ -90,6 +90,9 @@ def leaving_texts(health: Health) -> list[str]:
     if idle:
         waiting = "is waiting for its turn" if len(idle) == 1 else "are waiting for their turn"
         texts.append(f"{some(idle, _MOST_IDLE_NAMES)} {waiting}")
+    if head := health.leaving_head:
+        state = f"waits for {head.waits_for}" if head.waits_for else "may be evicted"
+        texts.append(f"the head {head.pod} on the cordoned node {head.cordoned_node} {state}")
     return texts
 
 

@@ -14,8 +14,9 @@ from raysync.kube.errors import ApiError
 from raysync.kube.lease import holder_of, lease_name
 from raysync.problems import Failure
 from raysync.spec.model import Key
-from raysync.state.kinds import LEASE, POD, RAYCLUSTER, RECORD, SERVICE, Kind
+from raysync.state.kinds import LEASE, NODE, POD, RAYCLUSTER, RECORD, SERVICE, Kind
 from raysync.state.labels import Owner
+from raysync.state.record import Record
 from raysync.status.collector import HealthCollector
 from raysync.status.names import resolve_name
 from raysync.text import one_line
@@ -39,6 +40,7 @@ class StatusQuery:
 
     def status(self, timeline: bool) -> Status:
         keys = self.find()
+        self.list_nodes_for(keys)
         with ThreadPoolExecutor(self._client.concurrency) as pool:
             clusters = tuple(pool.map(lambda key: self._collector.examine(key, ask_ray=True, timeline=timeline), keys))
         owners = sorted({each.owner for each in clusters if each.owner})
@@ -65,16 +67,22 @@ class StatusQuery:
         place = f"namespace {here}" if here else "any namespace"
         raise Failure(f"there is no cluster named {self._name} in {place}", "Check the name, -n and --app.")
 
+    def list_nodes_for(self, keys: Collection[Key]) -> None:
+        """Only a protected cluster's pods leave a cordoned node, so no other needs the list."""
+        records = (record for record in self.informers.records() if isinstance(record, Record) and record.key in keys)
+        if any(record.cluster.policy.protects_work for record in records):
+            self._try(NODE, [EVERYWHERE], "Nodes, so what a node drain waits for is not shown")
+
     def _list(self, namespaces: Collection[str]) -> None:
         self.informers.ensure([want(POD, namespaces)])
         self._try(SERVICE, namespaces)
         if self._operated:
             self._try(RAYCLUSTER, namespaces)
 
-    def _try(self, kind: Kind, namespaces: Iterable[str]) -> None:
+    def _try(self, kind: Kind, namespaces: Iterable[str], title: str | None = None) -> None:
         """Someone who may read only pods still learns why they are stuck."""
         for namespace in namespaces:
-            what = f"{kind.name}s in {f'namespace {namespace}' if namespace else 'all namespaces'}"
+            what = title or f"{kind.name}s in {f'namespace {namespace}' if namespace else 'all namespaces'}"
             try:
                 self.informers.ensure([want(kind, [namespace])] if what not in self._unseen else [])
             except ApiError as error:

@@ -6,6 +6,8 @@ from tests.support.health import only
 from tests.support.manifests import cluster, group, head
 from tests.support.proxy import Reply
 
+FORBIDDEN = Reply(403, {"kind": "Status", "reason": "Forbidden", "message": 'User "reader" cannot get that'})
+
 
 @pytest.fixture
 def held(app, ray):
@@ -44,6 +46,20 @@ def test_where_unknown_work_holds_approve_counts_it_as_at_stake(app, raysync, ra
     holds = {"raysync.dev/unknown-work": "hold"}
     app.up(cluster(group(replicas=1), annotations=holds))
     (worker,) = app.uids("workers")
-    ray.failure = Reply(403, {"kind": "Status", "reason": "Forbidden", "message": "pods/proxy is forbidden"})
+    ray.failure = FORBIDDEN
     app.write(cluster(group(replicas=0), annotations=holds)).apply("--timeout", "1s", expect=None)
     assert f"at stake on {worker}: whatever may be running" in raysync("approve", "ray", "--yes").out
+
+
+def test_status_says_what_a_node_drain_waits_for_if_it_may_list_nodes(app, raysync, ray, kube, proxy):
+    app.up(cluster(group(replicas=1), annotations={"raysync.dev/protect-work": "true"}))
+    (worker,) = app.pods("workers")
+    name, node = worker["metadata"]["name"], worker["spec"]["nodeName"]
+    ray.actors = {name: "Trainer"}
+    kube.patch("nodes", node, None, {"spec": {"unschedulable": True}})
+    try:
+        assert f"{name} on the cordoned node {node} is held: actor Trainer" in raysync("status").out
+        proxy.intercept = lambda request: FORBIDDEN if request.resource == "nodes" else ray(request)
+        assert "no permission to read Nodes" in raysync("status").out
+    finally:
+        kube.patch("nodes", node, None, {"spec": {"unschedulable": None}})

@@ -10,6 +10,7 @@ from raysync.health.model import Code, Leaving, State, Status
 from raysync.report.health_html import status_html
 from raysync.report.health_json import status_json
 from raysync.report.health_text import status_lines
+from raysync.spec import HEAD
 from raysync.state.activity import Answer
 from raysync.state.kinds import POD
 from tests.support.health import HOSTILE
@@ -121,6 +122,21 @@ def test_a_worker_on_a_cordoned_node_is_named_with_that_node(sim):
     sim.cordoned_nodes = {"old": "2030-01-01T00:00:00Z"}
     assert health(sim).state is State.PROGRESSING
     assert f"{busy} on the cordoned node old is held: actor Trainer" in text(sim)
+
+
+def test_a_protected_head_on_a_cordoned_node_says_what_its_eviction_waits_for(sim):
+    sim.commit(spec(protect_work="true")).apply()
+    (head,) = sim.names(HEAD)
+    sim.kubernetes.patch(POD, KEY._replace(name=head), {"spec": {"nodeName": "old"}})
+    assert health(sim).leaving_head is None
+
+    sim.jobs, sim.cordoned_nodes = ["training"], {"old": "2030-01-01T00:00:00Z"}
+    assert f"the head {head} on the cordoned node old waits for the end of 1 running job (training)" in text(sim)
+    sim.jobs = []
+    assert "waits for sync or an apply to let it go" in text(sim)
+    sim.round(continuous=True)
+    (shown,) = status_json(Status(sim.now(), (health(sim),)))["clusters"]
+    assert shown["leavingHead"] == {"pod": head, "cordonedNode": "old", "waitsFor": None}
 
 
 def test_a_surges_extra_pod_is_no_fault(sim):

@@ -9,6 +9,7 @@ from raysync.plan.driver import DriverPlan
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.rollout.goal import Roll
 from raysync.problems import Problem, warning
+from raysync.state.pod import Pod
 from raysync.text import count
 
 
@@ -62,9 +63,14 @@ def _has_work_at_risk(context: ClusterContext, decision: Decision, roll: Roll) -
 
 
 def _lasting_replicas(context: ClusterContext, group: str, hosts: int) -> int:
-    """Those that the operator is not about to replace. It makes no successor for a pod that is stuck terminating."""
+    """Those that the operator is not about to replace. It counts a terminating pod until that is gone."""
     now = context.lookups.now()
-    pods = [pod for pod in context.workers.get(group, ()) if pod.alive or pod.overdue(now)]
+    pods = [pod for pod in context.workers.get(group, ()) if not _ends_at_once(pod) or pod.overdue(now)]
     if hosts == 1 or not any(pod.replica_name for pod in pods):
         return len(pods) // hosts
     return sum(size >= hosts for size in Counter(pod.replica_name for pod in pods).values())
+
+
+def _ends_at_once(pod: Pod) -> bool:
+    """The operator deletes it, and no Ray in it makes use of the grace period."""
+    return pod.finished or pod.named_for_deletion

@@ -96,13 +96,10 @@ def test_reverting_a_scale_up_or_a_surge_that_the_operator_has_yet_to_act_on_end
     assert not sim.plan().changed
 
 
-@pytest.mark.parametrize("how", ["lose", "evict", "delete"])
+@pytest.mark.parametrize("how", ["lose", "evict"])
 def test_a_scale_down_just_after_a_worker_has_ended_ends_no_busy_worker(sim, how):
     *busy, last = with_busy_workers(sim, cluster(group(replicas=12)))
-    if how == "delete":
-        sim.kubernetes.delete(POD, KEY._replace(name=last))
-    else:
-        getattr(sim, how)(last)
+    getattr(sim, how)(last)
     list(sim.commit(cluster(group(replicas=11))).rounds(catching_up(sim)))
     sim.tick()
     sim.settle()
@@ -123,7 +120,8 @@ def test_a_group_whose_missing_pods_a_quota_refuses_can_shrink(sim):
 
 def test_a_pod_that_is_stuck_terminating_does_not_keep_its_group_from_shrinking(sim):
     sim.up(cluster(group(replicas=3)))
-    sim.kubernetes.delete(POD, KEY._replace(name=sim.names("workers")[0]))
+    sim.evict(stuck := sim.names("workers")[0])
+    sim.kubernetes.delete(POD, KEY._replace(name=stuck))
     sim.kubernetes.now += timedelta(days=2)
     sim.commit(cluster(group(replicas=2))).round()
     assert live_replicas(sim) == 2

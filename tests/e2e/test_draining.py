@@ -180,13 +180,19 @@ def test_workers_with_only_an_object_or_only_a_bundle_are_kept_until_the_job_end
 
 
 def test_killing_raysync_between_cordon_and_delete_loses_nothing(hello):
-    before = hello.up()
+    def kill_lands_between():
+        """A worker whose task ends at once can be deleted before the kill."""
+        before = hello.up()
+        hello.edit_workers()
+        killed = hello.start("apply", "--yes")
+        eventually(hello.cordoned, 60)
+        killed.kill()
+        return hello.workers() == before and hello.cordoned()
+
+    hello.up()
     hello.start_stream()
-    hello.edit_workers()
-    killed = hello.start("apply", "--yes")
-    eventually(hello.cordoned, 60)
-    killed.kill()
-    assert hello.workers() == before
+    eventually(kill_lands_between, 240)
+    before = hello.workers()
 
     hello.real.apply()
     assert (len(hello.workers()), hello.workers() & before) == (2, set())

@@ -27,6 +27,8 @@ MAX_OUTPUT_BYTES = 1 << 20
 _PROTOCOL = "v4.channel.k8s.io"
 # The first byte of each message.
 _STDOUT, _STDERR, _STATUS = b"\x01", b"\x02", b"\x03"
+# A webhook's and a ValidatingAdmissionPolicy's words. They choose their own status, by default 400 and 422.
+_DENIED_BY_ADMISSION = ("denied the request", "denied request")
 _NO_WAY_TO_KUBELET = ("error dialing backend", "no preferred addresses found", "address not allowed", "x509:")
 _KUBELET_MAY_ANSWER_LATER = ("timeout", "timed out", "deadline exceeded", "No agent available", "reset by peer", "EOF")
 
@@ -79,7 +81,7 @@ def _why_refused(error: ApiError, pod_key: Key) -> ExecFailed:
 
     if error.denied:
         return ExecUnavailable(f"no permission to get and create pods/exec in namespace {pod_key.namespace}")
-    if error.status == 403:
+    if error.status == 403 or mentions(_DENIED_BY_ADMISSION):
         return ExecUnavailable(f"pods/exec is forbidden: {said}")
     if mentions(_NO_WAY_TO_KUBELET) and not mentions(_KUBELET_MAY_ANSWER_LATER):
         return ExecUnavailable(f"the API server cannot reach the pod's kubelet: {said}")

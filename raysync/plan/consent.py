@@ -55,13 +55,11 @@ def to_replace_head(context: ClusterContext, cluster: Cluster, workers: Sequence
 
 
 def _head_needs_consent(context: ClusterContext, workers: Sequence[Pod]) -> bool:
-    head, record, recorded = context.head, context.record, context.recorded
+    head, recorded = context.head, context.recorded
     if head and head.lifecycle is Lifecycle.STARTED and not head.crash_looping:
         return True
-    # With fault tolerance, work outlives the head. Losing the head must not let through what was already refused.
-    refused = bool(record and record.blocked and record.blocked.id == _request_id(context, Reason.HEAD))
-    survives = bool(recorded and recorded.fault_tolerant) and any(pod.ray_running for pod in workers)
-    return survives and (refused or not head or not head.alive)
+    # With fault tolerance, work outlives the head.
+    return bool(recorded and recorded.fault_tolerant) and any(pod.ray_running for pod in workers)
 
 
 def head_block(context: ClusterContext, cluster: Cluster, *, with_workers: bool) -> Block:

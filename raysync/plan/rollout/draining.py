@@ -46,7 +46,13 @@ class Draining:
 
     def in_order(self, replicas: Iterable[Replica]) -> list[Replica]:
         """Those that can go soonest come first."""
-        return sorted(replicas, key=lambda each: (any(map(self._is_resting, each.pods)), self._load(each), each.ready))
+
+        def rank(replica: Replica) -> tuple[bool, Load, bool, bool]:
+            needs_consent = not all(map(self.has_consent, replica.pods))
+            rests = needs_consent and any(map(self._is_resting, replica.pods))
+            return rests, self._load(replica), replica.ready, needs_consent
+
+        return sorted(replicas, key=rank)
 
     def has_consent(self, pod: Pod) -> bool:
         return self._may_interrupt or (self._timeout is not None and self._seconds_in_phase(pod) >= self._timeout)
@@ -110,6 +116,12 @@ class Draining:
     def is_slow(self, pod: Pod) -> bool:
         return pod.cordoned and self._seconds_in_phase(pod) >= _SLOW_SECONDS
 
+    def awaits_quiet(self, pod: Pod) -> bool:
+        """Whether it goes only after seconds on end without work, which takes looks without a gap between them."""
+        load, raylet = self._work.of(pod).load, self._raylets.get(pod.uid)
+        is_unreachable = raylet is not None and raylet.state is RayletState.UNREACHABLE
+        return load is Load.HOUSEKEEPING or (load is Load.NOTHING and is_unreachable)
+
     # One pod.
 
     def _load(self, replica: Replica) -> Load:
@@ -123,6 +135,8 @@ class Draining:
                 return not has_taker
             case Load.OBJECTS if len(replica.pods) > 1:
                 # Ray would let the other hosts go, and keep this one.
+                return not replica.cordoned
+            case Load.UNKNOWN if len(replica.pods) > 1 and not self._work.confirmed and self._work.on(pod):
                 return not replica.cordoned
         return self._is_resting(pod)
 
@@ -166,9 +180,17 @@ class Draining:
             return None
         # The hosts of one replica go together, and only a cordon is sure to be accepted by all.
         as_one = len(replica.pods) > 1 and load is not Load.UNKNOWN
+        if not has_taker and (load is Load.HOUSEKEEPING or as_one) and not self._has_been_quiet(replica):
+            return None
         if load is Load.HOUSEKEEPING or (has_taker and (load is Load.TASKS or as_one)):
             return DrainKind.CORDON
         return None if load is Load.TASKS else DrainKind.IF_IDLE
+
+    def _has_been_quiet(self, replica: Replica) -> bool:
+        """For a step that Ray cannot refuse for all hosts, while no other worker could take what the lists miss."""
+        if replica.cordoned or not self._work.jobs:
+            return True
+        return all(self._work.of(pod).quiet_seconds >= QUIET_SECONDS for pod in replica.pods)
 
     def _requests(self, pod: Pod, replica: Replica, has_taker: bool) -> list[Step]:
         kind, refusal = self._way(pod, replica, has_taker), self._lookups.drain_refusal(pod)

@@ -48,7 +48,8 @@ def waiting_among(
         will_have_taker = not goal.at_once and bool(goal.surge or coming or len(others) > (replica in others))
         may_cordon = drainable and draining.needs_cordon(replica) and replica not in turns.held_by_jobs
         for pod in replica.pods:
-            described = draining.work_on(pod, drainable=drainable)
+            # Ray judges each host alone, so its word does not do for a replica of several.
+            described = draining.work_on(pod, drainable=drainable and len(replica.pods) == 1)
             if replica in turns.held_by_jobs:
                 described = (f"{work.summary()}, as {REPLACE_WORKERS} says",)
             if not described:

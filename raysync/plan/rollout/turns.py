@@ -35,8 +35,7 @@ def take_turns(goal: Goal, members: Members, work: Work, draining: Draining) -> 
     broken = [each for each in members.outdated if each.down and each.hash != spared and not each.cordoned]
     turns.leaving = [each for each in members.surplus if each.cordoned or may_begin(each)]
     turns.leaving += [*(each for each in members.outdated if each.cordoned), *filter(may_begin, broken)]
-    if not turns.starting:
-        turns.leaving += _next_batch(goal, members, turns, draining)
+    turns.leaving += _next_batch(goal, members, turns, draining)
     turns.has_taker = bool(turns.takers.difference(turns.leaving))
     return turns
 
@@ -56,12 +55,15 @@ def _ask_ray(goal: Goal, members: Members, work: Work, draining: Draining, turns
 def _next_batch(goal: Goal, members: Members, turns: Turns, draining: Draining) -> list[Replica]:
     serving = [each for each in members.outdated if not each.down and not each.cordoned]
     candidates = draining.in_order([each for each in serving if each not in turns.held_by_jobs])
+    if turns.starting:
+        # A new template must prove itself first. A replica that only changes its node has nothing to prove.
+        candidates = [each for each in candidates if each.follows(goal.target) and not goal.at_once]
     if goal.at_once:
         all_may = len(candidates) == len(serving) and all(draining.may_begin(each, has_taker=False) for each in serving)
         return candidates if all_may else []
 
     beyond_wanted = len(members.old) + len(members.current) - goal.replicas
-    missing, surged = max(0, -beyond_wanted), max(0, beyond_wanted) if goal.surge else 0
+    missing, surged = max(0, -beyond_wanted) + turns.starting, max(0, beyond_wanted) if goal.surge else 0
     going = len(set(turns.leaving).intersection(members.outdated))
     unavailable = sum(not each.ready or each.down or each.cordoned for each in members.outdated)
     room_for_ready = goal.batch + surged - missing - unavailable

@@ -51,7 +51,10 @@ def _roll(goal: Goal, members: Members, work: Work, draining: Draining) -> Roll:
     unfinished = bool(turns.starting or add or heal or members.old)
     rolling = bool(members.outdated) or (goal.began_with is not None and unfinished)
     surged = max(0, len(members.current) + len(old_staying) + add + heal - goal.replicas) if goal.surge else 0
-    no_longer_held = [pod for pod in pods_of(members.kept) if pod.drain and not goal.repair_only]
+    # A scale-down tries each worker in turn, and their timeouts run on meanwhile.
+    clocks_stop = not goal.repair_only and not members.surplus
+    no_longer_held = [pod for pod in pods_of(members.kept) if pod.drain and clocks_stop]
+    watched = [pod for pod in leaving if draining.awaits_quiet(pod) or not draining.is_slow(pod)]
     pending = why_pending(effect, left, turns.starting + add if rolling and goal.may_roll else 0, leaving)
     if goal.surge and members.outdated and not left and not pending:
         # A surge ends with a deletion, and it takes one more round to note that the roll is over.
@@ -74,7 +77,7 @@ def _roll(goal: Goal, members: Members, work: Work, draining: Draining) -> Roll:
         ),
         began_with=began_with if rolling else None,
         pending=pending,
-        is_moving=turns.awaits_joining or any(p.name not in effect.held and not draining.is_slow(p) for p in leaving),
+        is_moving=turns.awaits_joining or any(pod.name not in effect.held for pod in watched),
         slow=slow,
         weaker_check=waiting.weaker_check,
     )

@@ -64,6 +64,8 @@ def test_a_message_may_come_in_pieces_with_a_ping_between_them(run):
     ("answer", "reason"),
     [
         (refusal(403, "admission webhook denied the request"), "forbidden: admission webhook"),
+        (refusal(400, 'admission webhook "rules" denied the request: no'), "forbidden: admission webhook"),
+        (refusal(422, "ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no"), "forbidden: Validating"),
         (refusal(400, "Upgrade request required"), "needs a WebSocket"),
         (Reply(200, "<html>"), "needs a WebSocket"),
         (Exec(frames=status(status="Failure", message='"sh": executable file not found in $PATH')), "has no `sh`"),

@@ -11,6 +11,7 @@ from raysync.state.drain import DrainKind, Phase
 from raysync.state.kinds import POD
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import Simulator
+from tests.support.virtual_sync import VirtualSync
 
 CORDON, IF_IDLE = DrainKind.CORDON, DrainKind.IF_IDLE
 
@@ -384,3 +385,71 @@ def test_workers_on_a_cordoned_node_are_drained_and_replaced_only_if_protected(s
     assert sim.uids() == before
     sync(sim.commit(spec(protect_work="true")), 40)
     assert is_replaced(sim, before)
+
+
+def test_a_worker_leaves_a_cordoned_node_beside_one_that_cannot_start():
+    for most_unavailable, moves in [("1", False), ("2", True)]:
+        sim = Simulator("direct")
+        before = sim.up(spec(3, protect_work="true", max_unavailable=most_unavailable))
+        moving, _, broken = sim.names("workers")
+        sim.set_state(broken, "image-pull")
+        sim.kubernetes.patch(POD, Key("ml", moving), {"spec": {"nodeName": "old"}})
+        sim.cordoned_nodes = {"old": "2025-01-01T00:06:00Z"}
+        sync(sim, 20)
+        assert (before[moving] not in sim.uids().values()) == moves
+
+
+def test_with_fault_tolerance_a_crashing_head_is_no_consent_to_end_its_workers(sim):
+    def tolerant(version):
+        image, redis = f"rayproject/ray:{version}", {"redisAddress": "redis:6379"}
+        return cluster(group(image=image), head=head(image=image), rayVersion=version, gcsFaultToleranceOptions=redis)
+
+    sim.up(tolerant("2.52.0"))
+    sim.busy, workers = set(sim.names("workers")), sim.uids("workers")
+    sim.set_state(sim.names("headgroup")[0], "crash")
+    plan = sync(sim.commit(tolerant("2.53.0")), 8)
+    assert ([block.reason for block in plan.blocks], sim.uids("workers")) == ([Reason.HEAD], workers)
+
+
+@pytest.mark.parametrize("driver", ["direct", "kuberay"])
+def test_a_worker_with_housekeeping_goes_after_a_task_so_long_that_sync_has_backed_off(driver):
+    running = VirtualSync(driver)
+    running.push(spec()).run(100)
+    sim = running.sim
+    slow = sim.names("workers")[0]
+    sim.ray.housekeeping, sim.ray.tasks = {slow}, {slow: 90}
+    running.push(spec(memory="2Gi")).run(200)
+    assert (slow in sim.names(), sim.ray.lost) == (False, [])
+
+
+def test_the_last_workers_are_not_cordoned_for_their_housekeeping_when_one_look_misses_a_task(sim):
+    sim.up(spec())
+    stream(sim)
+    sim.ray.housekeeping, sim.ray.miss_chance = set(sim.names("workers")), 0.3
+    sync(sim.commit(spec(0)), 40)
+    assert sim.ray.cordoned == set() and len(sim.names("workers")) == 2
+
+
+def test_the_drain_timeout_ends_a_scale_down_that_ray_refuses_for_each_worker_in_turn(sim):
+    sim.up(spec(drain_timeout="1m"))
+    sim.ray.objects = set(sim.names("workers"))
+    sync(sim.commit(spec(1, drain_timeout="1m")), 50)
+    assert sim.deleted == []
+    sync(sim, 30)
+    sim.may_lose = list(sim.ray.lost)
+    assert (len(sim.may_lose), [pod.drain for pod in sim.pods("workers")]) == (1, [None])
+
+
+def test_no_host_of_a_replica_is_released_while_the_lists_fail(sim):
+    sim.up(spec(hosts=2))
+    sim.answer, sim.busy = Answer.FAILED, {pod.name for pod in sim.pods("workers") if pod.host == 1}
+    plan = sync(sim.commit(spec(memory="2Gi", hosts=2)), 20)
+    assert (sim.ray.requests, len(workers_of(plan).held)) == ([], 4)
+
+
+def test_no_host_of_the_last_replica_is_released_when_one_look_misses_a_task(sim):
+    sim.up(spec(1, hosts=2))
+    sim.jobs, sim.ray.miss_chance = ["train"], 0.3
+    sim.ray.tasks = {pod.name: 999 for pod in sim.pods("workers") if pod.host == 1}
+    sync(sim.commit(spec(1, "2Gi", hosts=2)), 30)
+    assert sim.ray.requests == []

@@ -97,7 +97,7 @@ def test_during_the_pause_after_a_failure_a_lost_worker_is_replaced_at_once_as_i
     up(sync, cluster(group()))
     hashes = {pod.hash for pod in sync.sim.pods()}
     sync.before_write = refusing(kind)
-    sync.push(cluster(group(memory="2Gi"), head=head() | {"serviceType": "NodePort"})).run(600)
+    sync.push(cluster(group(memory="2Gi"), head=head() | {"serviceType": "NodePort"})).run(90)
 
     sync.sim.lose(sync.sim.names("workers")[0])
     sync.controller.run_due()

@@ -182,7 +182,8 @@ def test_workers_with_only_an_object_or_only_a_bundle_are_kept_until_the_job_end
 def test_killing_raysync_between_cordon_and_delete_loses_nothing(hello):
     def kill_lands_between():
         """A worker whose task ends at once can be deleted before the kill."""
-        before = hello.up()
+        hello.real.apply()
+        before = hello.workers()
         hello.edit_workers()
         killed = hello.start("apply", "--yes")
         eventually(hello.cordoned, 60)

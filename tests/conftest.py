@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from raysync.masking.known import forget_secrets
 from tests.support.app import App
 from tests.support.cases import case
 from tests.support.cli import Raysync
@@ -14,6 +15,12 @@ from tests.support.operator import RealOperator, StandInOperator
 from tests.support.proxy import Proxy
 from tests.support.ray import FakeRay
 from tests.support.sync import Syncing
+
+
+@pytest.fixture(autouse=True)
+def no_known_secrets():
+    """One test's passwords must not be masked in the next test's messages."""
+    forget_secrets()
 
 
 @pytest.fixture(scope="session")

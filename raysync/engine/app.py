@@ -11,7 +11,9 @@ from raysync.engine.lookups import ApiLookups, AskRay, at_once
 from raysync.engine.ray_memory import RayMemory
 from raysync.engine.writer import Writer
 from raysync.kube.client import Guard
+from raysync.masking import remember_secrets_in
 from raysync.plan.lookups import Lookups
+from raysync.spec.model import Desired
 
 
 class App:
@@ -23,6 +25,8 @@ class App:
 
     def load(self, reading: Reading, *, discover: bool = False) -> DesiredState:
         """Raises if any list fails, so that nothing is planned, least of all pruned, on a partial view."""
+        if reading.desired:
+            _remember_secrets(reading.desired)
         with self._loading:
             self._lister.list_for(reading.desired, discover=discover)
             items: dict[WorkKey, Any] = {}
@@ -39,3 +43,10 @@ class App:
     def close(self) -> None:
         self.informers.close()
         self.client.close()
+
+
+def _remember_secrets(desired: Desired) -> None:
+    for cluster in desired.clusters:
+        remember_secrets_in(("source", cluster.key), cluster.manifest)
+    for companion in desired.companions:
+        remember_secrets_in(("source", companion.kind, companion.key), companion.body)

@@ -16,9 +16,10 @@ from raysync.document import Json
 from raysync.kube.client import Client, Query
 from raysync.kube.errors import ApiError
 from raysync.kube.pod_pages import parse_pod_page
+from raysync.masking import remember_secrets_in
 from raysync.problems import Failure
 from raysync.spec.model import Key
-from raysync.state.kinds import NODE, POD, Kind
+from raysync.state.kinds import NODE, POD, RAYCLUSTER, SECRET, Kind
 from raysync.state.labels import RAY_CLUSTER, Owner
 from raysync.state.node import Node
 from raysync.state.pod import Pod
@@ -350,4 +351,10 @@ def _is_alive(item: Item | None) -> bool:
 
 def _convert(kind: Kind, raw: Json) -> tuple[Key, Item]:
     meta = raw["metadata"]
-    return Key(meta.get("namespace", ""), meta["name"]), item_from(kind, raw)
+    key, item = Key(meta.get("namespace", ""), meta["name"]), item_from(kind, raw)
+    if isinstance(item, Record):
+        remember_secrets_in((kind, key), item.manifest)
+    elif kind in (SECRET, RAYCLUSTER):
+        # The items of a list do not name their kind.
+        remember_secrets_in((kind, key), {"kind": kind.name, "data": raw.get("data"), "spec": raw.get("spec")})
+    return key, item

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from raysync.document import Revision
-from raysync.masking import mask_text
+from raysync.masking import mask_outside_text
 from raysync.problems import Problem
 from raysync.spec.model import Key
 from raysync.state.labels import Owner
@@ -92,14 +92,12 @@ class Cause:
 
 
 def safe_line(text: str) -> str:
-    return one_line(mask_text(printable(text[:2000])), 400)
+    return one_line(mask_outside_text(printable(text[:2000])), 400)
 
 
 def cause(code: Code, summary: str, evidence: Iterable[str] = (), next_step: str = "", *, final: bool = False) -> Cause:
     lines = map(safe_line, evidence)
-    return Cause(
-        code, one_line(mask_text(printable(summary)), 400), tuple(filter(None, lines)), one_line(next_step), final
-    )
+    return Cause(code, safe_line(summary), tuple(filter(None, lines)), one_line(next_step), final)
 
 
 class Phase(StrEnum):

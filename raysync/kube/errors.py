@@ -1,10 +1,11 @@
 """What can go wrong in a request, each as one clear line."""
 
 from raysync import json_codec
-from raysync.masking import mask_text
+from raysync.masking import mask_outside_text
 from raysync.problems import Failure
 from raysync.text import one_line
 
+_READ_BYTES = 8192
 _REMEDIES = {
     401: "Log in to the cluster again, or check --kubeconfig and --context.",
     429: "The API server is overloaded: try again, or lower --concurrency.",
@@ -23,18 +24,20 @@ class ApiError(Failure):
         self.from_kubernetes = bool(content)
         self.reason: str = content.get("reason", "")
         self.details: dict[str, object] = content.get("details") or {}
-        self.message = one_line(mask_text(content.get("message") or body[:300].decode(errors="replace")), 1000)
+        # Never shown. Masking could hide a word by which the kind of error is told.
+        self._said: str = content.get("message") or body[:_READ_BYTES].decode(errors="replace")
+        self.message = one_line(mask_outside_text(self._said), 1000 if content else 300)
         remedy = "Ask for that permission; docs/security.md lists what raysync needs." if self.denied else ""
         super().__init__(f"cannot {action}: {self.message or status}", remedy or _REMEDIES.get(status, ""))
 
     @property
     def denied(self) -> bool:
         """Refused by authorization, as opposed to admission, which also answers 403."""
-        return self.status == 403 and " cannot " in self.message and 'User "' in self.message
+        return self.status == 403 and " cannot " in self._said and 'User "' in self._said
 
     @property
     def over_quota(self) -> bool:
-        return self.status == 403 and ("exceeded quota" in self.message or "status unknown for quota" in self.message)
+        return self.status == 403 and ("exceeded quota" in self._said or "status unknown for quota" in self._said)
 
     @property
     def missing_namespace(self) -> bool:
@@ -42,7 +45,7 @@ class ApiError(Failure):
 
     @property
     def missing_account(self) -> bool:
-        return self.status == 403 and "error looking up service account" in self.message
+        return self.status == 403 and "error looking up service account" in self._said
 
     @property
     def transient(self) -> bool:

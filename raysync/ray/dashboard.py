@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from raysync.document import Json
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError, Unreachable
-from raysync.masking import mask_text
+from raysync.masking import mask_outside_text
 from raysync.ray.access import Access
 from raysync.ray.jobs import (
     ALL_JOBS,
@@ -62,7 +62,7 @@ def ask_ray(client: Client, head: Pod, cluster: Cluster | None, notes: Dashboard
     except (KeyError, TypeError, ValueError, AttributeError):
         answer, reason = Answer.FAILED, "its reply is not in the form of Ray's API"
     notes.reader = None
-    return Activity(answer, one_line(mask_text(reason), _REASON_LENGTH))
+    return Activity(answer, one_line(mask_outside_text(reason), _REASON_LENGTH))
 
 
 class _Look:

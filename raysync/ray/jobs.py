@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from raysync.document import Json
-from raysync.masking import mask_text
+from raysync.masking import mask_outside_text
 from raysync.ray.queries import NoAnswer, Page, Query, listing
 from raysync.text import count, one_line
 
@@ -73,7 +73,7 @@ def jobs_from_processes(actors: list[Json], drivers: int, processes: Page) -> Jo
 
 def label(text: str) -> str:
     """A name that a user chose, made fit to print."""
-    return one_line(mask_text(text), 60)
+    return one_line(mask_outside_text(text), 60)
 
 
 def _submitted(actors: list[Json]) -> Jobs:

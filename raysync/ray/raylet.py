@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from raysync.kube.client import Client, Guard
 from raysync.kube.exec import ExecFailed, ExecResult, ExecUnavailable, exec_in_pod
-from raysync.masking import mask_text
+from raysync.masking import mask_outside_text
 from raysync.ray.raylet_scripts import DRAIN, LOOK
 from raysync.spec.model import Key
 from raysync.state.drain import DrainAnswer, DrainKind, DrainReply, Raylet, RayletState
@@ -109,5 +109,5 @@ def _run(
 
 
 def _last_words(result: ExecResult) -> str:
-    lines = mask_text(result.stderr).strip().splitlines()
+    lines = mask_outside_text(result.stderr).strip().splitlines()
     return one_line(lines[-1], 200) if lines else f"exit code {result.code}"

@@ -5,6 +5,7 @@ import base64
 from raysync.document import Json
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
+from raysync.masking import remember_secret
 from raysync.ray.queries import NotPermitted
 from raysync.spec.model import Cluster
 from raysync.state.kinds import CONFIG_MAP, SECRET, Kind
@@ -82,4 +83,5 @@ class Tokens:
         value: str = (found.get("data") or {}).get(key, "")
         if kind == SECRET:
             value = base64.b64decode(value).decode()
+        remember_secret(value)
         return value.strip() or None

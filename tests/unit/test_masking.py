@@ -1,6 +1,9 @@
+import base64
+import json
+
 import pytest
 
-from raysync.masking import mask_all, mask_text, mask_value
+from raysync.masking import mask_all, mask_outside_text, mask_text, mask_value, remember_secrets_in
 
 
 @pytest.mark.parametrize(
@@ -16,6 +19,11 @@ from raysync.masking import mask_all, mask_text, mask_value
         {"data": {"secret": "hunter2"}},
         {"data": {"app.yaml": "db:\n  password: hunter2\n"}},
         {"data": {"app.ini": "[db]\napi_key = hunter2\n"}},
+        {"env": [{"name": "PGPASSWORD", "value": "hunter2"}]},
+        {"env": [{"name": "SLACK_TOKENS", "value": "hunter2,other"}]},
+        {"env": [{"name": "openaiKey", "value": "hunter2"}]},
+        {"env": [{"name": "DATABASE", "value": "postgres://app:hun/hunter2@db/x"}]},
+        {"env": [{"name": "DATABASE", "value": "redis://:12/hunter2@x@db/0"}]},
     ],
 )
 def test_a_password_like_value_is_hidden(value):
@@ -33,3 +41,115 @@ def test_no_key_of_a_secret_is_taken_for_a_reference():
 
 def test_the_rest_of_a_url_stays():
     assert mask_text("https://me:hunter2@git.example.com/a.git") == "https://***@git.example.com/a.git"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("A=1\nDB_PASS=x\nB=2", "A=1\nDB_PASS=***\nB=2"),
+        ("OPENAI_KEY=a,b;c\nB=2", "OPENAI_KEY=***\nB=2"),
+        ("export DB_PASS='a b' && train", "export DB_PASS=*** && train"),
+        ("HF_TOKEN=x python train.py", "HF_TOKEN=*** python train.py"),
+        ('{"DB_PASS": "x", "OPENAI_KEY":"y\\"z", "n": 1}', '{"DB_PASS": ***, "OPENAI_KEY":***, "n": 1}'),
+        ('{"env": "A=1 DB_PASS=x B=2"}', '{"env": "A=1 DB_PASS=*** B=2"}'),
+        ("env_vars:\n  DB_PASS: x y\n  B: 2", "env_vars:\n  DB_PASS: ***\n  B: 2"),
+        ("env_vars: {DB_PASS: x, B: 2}", "env_vars: {DB_PASS: ***, B: 2}"),
+        ("- name: HF_TOKEN\n  value: x, y\n- name: B", "- name: HF_TOKEN\n  value: ***\n- name: B"),
+        ("- value: x\n  name: HF_TOKEN\n", "- value: ***\n  name: HF_TOKEN\n"),
+        ("- name: HF_TOKEN\n  value: |\n    x\n    y\n- name: B", "- name: HF_TOKEN\n  value: ***\n- name: B"),
+        ("- {name: HF_TOKEN, value: x}", "- {name: HF_TOKEN, value: ***}"),
+        ('[{"name": "HF_TOKEN", "value": "x"}]', '[{"name": "HF_TOKEN", "value": ***}]'),
+        ("db:\n  password: >-\n    x\n\n    y\n  host: h", "db:\n  password: ***\n  host: h"),
+        ("api_keys:\n- x\n- y\nhost: h", "api_keys:***\nhost: h"),
+        (
+            "-----BEGIN RSA PRIVATE KEY-----\nx\n-----END RSA PRIVATE KEY-----",
+            "-----BEGIN RSA PRIVATE KEY-----***-----END RSA PRIVATE KEY-----",
+        ),
+    ],
+)
+def test_in_an_embedded_file_the_secret_is_hidden_and_the_rest_is_shown(text, expected):
+    assert mask_value({"data": {"file": text}}) == {"data": {"file": expected}}
+
+
+def test_in_an_env_file_a_value_runs_to_the_end_of_its_line():
+    assert mask_value({"app.env": "DB_PASS=a b\nB=2"}) == {"app.env": "DB_PASS=***\nB=2"}
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("MAX_TOKENS", "4096"),
+        ("MAX_NEW_TOKENS", "auto"),
+        ("BATCH_TOKENS", "8192"),
+        ("TOKENS_PER_MINUTE", "1000"),
+        ("TOKENIZERS_PARALLELISM", "false"),
+        ("tokenizer", "gpt2"),
+        ("eos_token_id", "2"),
+        ("AWS_WEB_IDENTITY_TOKEN_FILE", "/var/run/file"),
+        ("topologyKey", "kubernetes.io/hostname"),
+        ("MONKEY", "yes"),
+        ("REPOSITORY", "https://git.example.com:8443/a.git@v1"),
+    ],
+)
+def test_what_is_no_secret_is_shown_in_every_form(name, value):
+    forms = {
+        name: value,
+        "env": [{"name": name, "value": value}],
+        "args": [f"--{name}", value, f"run --{name} {value} --{name}={value}"],
+        "file": f"{name}={value}\n{name}: {value}\n- name: {name}\n  value: {value}\n{json.dumps({name: value})}",
+    }
+    assert mask_value(forms) == forms
+
+
+def test_an_embedded_reference_to_a_secret_is_shown():
+    text = "- name: HF_TOKEN\n  valueFrom:\n    secretKeyRef:\n      name: creds\n      key: hf\n"
+    assert mask_value(text) == text
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        'v1.EnvVar{Name:"HF_TOKEN", Value:"hunter2", ValueFrom:(*v1.EnvVarSource)(nil)}',
+        "env [{Name:HF_TOKEN Value:hunter2 ValueFrom:nil}]",
+        r'cannot parse "{\"name\":\"HF_TOKEN\",\"value\":\"hunter2\"}"',
+    ],
+)
+def test_a_variable_that_a_refusal_quotes_is_hidden(refusal):
+    assert "hunter2" not in mask_text(refusal)
+
+
+def variable(value):
+    return {"kind": "RayCluster", "spec": {"env": [{"name": "HF_TOKEN", "value": value}]}}
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        variable('pa"ss/word'),
+        {"kind": "ConfigMap", "data": {"file": "DB_PASS='pa\"ss/word'"}},
+        {"kind": "Secret", "stringData": {"anything": 'pa"ss/word\n'}},
+        {"kind": "Secret", "data": {"anything": base64.b64encode(b'pa"ss/word').decode()}},
+    ],
+)
+def test_a_known_secret_is_hidden_in_outside_text_however_it_is_escaped(manifest):
+    said = r'bad pa"ss/word, "pa\"ss/word" and pa%22ss%2Fword'
+    assert mask_outside_text(said) == said
+    remember_secrets_in("place", manifest)
+    assert mask_outside_text(said) == 'bad ***, "***" and ***'
+
+
+def test_a_replaced_secret_stays_hidden_since_old_pods_may_print_it():
+    remember_secrets_in("place", variable("the-first"))
+    remember_secrets_in("place", variable("the-second"))
+    assert mask_outside_text("the-first the-second") == "*** ***"
+
+
+def test_a_short_secret_or_a_user_name_does_not_garble_other_words():
+    remember_secrets_in("place", {"kind": "Secret", "stringData": {"username": "training", "password": "rain"}})
+    assert mask_outside_text("training failed for rain") == "training failed for ***"
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("piece", ["a", "a-", "token=", "://a:", "value: ", 'token="', " ", "\\", "name: token\n"])
+def test_masking_ends_on_any_long_text(piece):
+    assert isinstance(mask_value(piece * 2_000 + ":"), str)

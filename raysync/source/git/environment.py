@@ -13,6 +13,7 @@ from raysync.source.git.process import GitError, run
 # Keeps git from taking settings from whichever repository raysync was started in.
 NO_REPOSITORY = f"--git-dir={os.devnull}"
 TIMEOUT_VARIABLE = "RAYSYNC_GIT_TIMEOUT"
+_ASKPASS = "GIT_ASKPASS"
 
 # printf is built into the shell, so the values become no process's arguments.
 _HELPER = (
@@ -33,7 +34,12 @@ def timeout() -> float:
     raise Failure(f"{TIMEOUT_VARIABLE} is not a positive number of seconds", "Set it to a number such as 30.")
 
 
-def environment(address: Address, silence: float) -> dict[str, str]:
+def has_askpass() -> bool:
+    return bool(os.environ.get(_ASKPASS))
+
+
+def environment(address: Address, silence: float, *, user_is_token: bool = True) -> dict[str, str]:
+    """`user_is_token` says that a user name which comes alone is sent with an empty password."""
     env = {"GIT_ALLOW_PROTOCOL": ":".join(PROTOCOLS), "GIT_SSH_COMMAND": _ssh_command(silence)}
     settings = [
         ("core.hooksPath", os.devnull),
@@ -51,7 +57,9 @@ def environment(address: Address, silence: float) -> dict[str, str]:
         settings.append(("credential.helper", ""))
     elif address.username:
         settings.append((f"credential.{address.origin}.username", address.username))
-    if address.username or address.password:
+    if has_askpass() and not address.password:
+        env[_ASKPASS] = os.environ[_ASKPASS]
+    if address.password or (address.username and user_is_token):
         settings.append((f"credential.{address.origin}.helper", _HELPER))
         env |= {USERNAME_VARIABLE: address.username or _TOKEN_USERNAME, PASSWORD_VARIABLE: address.password}
     return env | _as_variables(settings)

@@ -8,11 +8,12 @@ from raysync.source.git.environment import TIMEOUT_VARIABLE
 from raysync.source.git.process import GitError, Stalled
 from raysync.text import one_line
 
+_REFUSED = "Authentication failed|returned error: 40[13]"
 _SET_CREDENTIALS = f"Set {USERNAME_VARIABLE} and {PASSWORD_VARIABLE} to an account that may read it."
 # What git prints, the cause and the remedy. Git's own words are added where the cause has room for them.
 _SERVER_FAULTS = (
     ("could not read (Username|Password)", "the server wants credentials", _SET_CREDENTIALS),
-    ("Authentication failed|returned error: 40[13]", "the server refused access", _SET_CREDENTIALS),
+    (_REFUSED, "the server refused access", _SET_CREDENTIALS),
     (r"Permission denied \(", "the server refused the ssh key", "Load a key into ssh-agent, or set GIT_SSH_COMMAND."),
     ("Host key verification failed", "the server's ssh host key is unknown or changed", "Check it in known_hosts."),
     ("certificate", "the server is not trusted ({})", "Name its certificate authority's file in GIT_SSL_CAINFO."),
@@ -38,6 +39,10 @@ def is_disk_full(error: Exception) -> bool:
 
 def is_disk_fault(error: Exception) -> bool:
     return isinstance(error, OSError) or is_disk_full(error) or bool(_DISK_FAULT.search(str(error)))
+
+
+def is_refusal(error: Exception) -> bool:
+    return bool(re.search(_REFUSED, str(error)))
 
 
 def is_server_fault(error: Exception) -> bool:

@@ -8,8 +8,8 @@ from raysync.source.files.unparsed import Files
 from raysync.source.git import cache
 from raysync.source.git.address import address_of
 from raysync.source.git.commit import FULL_ID, commit_named, read_commit
-from raysync.source.git.environment import NO_REPOSITORY, environment, timeout
-from raysync.source.git.errors import explain, is_disk_fault, is_server_fault
+from raysync.source.git.environment import NO_REPOSITORY, environment, has_askpass, timeout
+from raysync.source.git.errors import explain, is_disk_fault, is_refusal, is_server_fault
 from raysync.source.git.process import GitError, run, run_remote
 from raysync.source.git.refs import Target, listing_arguments, target_in, unknown_ref
 from raysync.source.location import Location
@@ -31,14 +31,27 @@ class Remote:
         """None if the ref still names the commit `unless`."""
         url = self._address.url
         try:
-            listing = run_remote([NO_REPOSITORY, *listing_arguments(url, self._location.ref)], self._env, self._silence)
-            target = target_in(listing, self._location)
+            target = target_in(self._list_refs(), self._location)
             if unless.startswith(target.commit):
                 return None
             # A commit may need the whole history, which is kept apart from the shallow repository.
             return cache.use(url if target.name else f"{url} {target.commit}", partial(self._read, target))
         except (GitError, OSError) as error:
             raise explain(error, self._location.display, self._address) from None
+
+    def _list_refs(self) -> bytes:
+        address = self._address
+        command = [NO_REPOSITORY, *listing_arguments(address.url, self._location.ref)]
+        try:
+            return run_remote(command, self._env, self._silence)
+        except GitError as error:
+            if not (is_refusal(error) and address.username and not address.password and has_askpass()):
+                raise
+        # The user name was no token, so GIT_ASKPASS may have its password.
+        env = environment(address, self._silence * _FETCH_PATIENCE, user_is_token=False)
+        listing = run_remote(command, env, self._silence)
+        self._env = env
+        return listing
 
     def _read(self, target: Target, repository: Path) -> tuple[Files, Revision]:
         git_dir = str(repository)

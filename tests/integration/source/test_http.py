@@ -69,10 +69,26 @@ def test_a_wrong_password_is_not_repeated(private):
     assert "refused access" in message and "wr0ng" not in message
 
 
-def test_git_never_asks_for_credentials(private, tmp_path, monkeypatch):
+@pytest.mark.parametrize("user_in_url", [False, True])
+def test_git_askpass_supplies_credentials(server, tmp_path, monkeypatch, user_in_url):
+    server.account = "bob:s3cret"
+    answers = 'case "$1" in Username*) echo bob ;; *) echo s3cret ;; esac'
+    monkeypatch.setenv("GIT_ASKPASS", script(tmp_path / "askpass", answers))
+    assert names(read(server.url_with("bob") if user_in_url else server.url)) == ["one"]
+
+
+@pytest.mark.parametrize("account", ["bob:given", "t0ken:"])
+def test_git_askpass_is_not_run_when_the_url_has_what_is_needed(server, tmp_path, monkeypatch, account):
+    server.account = account
+    monkeypatch.setenv("GIT_ASKPASS", script(tmp_path / "askpass", f"touch {tmp_path}/asked"))
+    assert names(read(server.url_with(account.removesuffix(":")))) == ["one"]
+    assert not (tmp_path / "asked").exists()
+
+
+def test_git_never_asks_a_person_for_credentials(private, tmp_path, monkeypatch):
     askpass = script(tmp_path / "askpass", f"touch {tmp_path}/asked")
     (Path.home() / ".gitconfig").write_text(f"[core]\naskPass = {askpass}\n")
-    monkeypatch.setenv("GIT_ASKPASS", askpass)
+    monkeypatch.delenv("GIT_ASKPASS", raising=False)
     monkeypatch.setenv("SSH_ASKPASS", askpass)
     assert "wants credentials. Set RAYSYNC_GIT_USERNAME" in refusal(private.url)
     assert not (tmp_path / "asked").exists()

@@ -22,6 +22,15 @@ def decode(data: bytes) -> Any:
         raise ValueError(str(error)) from None
 
 
+def is_valid(data: bytes) -> bool:
+    """Builds no values, so it takes no memory."""
+    try:
+        msgspec.json.decode(data, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
 def _plain_text(value: object) -> str:
     if isinstance(value, str):
         return "".join(value)  # msgspec takes no subclass of str.

@@ -84,6 +84,14 @@ def role_of(body: Any, include_kinds: Collection[str], findings: Findings) -> Ro
     return Role.OTHER
 
 
+def is_foreign(body: Any) -> bool:
+    """Whether a document is no Kubernetes object, and like none, whichever kinds are included."""
+    if isinstance(body, dict) and isinstance(body.get("kind"), str) and body["kind"]:
+        return False
+    findings = Findings()
+    return role_of(body, (), findings) is Role.OTHER and not findings.failed
+
+
 def is_encrypted(fields: Json) -> bool:
     return isinstance(fields.get("sops"), dict) and "mac" in fields["sops"]
 

@@ -6,6 +6,7 @@ from typing import Protocol
 from raysync.document import Document, Revision, Source
 from raysync.problems import Problem, Severity
 from raysync.source.budget import Budget
+from raysync.source.files.data_files import without_content
 from raysync.source.yaml.parsing import parse
 
 
@@ -28,7 +29,7 @@ class Files:
 
     def parsed(self, revision: Revision) -> Source:
         budget = Budget()
-        results = [parse(data, name, budget) for name, data in self.contents]
+        results = [_parse_file(data, name, budget) for name, data in self.contents]
         for name, data in self.contents:
             if not data or data.isspace():
                 results.append(([], [_empty(name)]))
@@ -37,6 +38,11 @@ class Files:
         problems = (problem for _, wrong in results for problem in wrong)
         # A file that several recipes share has its problems named once.
         return Source(tuple(documents), tuple(dict.fromkeys((*self.problems, *problems))), revision)
+
+
+def _parse_file(data: bytes, name: str, budget: Budget) -> tuple[list[Document], list[Problem]]:
+    documents, problems = parse(data, name, budget)
+    return list(map(without_content, documents)), problems
 
 
 def _empty(file: str) -> Problem:

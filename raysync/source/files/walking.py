@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from raysync.problems import Failure, Problem, errors_in
 from raysync.source import limits
+from raysync.source.files.data_files import without_bulk
 from raysync.source.files.reader import Reader
 from raysync.source.files.tree import KUSTOMIZATIONS, RELEASE_LISTS, Entry, Kind, Tree, Unreadable
 from raysync.source.files.unparsed import Files
@@ -175,7 +176,7 @@ class _Walk:
             if read_list(self._reader, path, data, self._files):
                 self._lists.add(file)
                 return
-        self._manifests[file] = (one_line(path), data)
+        self._manifests[file] = (one_line(path), without_bulk(data))
 
 
 def _problem(path: str, error: Unreadable) -> Problem:

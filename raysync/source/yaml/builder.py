@@ -38,6 +38,7 @@ class Builder:
         self._lines = lines
         self._anchors: dict[str, Any] = {}
         self.copied = 0
+        self.first_lines: list[int] = []
         self._spoilt = False
         self._errors = 0
         # An id is unique only while its object lives, and merged mappings are otherwise dropped.
@@ -54,6 +55,7 @@ class Builder:
             self._anchors.clear()
             self._spoilt = False
             event = self._next()
+            self.first_lines.append(_line(event))
             value = self._value(event, 0)
             self._note(documents, len(documents), event)
             documents.append(None if self._spoilt else value)

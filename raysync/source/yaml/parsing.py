@@ -46,7 +46,7 @@ def _parse(data: bytes, file: str, budget: Budget) -> tuple[list[Document], list
         return [], [diagnosis.syntax_error(text, error)]
 
     documents, problems = [], builder.problems
-    finder = _LineFinder(text)
+    finder = _LineFinder(text, builder.first_lines)
     has_braces = "{{" in text
     for number, body in enumerate(bodies):
         for path, item in _flatten(body, (number,)):
@@ -80,10 +80,10 @@ def _broken_list(document: Document) -> list[Problem]:
 
 
 class _LineFinder:
-    """Parses the file a second time, and only if somebody asks for a line."""
+    """Parses the file a second time, and only if somebody asks for a line inside a document."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, text: str, first_lines: list[int]) -> None:
+        self._text, self._first_lines = text, first_lines
 
     @lazy
     def _parsed(self) -> tuple[list[Any], Lines]:
@@ -91,6 +91,8 @@ class _LineFinder:
         return Builder(self._text, lines).documents(), lines
 
     def line_of(self, document: FieldPath, field: FieldPath) -> int:
+        if len(document) == 1 and not field:
+            return self._first_lines[int(document[0])]
         value: Any
         value, lines = self._parsed
         line = 0

@@ -3,7 +3,7 @@ COPY . /source
 RUN python -m venv /opt/raysync && /opt/raysync/bin/pip install --no-cache-dir /source
 
 FROM python:3.13-slim-trixie
-# ssh refuses to run as a user who has no entry in /etc/passwd.
+# ssh refuses to run as a user who has no entry in /etc/passwd. OpenShift adds one for the user that it assigns.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates git kustomize openssh-client tini \
     && rm -rf /var/lib/apt/lists/* \

@@ -29,10 +29,8 @@ spec:
                 matchLabels:
                   app.kubernetes.io/name: raysync
       securityContext:
+        # No user or group: the image names one, and OpenShift admits only those that it assigns.
         runAsNonRoot: true
-        runAsUser: 10001
-        runAsGroup: 10001
-        fsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: raysync
@@ -41,6 +39,7 @@ spec:
           envFrom:
             - configMapRef: {name: raysync}
           env:
+            - {name: HOME, value: /tmp}
             - name: RAYSYNC_GIT_USERNAME
               valueFrom:
                 secretKeyRef: {name: raysync-git, key: username, optional: true}
@@ -74,6 +73,6 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: git
-          secret: {secretName: raysync-git, optional: true, defaultMode: 0440}
+          secret: {secretName: raysync-git, optional: true, defaultMode: 0444}
         - name: tmp
           emptyDir: {}

@@ -5,3 +5,4 @@ namespace: raysync
 resources:
   - deployment.yaml
   - disruption-budget.yaml
+  - quota.yaml

@@ -56,7 +56,10 @@ class RealCluster:
         return self.raysync("apply", self.repository.as_uri(), "--yes", "--wait", "--timeout", "4m", *options)
 
     def kubectl(self, *arguments, stdin=None):
-        return run("kubectl", "--kubeconfig", self.kubeconfig, "-n", self.namespace, *arguments, stdin=stdin)
+        return self.kubectl_anywhere("-n", self.namespace, *arguments, stdin=stdin)
+
+    def kubectl_anywhere(self, *arguments, stdin=None):
+        return run("kubectl", "--kubeconfig", self.kubeconfig, *arguments, stdin=stdin)
 
     def python(self, pod, code):
         """The last line that `code` prints in the pod's Ray container."""

@@ -6,14 +6,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class GitServer(ThreadingHTTPServer):
-    """Serves one repository on loopback through `git http-backend`."""
+    """Serves one repository through `git http-backend`."""
 
-    def __init__(self, repo, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, repo, tls=None, host="127.0.0.1"):
+        super().__init__((host, 0), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.repo = repo
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/.git"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.server_port}/.git"
         self.account = None
         self.redirect = None
         self.down = False

@@ -3,13 +3,16 @@
 PYTHON ?= python3
 PYTEST_ARGS ?=
 BIN := .venv/bin
+LOWEST_TESTS ?= tests/unit/kube tests/integration/kube tests/integration/compatibility \
+	tests/integration/source/test_http.py tests/integration/deploy/test_roles.py
 
-.PHONY: help demo unit test lint e2e bench faults soak install
+.PHONY: help demo unit test lowest lint e2e bench faults soak install
 
 help:
 	@echo "make demo     a guided run on a throwaway local Kubernetes"
 	@echo "make unit     the tests that need no server"
 	@echo "make test     every test but the end-to-end ones"
+	@echo "make lowest   a sample of the tests, with the lowest versions that the dependencies may have"
 	@echo "make lint     ruff, mypy and import-linter"
 	@echo "make e2e      real Ray, on the cluster that RAYSYNC_E2E_KUBECONFIG names"
 	@echo "make bench    raysync against kubectl and KubeRay"
@@ -26,6 +29,14 @@ unit: install
 # Each test process starts a control plane of its own, hence the cap.
 test: install
 	$(BIN)/pytest -m "not e2e" --numprocesses auto --maxprocesses 4 $(PYTEST_ARGS)
+
+# Between them, these tests use every dependency.
+lowest:
+	$(PYTHON) -m venv .venv/lowest
+	$(PYTHON) scripts/lowest_versions.py >.venv/lowest/constraints.txt
+	.venv/lowest/bin/pip install --quiet --disable-pip-version-check --constraint .venv/lowest/constraints.txt \
+		--editable ".[sandbox]" pytest pytest-timeout pytest-xdist
+	.venv/lowest/bin/pytest --numprocesses auto --maxprocesses 4 $(LOWEST_TESTS) $(PYTEST_ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -17,12 +17,12 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: make lint
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           environment-name: tools
           create-args: --channel conda-forge actionlint
@@ -37,17 +37,27 @@ jobs:
       matrix:
         python: ["3.11", "3.13"]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
       - run: make test
+
+  lowest:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: make lowest
 
   image:
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: docker build --tag raysync .
       - name: Read a Git source under the Deployment's restrictions
         run: |
@@ -68,8 +78,8 @@ jobs:
     env:
       RAYSYNC_E2E_IMAGE: rayproject/ray:2.52.0
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - uses: helm/kind-action@v1
@@ -85,6 +95,12 @@ jobs:
           docker run --detach --name redis --network kind redis:7
           address=$(docker inspect --format '{{.NetworkSettings.Networks.kind.IPAddress}}' redis)
           echo "RAYSYNC_E2E_REDIS=$address:6379" >>"$GITHUB_ENV"
+      - name: Build sync's image, and name the address at which pods reach this runner
+        run: |
+          docker build --tag raysync:e2e .
+          kind load docker-image raysync:e2e --name raysync
+          address=$(docker inspect --format '{{.NetworkSettings.Networks.kind.Gateway}}' raysync-control-plane)
+          printf '%s\n' RAYSYNC_E2E_SYNC_IMAGE=raysync:e2e "RAYSYNC_E2E_HOST=$address" >>"$GITHUB_ENV"
       - name: Install the KubeRay operator
         run: |
           helm install kuberay-operator kuberay-operator --repo https://ray-project.github.io/kuberay-helm/ \

@@ -9,6 +9,8 @@ on:
 
 permissions:
   contents: read
+  # To log in with OIDC.
+  id-token: write
 
 # Apply and drift take turns, so that neither undoes a newer commit that the other applied.
 concurrency:
@@ -54,12 +56,28 @@ jobs:
           python3 -m venv "$RUNNER_TEMP/venv"
           "$RUNNER_TEMP/venv/bin/pip" install --quiet "git+${URL#git+}"
           echo "$RUNNER_TEMP/venv/bin" >>"$GITHUB_PATH"
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         if: steps.cluster.outputs.configured
         with:
           persist-credentials: false
           # The branch as it is now, even when an old run is run again.
           ref: refs/heads/main
+      - name: Log in to AWS
+        if: vars.RAYSYNC_AWS_ROLE != '' && steps.cluster.outputs.configured
+        uses: aws-actions/configure-aws-credentials@v6
+        with:
+          role-to-assume: ${{ vars.RAYSYNC_AWS_ROLE }}
+          aws-region: ${{ vars.RAYSYNC_AWS_REGION }}
+      - name: Log in to Google Cloud
+        if: vars.RAYSYNC_GCP_PROVIDER != '' && steps.cluster.outputs.configured
+        uses: google-github-actions/auth@v3
+        with:
+          workload_identity_provider: ${{ vars.RAYSYNC_GCP_PROVIDER }}
+      - name: Install GKE's credential plugin
+        if: vars.RAYSYNC_GCP_PROVIDER != '' && steps.cluster.outputs.configured
+        uses: google-github-actions/setup-gcloud@v3
+        with:
+          install_components: gke-gcloud-auth-plugin
       - name: Correct or report drift
         if: steps.cluster.outputs.configured
         run: |

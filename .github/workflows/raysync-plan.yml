@@ -6,6 +6,8 @@ on: pull_request
 
 permissions:
   contents: read
+  # To log in with OIDC.
+  id-token: write
   pull-requests: write
 
 concurrency:
@@ -50,10 +52,26 @@ jobs:
           python3 -m venv "$RUNNER_TEMP/venv"
           "$RUNNER_TEMP/venv/bin/pip" install --quiet "git+${URL#git+}"
           echo "$RUNNER_TEMP/venv/bin" >>"$GITHUB_PATH"
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         if: steps.cluster.outputs.configured
         with:
           persist-credentials: false
+      - name: Log in to AWS
+        if: vars.RAYSYNC_PLAN_AWS_ROLE != '' && steps.cluster.outputs.configured
+        uses: aws-actions/configure-aws-credentials@v6
+        with:
+          role-to-assume: ${{ vars.RAYSYNC_PLAN_AWS_ROLE }}
+          aws-region: ${{ vars.RAYSYNC_AWS_REGION }}
+      - name: Log in to Google Cloud
+        if: vars.RAYSYNC_GCP_PROVIDER != '' && steps.cluster.outputs.configured
+        uses: google-github-actions/auth@v3
+        with:
+          workload_identity_provider: ${{ vars.RAYSYNC_GCP_PROVIDER }}
+      - name: Install GKE's credential plugin
+        if: vars.RAYSYNC_GCP_PROVIDER != '' && steps.cluster.outputs.configured
+        uses: google-github-actions/setup-gcloud@v3
+        with:
+          install_components: gke-gcloud-auth-plugin
       # Reading the commit rather than the files refuses a link that leads out of it, say to the kubeconfig.
       - name: Plan
         id: plan

@@ -6,6 +6,8 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -93,7 +95,7 @@ def test_without_its_secret_a_workflow_does_nothing(runner, name):
     assert all(re.search(r"cluster\.outputs\.configured$|plan\.outcome != 'skipped'", each["if"]) for each in others)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "validate"])
 def test_no_expression_is_pasted_into_a_script(name):
     assert not any("${{" in step.get("run", "") for step in workflow(name)["jobs"][name]["steps"])
 
@@ -146,3 +148,43 @@ def test_beside_a_running_sync_drift_is_only_reported(runner, git_repo, kube, na
     assert runner.run("drift") == [0, 0], runner.log
     assert "3 to create" in runner.summary
     assert proxy.writes() == []
+
+
+def test_a_forks_pull_request_is_validated_with_no_secret_and_no_variable(runner, git_repo, proxy):
+    assert not re.search(r"\b(secrets|vars)\.", json.dumps(workflow("validate")))
+    validate = workflow("validate")["jobs"]["validate"]["steps"][-1]
+    git_repo.commit({"a.yaml": as_yaml(cluster(group()))})
+    assert runner.step(validate) == 0, runner.log
+    git_repo.commit({"a.yaml": as_yaml(cluster(group(replicas="many")))})
+    assert runner.step(validate) == 1
+    assert "a.yaml:" in runner.log
+    assert proxy.requests == []
+
+
+def test_the_guides_kubeconfig_logs_in_with_the_jobs_oidc_token(app, raysync, kube, sandbox, tmp_path_factory):
+    token = kube.token("default", app.namespace)
+
+    class TokenService(BaseHTTPRequestHandler):
+        def do_GET(self):
+            is_right = (self.path, self.headers["Authorization"]) == ("/?v=2&audience=raysync", "Bearer job")
+            self.send_response(200 if is_right else 403)
+            self.end_headers()
+            self.wfile.write(json.dumps({"value": token}).encode())
+
+    config = yaml.safe_load(sandbox.kubeconfig.read_text())
+    config |= yaml.safe_load(re.search(r"(?s)```yaml\n(users:.*?)```", (ROOT / "docs/ci.md").read_text())[1])
+    config["contexts"][0]["context"]["user"] = "github"
+    kubeconfig = tmp_path_factory.mktemp("oidc") / "kubeconfig"
+    kubeconfig.write_text(yaml.safe_dump(config))
+    with HTTPServer(("127.0.0.1", 0), TokenService) as service:
+        threading.Thread(target=service.serve_forever, args=(0.01,)).start()
+        env = {
+            "ACTIONS_ID_TOKEN_REQUEST_URL": f"http://127.0.0.1:{service.server_port}/?v=2",
+            "ACTIONS_ID_TOKEN_REQUEST_TOKEN": "job",
+        }
+        try:
+            refused = raysync("status", "-n", app.namespace, "--kubeconfig", kubeconfig, env=env, expect=1)
+        finally:
+            service.shutdown()
+    # The account has no role, so the API server says who it took the caller for.
+    assert f'User "system:serviceaccount:{app.namespace}:default" cannot list' in refused.err

@@ -1,5 +1,7 @@
 """Chooses a cluster's driver, and plans the cluster with it."""
 
+from dataclasses import replace
+
 from raysync.drivers.direct.driver import DirectDriver
 from raysync.drivers.kuberay.driver import KubeRayDriver
 from raysync.plan.cluster import plan_in_context, stopped
@@ -20,7 +22,9 @@ DRIVERS = {driver.name: driver for driver in (DirectDriver(), KubeRayDriver())}
 def plan_cluster(desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups) -> ClusterPlan:
     if isinstance(observed.record, UnreadableRecord):
         return stopped(desired, Driver.DIRECT, [Block(Reason.CONFLICT, observed.record.problem)])
-    return plan_in_context(context_of(desired, observed, options, lookups), desired)
+    context = context_of(desired, observed, options, lookups)
+    # The driver has taken out of Git's spec what is another controller's.
+    return plan_in_context(context, replace(desired, cluster=context.wanted))
 
 
 def plan_repair(desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups) -> list[Step]:

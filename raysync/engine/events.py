@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from raysync.engine.desired import WorkKey
+from raysync.plan.drift import Drift
 from raysync.plan.model import ClusterPlan, CompanionPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure, Problem
@@ -26,6 +27,9 @@ class RoundFinished:
     # Some of the plan's steps are still to be taken, and another round is due.
     unfinished: bool
     seconds: float
+    # The drift that this round undid, and that which keeps coming back. Only sync looks for either.
+    undone: tuple[Drift, ...] = ()
+    fights: tuple[Drift, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from raysync.backoff import Backoff
+from raysync.engine.fights import Fights
 from raysync.kube.errors import ApiError
 from raysync.plan.steps import Step, Verb
 from raysync.problems import Failure
@@ -45,6 +46,7 @@ class Pacing:
     """
 
     def __init__(self) -> None:
+        self.fights = Fights()
         self._lanes: dict[str, _Lane] = {}
         self._created: dict[str, tuple[str, float]] = {}
         self._first_seen: dict[str, float] | None = None

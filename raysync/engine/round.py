@@ -14,6 +14,7 @@ from raysync.engine.pacing import Pacing
 from raysync.engine.policy import Policy
 from raysync.engine.queue import Clock
 from raysync.engine.writer import Stale
+from raysync.plan.drift import Drift, Restraint
 from raysync.plan.model import ClusterPlan, CompanionPlan
 from raysync.plan.steps import MAIN, Stage, Step
 from raysync.problems import Failure
@@ -49,7 +50,11 @@ class Round:
             # Urgent rounds have few threads, and a drain would keep one for seconds.
             steps = tuple(step for step in steps if not step.drain)
             self.delays.append(0.0)
-        outcome, owed = self._take(steps, self.pacing.held(self.clock()), forbidden)
+        drifts = self._drifts(plan)
+        steps, resting_lanes = self._back_off(drifts, steps)
+        outcome, owed = self._take(steps, self.pacing.held(self.clock()), {*forbidden, *resting_lanes})
+        if MAIN in resting_lanes:
+            owed.add(MAIN)
         if MAIN in owed and not isinstance(outcome.failures.get(MAIN), Stale):
             # A change that fails must not leave a head open to eviction once a job has started.
             self.repair(forbidden, also=[step for step in steps if step.stage is Stage.PROTECT])
@@ -60,7 +65,35 @@ class Round:
             self.delays.append(recheck.seconds)
         unfinished = bool(owed) or outcome.cut_short
         seconds = self.clock() - self.started
-        return RoundFinished(self.key, plan, tuple(outcome.done), outcome.failures, unfinished, seconds)
+        undone, fights = tuple(each for each in drifts if each.step in outcome.done), self.pacing.fights
+        for drift in undone:
+            fights.note_undone(drift, self.clock())
+        self.delays += fights.seconds_until_over(self.clock())
+        done = tuple(outcome.done)
+        return RoundFinished(self.key, plan, done, outcome.failures, unfinished, seconds, undone, fights.under_way())
+
+    def _drifts(self, plan: ClusterPlan | CompanionPlan) -> Sequence[Drift]:
+        if not self.inputs.options.continuous:
+            return ()
+        fights = self.pacing.fights
+        fights.was_in_sync = fights.was_in_sync or not plan.changed
+        drifts = self.handler.drift(self.inputs, plan, was_in_sync=fights.was_in_sync)
+        fights.observe(drifts, self.clock())
+        return drifts
+
+    def _back_off(self, drifts: Sequence[Drift], steps: tuple[Step, ...]) -> tuple[tuple[Step, ...], set[str]]:
+        """The steps that are left, and the lanes that must rest, while drift that keeps coming back is let be."""
+        resting_lanes = set()
+        for drift in drifts:
+            pause = self.pacing.fights.seconds_to_wait(drift, self.clock())
+            if not pause or drift.restraint is Restraint.NONE:
+                continue
+            self.delays.append(pause)
+            if drift.restraint is Restraint.HOLD_LANE:
+                resting_lanes.add(drift.step.lane)
+            else:
+                steps = tuple(step for step in steps if step is not drift.step)
+        return steps, resting_lanes
 
     def repair(self, forbidden: Collection[str] = (), also: Sequence[Step] = ()) -> None:
         observed = self.handler.observe(self.inputs.desired, self.app.informers)

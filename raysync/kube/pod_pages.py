@@ -25,7 +25,7 @@ _PODS = _each(
         *("name", "namespace", "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp"),
         *("labels", "annotations"),
         ownerReferences=_each("kind"),
-        managedFields=_each(fieldsV1=_only(**{"f:spec": _OWNED_SPEC})),
+        managedFields=_each("manager", fieldsV1=_only(**{"f:spec": _OWNED_SPEC})),
     ),
     spec=_only("schedulerName", "nodeName", "restartPolicy", containers=_CONTAINERS, initContainers=_CONTAINERS),
     status=_only(

@@ -132,6 +132,7 @@ def _tend(
     if asked_about:
         old, record = asked_about[0].record, consent.with_request_of(record, *asked_about)
 
+    suspension = driver.suspension(context)
     action = Action.ADOPT if foreign else _action(context, record, decision, driver_plan)
     after = _digest(decision.cluster)
     drain_steps = [step for roll in decision.rolls for step in roll.drain_steps]
@@ -166,7 +167,9 @@ def _tend(
             *drain_steps,
         ),
         recheck_seconds=min(filter(None, [recheck_seconds(decision.rolls), protection.recheck_seconds]), default=None),
-        pending=_pending(wanted, decision, driver_plan, blocks),
+        # No pod becomes ready during a suspension, which may last for days.
+        pending=driver_plan.pending if suspension else _pending(wanted, decision, driver_plan, blocks),
+        suspension=suspension,
         bounds=(shown.bounds(context.head) | decision.bounds(context.head)) + driver_plan.bounds,
         ends_jobs=decision.ends_jobs,
         growth=checked.growth,
@@ -246,10 +249,12 @@ def _pending(
 
 def _notes(context: ClusterContext, decision: Decision, action: Action) -> tuple[str, ...]:
     notes = list(decision.head_decision.notes)
+    if suspension := context.driver.suspension(context):
+        notes.append(str(suspension))
     if not context.record and action is Action.UPDATE and not decision.frozen:
         notes.append("its record was lost, and is rebuilt")
     held_back = decision.cluster is not context.wanted and not decision.cluster.suspended
-    if held_back and any(each.create or each.replace for each in decision.effects):
+    if held_back and not suspension and any(each.create or each.replace for each in decision.effects):
         notes.append("while the change is blocked, pods are made from the recorded templates")
     if decision.cluster.suspended and decision.remove_head and (running := context.work.summary()):
         notes.append(f"suspending ends {running}")

@@ -12,6 +12,7 @@ from raysync.plan.model import Action, Block, CompanionPlan, FieldChange, Object
 from raysync.plan.options import Options
 from raysync.plan.steps import Stage, Step, Verb, only_if
 from raysync.problems import Problem
+from raysync.spec.ignored_fields import Path, ignored_paths, with_values_of
 from raysync.spec.model import Companion
 from raysync.state import labels
 from raysync.state.kinds import CLAIM, SECRET, SERVICE_ACCOUNT, Kind
@@ -44,7 +45,9 @@ def _compare(
     wanted = _as_stored(companion.body, kind)
     # Only the shape is digested: a digest of a Secret's values would let whoever sees it guess them.
     mark = digest(_shape(wanted))
+    ignored = _ignored_paths(wanted, kind)
     if live:
+        wanted = with_values_of(wanted, live.body, ignored)
         same = _holds(live.body, wanted, kind)
         if live.owner != options.owner and not options.adopt:
             # Two apps may well both ship one ConfigMap. Only a difference is a conflict.
@@ -59,6 +62,9 @@ def _compare(
         "annotations": {**metadata.get("annotations", {}), labels.COMPANION: mark},
         **only_if(live),
     }
+    if live and ignored:
+        # Or a value that the other controller has written since would be put back.
+        marked["resourceVersion"] = str(live.version)
     step = Step(
         Verb.APPLY, kind, companion.key, Stage.RECORD, {**wanted, "metadata": marked}, f"{kind.name} {companion.key}"
     )
@@ -76,6 +82,11 @@ def _as_stored(body: Json, kind: Kind) -> Json:
     data = {key: "".join(value.split()) for key, value in body.get("data", {}).items()}
     data |= {key: base64.b64encode(value.encode()).decode() for key, value in body.get("stringData", {}).items()}
     return {**{key: value for key, value in body.items() if key != "stringData"}, "data": data}
+
+
+def _ignored_paths(body: Json, kind: Kind) -> list[Path]:
+    paths = ignored_paths(body).values()
+    return [("data", *path[1:]) if kind == SECRET and path[0] == "stringData" else path for path in paths]
 
 
 def _holds(live: Json, wanted: Json, kind: Kind) -> bool:

@@ -44,7 +44,7 @@ class HeadConsent(Enum):
 
 def to_replace_head(context: ClusterContext, cluster: Cluster, workers: Sequence[Pod]) -> HeadConsent:
     """`workers` are those that would go with the head."""
-    if not _head_needs_consent(context, workers):
+    if not _head_needs_consent(context, workers) and not context.driver.requeue_reason(context, cluster):
         return HeadConsent.NOT_NEEDED
     policy = cluster.policy.replace_head
     if context.options.replace_head or policy == "always" or _is_approved(context, Reason.HEAD):
@@ -65,6 +65,8 @@ def _head_needs_consent(context: ClusterContext, workers: Sequence[Pod]) -> bool
 def head_block(context: ClusterContext, cluster: Cluster, *, with_workers: bool) -> Block:
     when_idle, work = cluster.policy.replace_head == "when-idle", context.work
     cause = "this replaces the head and all workers" if with_workers else "this replaces the head"
+    if not context.head and context.driver.requeue_reason(context, cluster):
+        cause = "this sends the cluster to the back of its queue"
     if running := work.summary():
         cause += f", which ends {running}"
     elif work.confirmed:
@@ -158,6 +160,8 @@ def request_for(context: ClusterContext, blocks: Sequence[Block], changes: Seque
     if known and known.id == identifier:
         return known
     summary = _SUMMARIES.get(reason) or one_line(str(blocks[0].problem), 500)
+    if reason is Reason.HEAD and context.wanted and (requeue := context.driver.requeue_reason(context, context.wanted)):
+        summary = f"replace every pod: {requeue}"
     return Request(identifier, reason, summary, tuple(map(describe, changes[:_MOST_CHANGES])))
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from raysync.plan.model import Block, Bounds, ClusterPlan, GroupEffect, ObjectEffect
+from raysync.plan.model import Block, Bounds, ClusterPlan, GroupEffect, ObjectEffect, Suspension
 from raysync.plan.steps import Step
 from raysync.problems import Problem
 from raysync.render.gang.definitions import Gang
@@ -41,6 +41,8 @@ class GroupSize(NamedTuple):
     replicas: int
     # False when Ray's autoscaler chooses which surplus workers go.
     may_shrink: bool = True
+    # False when another controller has a say in the number of pods.
+    may_surge: bool = True
 
 
 class ClusterDriver(ABC):
@@ -71,6 +73,10 @@ class ClusterDriver(ABC):
         """Warnings about the cluster as it is."""
 
     @abstractmethod
+    def suspension(self, context: ClusterContext) -> Suspension | None:
+        """Set while another controller, such as Kueue, keeps the cluster from running."""
+
+    @abstractmethod
     def baseline_in_use(self, context: ClusterContext) -> dict[str, str]:
         """The part of `context.baseline` that the record must keep."""
 
@@ -95,6 +101,10 @@ class ClusterDriver(ABC):
     @abstractmethod
     def full_restart_reason(self, context: ClusterContext, wanted: Cluster) -> str | None:
         """Why this change ends every pod, if the driver has a reason of its own."""
+
+    @abstractmethod
+    def requeue_reason(self, context: ClusterContext, wanted: Cluster) -> str | None:
+        """Why this change sends the cluster to the back of a queue, which needs consent even if no pod runs."""
 
     @abstractmethod
     def has_to_act_on(self, context: ClusterContext, effect: GroupEffect) -> bool:

@@ -129,6 +129,17 @@ class Peak:
 
 
 @dataclass(frozen=True, slots=True)
+class Suspension:
+    """Another controller keeps a cluster suspended, and will say when it runs."""
+
+    # None if that is not Kueue.
+    queue: str | None
+
+    def __str__(self) -> str:
+        return f"it waits in the Kueue queue {self.queue}" if self.queue else "another controller has suspended it"
+
+
+@dataclass(frozen=True, slots=True)
 class ClusterPlan:
     """One cluster's whole change as people see it, and the steps of it that can be taken now."""
 
@@ -156,6 +167,7 @@ class ClusterPlan:
     before: str = ""
     after: str = ""
     paused: bool = False
+    suspension: Suspension | None = None
     # Its only step notes which pods have become ready, which can wait for a run that has something else to do.
     routine: bool = False
     # Seconds until the driver wants another look although no watch has reported a change; None for never.
@@ -171,6 +183,8 @@ class ClusterPlan:
 
     @property
     def readiness(self) -> str:
+        if self.suspension:
+            return str(self.suspension)
         ready, wanted = sum(group.ready for group in self.groups), sum(group.wanted for group in self.groups)
         troubles = (f"{group_title(group.name)}: {group.trouble}" for group in self.groups if group.trouble)
         return "; ".join([f"{ready} of {count(wanted, 'pod')} ready", *troubles])

@@ -21,6 +21,7 @@ BATCH_SCHEDULER = PREFIX + "batch-scheduler"
 GANG_TIMEOUT = PREFIX + "gang-timeout"
 GANG_STYLE = PREFIX + "gang-style"
 ALLOW_UNKNOWN = PREFIX + "allow-unknown-fields"
+IGNORE_FIELDS = PREFIX + "ignore-fields"
 
 OVERWRITE_COMMAND = "ray.io/overwrite-container-cmd"
 FAULT_TOLERANCE = "ray.io/ft-enabled"
@@ -44,7 +45,16 @@ CHOICES = {
     BATCH_SCHEDULER: ("yunikorn", "volcano"),
     GANG_STYLE: ("hard", "soft"),
 }
-KNOWN = (*CHOICES, MAX_UNAVAILABLE, MAX_SURGE, DRAIN_TIMEOUT, CLUSTER_DOMAIN, GANG_TIMEOUT, ALLOW_UNKNOWN)
+KNOWN = (
+    *CHOICES,
+    MAX_UNAVAILABLE,
+    MAX_SURGE,
+    DRAIN_TIMEOUT,
+    CLUSTER_DOMAIN,
+    GANG_TIMEOUT,
+    ALLOW_UNKNOWN,
+    IGNORE_FIELDS,
+)
 BATCH_SIZE = re.compile(r"[1-9][0-9]{0,8}|(?:[1-9][0-9]?|100)%")
 ZERO = ("0", "0%")
 
@@ -56,7 +66,10 @@ TOOL_MARKS = frozenset(
     {
         "kubectl.kubernetes.io/last-applied-configuration",
         "kapp.k14s.io/original",
-        *(PREFIX + name for name in ("app", "state-namespace", "hash", "applied", "derived", "cluster-id")),
+        *(
+            PREFIX + name
+            for name in ("app", "state-namespace", "hash", "applied", "derived", "cluster-id", "own-entries")
+        ),
     }
 )
 

@@ -7,6 +7,7 @@ from raysync.document import Document, Json
 from raysync.spec.annotations import PREFIX
 from raysync.spec.canonical_form import drop_tool_marks
 from raysync.spec.checks import names
+from raysync.spec.checks.other_controllers import check_ignored_fields
 from raysync.spec.findings import Findings
 from raysync.spec.model import Companion, Key
 from raysync.spec.schema.walk import Walk, plain
@@ -50,6 +51,7 @@ def _check_metadata(metadata: Json, core_kind: str, findings: Findings) -> None:
         findings.error(path, "is not a valid name", 'Leave out "/" and "%".')
     names.DNS_LABEL.check(metadata["namespace"], "namespace", ("metadata", "namespace"), findings)
     names.check_metadata(metadata, ("metadata",), findings)
+    check_ignored_fields(metadata, findings)
     for key in metadata.get("labels", {}):
         if key.startswith(PREFIX):
             findings.error(("metadata", "labels", key), "raysync keeps these labels for its own state", "Remove it.")

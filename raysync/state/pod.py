@@ -88,6 +88,8 @@ class Pod:
     deleted_at: str = ""
     # (container, image) for images that somebody set after the pod was created.
     edited_images: tuple[tuple[str, str], ...] = ()
+    # The field managers that set them.
+    image_editors: tuple[str, ...] = ()
     drain: DrainMark | None = None
     # Which of labels.DISRUPTION_MARKS it has from raysync, and which from anybody else, with whatever value.
     own_marks: tuple[str, ...] = ()
@@ -183,6 +185,7 @@ def pod_from(raw: Json) -> Pod:
     state = ray.get("state") or {}
     ready = any(each["type"] == "Ready" and each["status"] == "True" for each in status.get("conditions") or ())
     own_marks, users_marks = _disruption_marks(annotations)
+    image_edits = _image_edits(meta, spec)
     return Pod(
         name=meta["name"],
         uid=meta["uid"],
@@ -213,7 +216,8 @@ def pod_from(raw: Json) -> Pod:
         ending=_ending(spec, status, state),
         trouble="" if ready else _trouble(status),
         deleted_at=meta.get("deletionTimestamp", ""),
-        edited_images=_edited_images(meta, spec),
+        edited_images=tuple(image_edits),
+        image_editors=tuple(sorted(set(image_edits.values()))),
         drain=DrainMark.parse(annotations[labels.DRAIN], meta["uid"]) if labels.DRAIN in annotations else None,
         own_marks=own_marks,
         users_marks=users_marks,
@@ -276,9 +280,9 @@ def _ending(spec: Json, status: Json, ray_state: Json) -> Ending | None:
     return None
 
 
-def _edited_images(meta: Json, spec: Json) -> tuple[tuple[str, str], ...]:
+def _image_edits(meta: Json, spec: Json) -> dict[tuple[str, str], str]:
     """Admission may rewrite an image, which is not drift. A later edit differs in leaving a field manager behind."""
-    edited = []
+    edited = {}
     for entry in meta.get("managedFields") or ():
         owned = (entry.get("fieldsV1") or {}).get("f:spec")
         if not owned or "f:dnsPolicy" in owned:  # Defaulted fields belong to the pod's creator.
@@ -286,5 +290,5 @@ def _edited_images(meta: Json, spec: Json) -> tuple[tuple[str, str], ...]:
         for section in ("containers", "initContainers"):
             for container in spec.get(section) or ():
                 if "f:image" in owned.get(f"f:{section}", {}).get(f'k:{{"name":"{container["name"]}"}}', {}):
-                    edited.append((container["name"], container["image"]))
-    return tuple(edited)
+                    edited[container["name"], container["image"]] = one_line(entry.get("manager", ""), 100)
+    return edited

@@ -12,6 +12,7 @@ from raysync.spec.groups import groups_by_name
 from raysync.spec.model import Cluster
 from raysync.state import labels
 from raysync.state.derived import underived
+from raysync.state.others_fields import OthersFields
 from raysync.state.snapshot import Object, ObservedCluster
 
 NAMESAKE = Problem(
@@ -56,7 +57,9 @@ class Applied:
 class LiveRayCluster:
     """A RayCluster as the server holds it, with the views of it that planning needs."""
 
+    # Without what is in `others`.
     resource: Object
+    others: OthersFields | None = None
 
     @property
     def spec(self) -> Json:

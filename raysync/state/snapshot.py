@@ -13,6 +13,7 @@ from raysync.state.labels import Owner
 from raysync.state.node import Node, node_from
 from raysync.state.pod import Pod, pod_from
 from raysync.state.record import Record, UnreadableRecord, record_from
+from raysync.state.writers import Writer, writers_in
 
 
 class Editor(NamedTuple):
@@ -33,6 +34,7 @@ class Object:
     uid: str
     version: int
     editors: tuple[Editor, ...] = ()
+    writers: tuple[Writer, ...] = ()
 
     @property
     def other_editors(self) -> list[Editor]:
@@ -76,13 +78,13 @@ def item_from(kind: Kind, raw: Json) -> Item:
 
 def object_from(raw: Json) -> Object:
     meta = raw["metadata"]
-    editors = []
-    for entry in meta.pop("managedFields", None) or ():
+    editors, managed_fields = [], meta.pop("managedFields", None) or ()
+    for entry in managed_fields:
         if owned := (entry.get("fieldsV1") or {}).get("f:spec"):
             manager = entry.get("manager", "")
             applied = manager == labels.FIELD_MANAGER and entry.get("operation") == "Apply"
             editors.append(Editor(manager, entry.get("time", ""), applied, bool(owned.keys() - {"f:workerGroupSpecs"})))
-    return Object(raw, meta["uid"], int(meta["resourceVersion"]), tuple(editors))
+    return Object(raw, meta["uid"], int(meta["resourceVersion"]), tuple(editors), writers_in(managed_fields))
 
 
 def cluster_of(kind: Kind, key: Key, item: Item) -> Key | None:

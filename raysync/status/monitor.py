@@ -30,7 +30,7 @@ class HealthMonitor:
         self._queue.start(1, "health")
 
     def note(self, plan: ClusterPlan) -> None:
-        if plan.ready:
+        if plan.ready or plan.suspension:
             self.forget(plan.key)
         else:
             self._examinations[plan.key] = 0

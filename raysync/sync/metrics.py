@@ -25,6 +25,7 @@ class Metrics:
         self.drifted = gauge("drifted_clusters", "Clusters that differ from the source.")
         self.blocked = gauge("blocked_clusters", "Clusters with a blocked change.")
         self.paused = gauge("paused_clusters", "Clusters that are paused.")
+        self.fights = gauge("fights", "Objects whose drift keeps coming back, so that it is undone ever more slowly.")
         self.source_errors = gauge("source_errors", "Errors in the source as it stands, being unreachable included.")
         self.errors = Counter("raysync_errors", "Failures, by where they arose.", ["kind"], registry=registry)
         self.requests = Counter("raysync_writes", "Writes that were accepted.", ["verb", "kind"], registry=registry)

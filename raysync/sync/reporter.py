@@ -14,6 +14,7 @@ from raysync.kube.events import Events
 from raysync.plan.model import ClusterPlan, CompanionPlan, FieldChange
 from raysync.plan.steps import Step
 from raysync.problems import Failure, Problem, errors_in
+from raysync.report.drift_text import describe_undone, fight_problem
 from raysync.report.progress import Remark, RemarkKind, describe_actions, remarks_on
 from raysync.spec.model import Key
 from raysync.sync.metrics import Metrics
@@ -50,14 +51,19 @@ class Reporter:
         self._clusters: dict[Key, _State] = {}
         self._companions: dict[WorkKey, frozenset[Problem]] = {}
         self._troubles: dict[str, frozenset[Problem]] = {}
+        # By what they are over.
+        self._fights: dict[WorkKey, frozenset[str]] = {}
         self._invalid = 0
         self._lock = threading.Lock()
         metrics.clusters.set_function(lambda: len(self._clusters))
         metrics.drifted.set_function(lambda: self._number(lambda state: state.drifted))
         metrics.blocked.set_function(lambda: self._number(lambda state: state.blocked))
         metrics.paused.set_function(lambda: self._number(lambda state: state.paused))
+        metrics.fights.set_function(self._number_of_fights)
 
     def hear(self, event: Event) -> None:
+        if isinstance(event, RoundFinished):
+            self._tell_of_drift(event)
         match event:
             case SourceLoaded():
                 self.trouble("kubernetes", event.problems)
@@ -108,7 +114,7 @@ class Reporter:
 
     def forget_all(self) -> None:
         with self._lock:
-            self._clusters, self._companions = {}, {}
+            self._clusters, self._companions, self._fights = {}, {}, {}
 
     def _cluster_round(self, plan: ClusterPlan, event: RoundFinished) -> None:
         key, failures = plan.key, self._counted(event.failures.values())
@@ -121,7 +127,8 @@ class Reporter:
             pausing = event.unfinished and not event.done
             self._clusters[key] = now = _State(
                 remarks=frozenset(remarks) | (before.remarks if pausing else frozenset()),
-                drifted=bool(plan.blocks or plan.pending or event.unfinished) or (self._dry_run and plan.changed),
+                drifted=bool(plan.blocks or plan.pending or event.unfinished or event.fights)
+                or (self._dry_run and plan.changed),
                 blocked=bool(plan.blocks),
                 paused=plan.paused,
                 failing=bool(failures) or (event.unfinished and before.failing),
@@ -131,6 +138,31 @@ class Reporter:
         self._remark(key, remarks, before)
         if before.drifted and not now.drifted and not plan.paused:
             self._tell(key, "in sync")
+
+    def _tell_of_drift(self, event: RoundFinished) -> None:
+        now = frozenset(drift.subject for drift in event.fights)
+        with self._lock:
+            before = self._fights.pop(event.key, frozenset())
+            if now:
+                self._fights[event.key] = now
+        for drift in event.undone:
+            self._tell_about(event.key, describe_undone(drift), "DriftUndone")
+        for drift in event.fights:
+            if drift.subject not in before:
+                self._tell_about(event.key, str(fight_problem(drift)), "Fight", logging.WARNING)
+        for subject in sorted(before - now):
+            self._tell_about(event.key, f"sync no longer waits before it undoes drift in {subject}")
+
+    def _tell_about(self, key: WorkKey, text: str, reason: str | None = None, level: int = logging.INFO) -> None:
+        """Only clusters have Events."""
+        if handler_of(key).is_companion:
+            log.log(level, "namespace %s: %s", key.namespace, text)
+        else:
+            self._tell(key.place, text, reason, level)
+
+    def _number_of_fights(self) -> int:
+        with self._lock:
+            return sum(map(len, self._fights.values()))
 
     def _repaired(self, event: Repaired) -> None:
         key = event.key.place
@@ -185,6 +217,7 @@ class Reporter:
 
     def _forget(self, key: WorkKey) -> None:
         with self._lock:
+            self._fights.pop(key, None)
             if handler_of(key).is_companion:
                 self._companions.pop(key, None)
             else:

@@ -9,11 +9,12 @@ from raysync.plan.context import ClusterContext
 from raysync.plan.driver import ClusterDriver, DriverPlan, GroupSize
 from raysync.plan.gang.restart import why_gang_starts_over
 from raysync.plan.gang.stranded import with_failed_gangs
-from raysync.plan.model import Block, ClusterPlan, GroupEffect, Reason
+from raysync.plan.model import Block, ClusterPlan, GroupEffect, Reason, Suspension
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Step
-from raysync.problems import Problem
+from raysync.problems import Problem, Severity
 from raysync.render.gang.definitions import Gang
+from raysync.spec.checks.drivers import unqueued_pods
 from raysync.spec.model import Cluster, Group
 from raysync.state import labels
 from raysync.state.kinds import SERVICE
@@ -55,6 +56,8 @@ class DirectDriver(ClusterDriver):
         observed = context.observed
         if observed.raycluster or any(pod.made_by_operator for pod in observed.pods):
             return Block(Reason.CONFLICT, NAMESAKE)
+        if self._is_new(context) and (problem := unqueued_pods(wanted, Severity.ERROR)):
+            return Block(Reason.INVALID, problem)
         service = observed.find(SERVICE, wanted.service_name)
         user = service.labels.get(labels.RAY_CLUSTER, wanted.key.name) if service else wanted.key.name
         if user != wanted.key.name:
@@ -65,7 +68,14 @@ class DirectDriver(ClusterDriver):
         return None
 
     def remarks(self, context: ClusterContext) -> list[Problem]:
-        return []
+        problem = context.wanted and unqueued_pods(context.wanted, Severity.WARNING)
+        return [problem] if problem and not self._is_new(context) else []
+
+    def _is_new(self, context: ClusterContext) -> bool:
+        return not context.record and not self.exists(context)
+
+    def suspension(self, context: ClusterContext) -> Suspension | None:
+        return None
 
     def baseline_in_use(self, context: ClusterContext) -> dict[str, str]:
         return {}
@@ -84,6 +94,9 @@ class DirectDriver(ClusterDriver):
 
     def full_restart_reason(self, context: ClusterContext, wanted: Cluster) -> str | None:
         return why_gang_starts_over(context, wanted)
+
+    def requeue_reason(self, context: ClusterContext, wanted: Cluster) -> str | None:
+        return None
 
     def has_to_act_on(self, context: ClusterContext, effect: GroupEffect) -> bool:
         return effect.changed

@@ -1,6 +1,7 @@
 """Tells what a mutating webhook did to a RayCluster from what somebody edited, by asking the server to do it again."""
 
 from raysync.document import Json
+from raysync.drivers.kuberay.others import keeping_others
 from raysync.drivers.kuberay.parts import REST, merge_patch, parts_of
 from raysync.plan.context import ClusterContext
 from raysync.plan.steps import Stage, Step, Verb
@@ -23,7 +24,10 @@ def by_admission(context: ClusterContext, cluster: Cluster) -> frozenset[str]:
     # Older CRDs require rayStartParams.
     spec = with_groups(sent, lambda _name, group: {"rayStartParams": {}, **group})["spec"]
     patch = {"metadata": {"uid": raycluster.resource.uid}, "spec": merge_patch(raycluster.spec, spec)}
-    stored = context.lookups.admitted(Step(Verb.PATCH, RAYCLUSTER, context.key, Stage.HEAD, patch))
+    trial = keeping_others(context, Step(Verb.PATCH, RAYCLUSTER, context.key, Stage.HEAD, patch))
+    stored = context.lookups.admitted(trial)
+    if stored and raycluster.others:
+        stored = raycluster.others.hidden_in(stored)
     admitted = parts_of(canonical(stored, "")) if stored else {}
     return frozenset(name for name in differing if admitted.get(name) == live[name])
 

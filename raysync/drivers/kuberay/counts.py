@@ -3,6 +3,8 @@
 from collections.abc import Collection
 
 from raysync.document import Json
+from raysync.drivers.kuberay.others import scaled_by_others
+from raysync.drivers.kuberay.queueing import has_fixed_size
 from raysync.plan.context import ClusterContext
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.rollout.goal import Roll
@@ -39,9 +41,10 @@ def group_counts(
         return counts, []
     # A group that comes back may still have the pods that it left behind.
     known, live = name in raycluster.groups, counts_of(raycluster.groups.get(name, {}))
-    if known and decision.cluster.autoscaling:
+    if known and scaled_by_others(context, decision.cluster, name):
         counts["replicas"] = _within(live["replicas"], counts)
-    if held_at or roll.excess or (decision.cluster.suspended and not suspends(context, decision)):
+    keeps_more = held_at or roll.excess or (decision.cluster.suspended and not suspends(context, decision))
+    if keeps_more and not has_fixed_size(context):
         staying = held_at or roll.goal.replicas + roll.excess
         counts = {
             "replicas": staying,

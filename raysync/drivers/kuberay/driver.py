@@ -3,13 +3,15 @@
 from raysync.drivers.kuberay import steps
 from raysync.drivers.kuberay.gang import wrong_scheduler
 from raysync.drivers.kuberay.observing import observe
+from raysync.drivers.kuberay.others import scaled_by_others, suspension, unapplied_edits
+from raysync.drivers.kuberay.queueing import has_fixed_size, kueue_warnings, upheaval
 from raysync.drivers.kuberay.recreate import why_operator_recreates
 from raysync.drivers.kuberay.tracking import trackers
 from raysync.plan.consent import not_ours
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import ClusterDriver, DriverPlan, GroupSize
 from raysync.plan.gang.restart import why_gang_starts_over
-from raysync.plan.model import Block, ClusterPlan, GroupEffect, Reason
+from raysync.plan.model import Block, ClusterPlan, GroupEffect, Reason, Suspension
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Step
 from raysync.problems import Problem, warning
@@ -68,7 +70,7 @@ class KubeRayDriver(ClusterDriver):
     def remarks(self, context: ClusterContext) -> list[Problem]:
         raycluster = context.raycluster
         if not raycluster:
-            return []
+            return list(kueue_warnings(context))
         found = (
             trackers(raycluster.resource)
             if raycluster.resource.owner != context.options.owner and not raycluster.parent
@@ -78,7 +80,10 @@ class KubeRayDriver(ClusterDriver):
             found.append(warning(problem.cause, problem.remedy))
         if problem := self.wrong_scheduler(context):
             found.append(problem)
-        return found
+        return [*found, *kueue_warnings(context), *unapplied_edits(context)]
+
+    def suspension(self, context: ClusterContext) -> Suspension | None:
+        return suspension(context)
 
     def baseline_in_use(self, context: ClusterContext) -> dict[str, str]:
         raycluster = context.raycluster
@@ -89,12 +94,12 @@ class KubeRayDriver(ClusterDriver):
 
     def size_of(self, context: ClusterContext, cluster: Cluster, group: Group) -> GroupSize:
         live = context.raycluster.groups.get(group.name) if context.raycluster else None
-        if not live or not cluster.autoscaling or cluster.suspended:
-            return GroupSize(group.replicas)
-        # The autoscaler owns the count, within Git's bounds.
+        if not live or not scaled_by_others(context, cluster, group.name) or cluster.suspended:
+            return GroupSize(group.replicas, may_surge=not has_fixed_size(context))
+        # The autoscaler, or another controller, owns the count, within Git's bounds.
         replicas = live.get("replicas", 0)
         within_bounds = max(group.min_replicas, min(replicas, group.max_replicas))
-        return GroupSize(within_bounds, may_shrink=replicas > group.max_replicas)
+        return GroupSize(within_bounds, may_shrink=replicas > group.max_replicas, may_surge=False)
 
     def replaces_at_once(self, context: ClusterContext, group: Group) -> bool:
         return steps.regroups(context, group.name, group.template)
@@ -108,7 +113,12 @@ class KubeRayDriver(ClusterDriver):
         return context.raycluster is None
 
     def full_restart_reason(self, context: ClusterContext, wanted: Cluster) -> str | None:
-        return why_operator_recreates(context, wanted) or why_gang_starts_over(context, wanted)
+        requeue_reason = self.requeue_reason(context, wanted)
+        return requeue_reason or why_operator_recreates(context, wanted) or why_gang_starts_over(context, wanted)
+
+    def requeue_reason(self, context: ClusterContext, wanted: Cluster) -> str | None:
+        found = upheaval(context, wanted)
+        return found.reason if found else None
 
     def has_to_act_on(self, context: ClusterContext, effect: GroupEffect) -> bool:
         if not context.raycluster:
@@ -123,7 +133,7 @@ class KubeRayDriver(ClusterDriver):
         return steps.removal(context)
 
     def recheck_seconds(self, plan: ClusterPlan) -> float | None:
-        if plan.gang and not plan.ready and not any(group.ready for group in plan.groups):
+        if plan.gang and not plan.ready and not plan.suspension and not any(group.ready for group in plan.groups):
             return _GANG_RECHECK_SECONDS
         return None
 

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from raysync.drivers.kuberay.counts import counts_of, replicas_in_effect
+from raysync.drivers.kuberay.queueing import has_fixed_size
 from raysync.plan import consent
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import DriverPlan
@@ -20,7 +21,7 @@ def hold_count(context: ClusterContext, decision: Decision, roll: Roll, driver_p
     and the operator would choose the victim itself.
     """
     raycluster, name, target = context.raycluster, roll.goal.name, roll.goal.target
-    if not raycluster or not target or name not in raycluster.groups:
+    if not raycluster or not target or name not in raycluster.groups or has_fixed_size(context):
         return None
     live = raycluster.groups[name]
     asked_for, hosts = replicas_in_effect(counts_of(live)), live.get("numOfHosts", 1)

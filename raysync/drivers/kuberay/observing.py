@@ -4,23 +4,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from raysync.drivers.kuberay.admission import as_written
+from raysync.drivers.kuberay.others import set_aside, suspension
 from raysync.plan.context import ClusterContext
 from raysync.plan.gang.stranded import with_stragglers
 from raysync.plan.matching import includes
 from raysync.spec import cluster_from
 from raysync.spec.annotations import POD_ANNOTATIONS, SCHEDULING_LABELS, YUNIKORN_APP
 from raysync.spec.model import Cluster
-from raysync.state.raycluster import LiveRayCluster
 
 # The hash of a pod that the operator made while its template was edited by hand.
 EDITED = "edited"
 
 
 def observe(context: ClusterContext) -> ClusterContext:
-    if not context.observed.raycluster:
+    context = set_aside(context)
+    raycluster, record = context.raycluster, context.record
+    if not raycluster:
         return context
-    raycluster, record = LiveRayCluster(context.observed.raycluster), context.record
-    context = replace(context, raycluster=raycluster)
     if not context.wanted and (raycluster.parent or raycluster.resource.owner != context.options.owner):
         return context
     recorded, baseline = context.recorded, record.baseline if record else {}
@@ -31,6 +31,7 @@ def observe(context: ClusterContext) -> ClusterContext:
         baseline = {group.name: group.template.hash for group in recorded.groups if not raycluster.mark(group.name)}
     edited = _edited_since(context, recorded, baseline) if record and recorded else {}
     named = {name for group in raycluster.groups for name in raycluster.named(group)}
+    is_being_emptied = suspension(context) is not None
     pods = []
     for pod in context.observed.pods:
         if not pod.group:
@@ -39,7 +40,7 @@ def observe(context: ClusterContext) -> ClusterContext:
             pod = replace(pod, judged_hash=baseline.get(pod.group, ""))
         if (since := edited.get((pod.group, pod.hash))) and pod.created_at >= since:
             pod = replace(pod, judged_hash=EDITED)
-        if pod.name in named:
+        if pod.name in named or is_being_emptied:
             # It counts as deleted, since choosing another in its place would cost two.
             pod = replace(pod, named_for_deletion=True)
         pods.append(pod)

@@ -8,6 +8,8 @@ from raysync.drivers.kuberay.counts import counts_of, group_counts, suspends
 from raysync.drivers.kuberay.gang import additions, shortfalls
 from raysync.drivers.kuberay.lag import await_removed_groups, hold_count
 from raysync.drivers.kuberay.observing import EDITED
+from raysync.drivers.kuberay.others import keeping_others, scaled_by_others, suspension
+from raysync.drivers.kuberay.queueing import upheaval
 from raysync.drivers.kuberay.recreate import why_operator_recreates
 from raysync.drivers.kuberay.service import update_service
 from raysync.drivers.kuberay.shape import Shape
@@ -15,12 +17,14 @@ from raysync.drivers.kuberay.writing import write_step
 from raysync.plan.context import ClusterContext
 from raysync.plan.diff import cluster_changes
 from raysync.plan.driver import DriverPlan
+from raysync.plan.matching import shaped_like
 from raysync.plan.model import Action, Block, FieldChange, ObjectEffect, Reason
 from raysync.plan.rollout.decision import Decision, await_old_head
-from raysync.plan.steps import MAIN, Stage, Step, Verb, delete, delete_pod
+from raysync.plan.steps import MAIN, Stage, Step, Verb, create, delete, delete_pod
 from raysync.problems import Problem, warning
 from raysync.spec import cluster_from
 from raysync.spec.groups import groups_by_name
+from raysync.spec.kueue.edits import Way
 from raysync.spec.model import HEAD, Key, Template
 from raysync.state import labels
 from raysync.state.kinds import POD, RAYCLUSTER
@@ -49,11 +53,18 @@ def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
         return driver_plan
     if decision.frozen:
         return driver_plan
+    # Without consent to an upheaval, the decision is frozen.
+    way = found.way if (found := upheaval(context, decision.cluster)) else None
+    if way is Way.RECREATE:
+        return _delete_to_recreate(context, decision)
     driver_plan.steps += [_mark_edited(pod) for pod in context.pods if pod.judged_hash == EDITED]
     driver_plan.warnings += shortfalls(context, decision.cluster)
     update_service(context, decision.cluster, driver_plan)
-    _write(context, decision, driver_plan)
-    _head(context, decision, driver_plan)
+    _write(context, decision, driver_plan, requeue=way is Way.REQUEUE)
+    if suspension(context):
+        _await_emptying(context, decision, driver_plan)
+    else:
+        _head(context, decision, driver_plan)
     for pod in _overlooked(context):
         driver_plan.steps.append(delete_pod(pod, Stage.REMOVE, pod.group))
         driver_plan.leftovers.append(pod)
@@ -66,11 +77,37 @@ def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
     return driver_plan
 
 
-def _write(context: ClusterContext, decision: Decision, driver_plan: DriverPlan) -> None:
+def _delete_to_recreate(context: ClusterContext, decision: Decision) -> DriverPlan:
+    """A later round finds no RayCluster, and creates one. The server is asked first whether it will take that."""
+    cluster = decision.cluster
+    shape = Shape(replace(context, raycluster=None), cluster)
+    counts = {name: counts_of(group) for name, group in groups_by_name(cluster.manifest).items() if name != HEAD}
+    body = {**cluster.manifest, "spec": shape.spec(counts, suspend=False)}
+    # Validation and admission come before the server finds that the name is taken.
+    if refusal := context.lookups.dry_write(create(RAYCLUSTER, body, Stage.HEAD)):
+        return DriverPlan(blocks=[_rejected(refusal)])
+    assert context.raycluster
+    ending = tuple(pod for pod in context.pods if not pod.terminating)
+    return DriverPlan(
+        steps=[replace(delete(RAYCLUSTER, context.raycluster.resource, Stage.TEARDOWN), ends=ending)],
+        objects=[ObjectEffect(action, RAYCLUSTER.name, context.key) for action in (Action.DELETE, Action.CREATE)],
+        pending={MAIN: Problem("the RayCluster is made again once the old one is gone")},
+        warnings=[warning("what the operator made for it goes too, so the head Service may get another address")],
+    )
+
+
+def _await_emptying(context: ClusterContext, decision: Decision, driver_plan: DriverPlan) -> None:
+    """If Kueue admits the cluster again before the operator has seen it suspended, these pods are raysync's to end."""
+    replaced = decision.head_decision.replaced_with_head
+    if left := sum(pod.uid in replaced and pod.lifecycle is Lifecycle.DISMISSED for pod in context.pods):
+        driver_plan.pending[MAIN] = Problem(f"the operator has yet to delete {count(left, 'pod')}", _OPERATOR_DOWN)
+
+
+def _write(context: ClusterContext, decision: Decision, driver_plan: DriverPlan, *, requeue: bool) -> None:
     cluster, raycluster = decision.cluster, context.raycluster
     replaced_with_head = decision.head_decision.replaced_with_head
     suspend, recreates = suspends(context, decision), why_operator_recreates(context, cluster)
-    if recreates and not replaced_with_head and not suspend:
+    if recreates and not (replaced_with_head or suspend or requeue or suspension(context)):
         return
     held = _held_whole(context, decision, driver_plan)
     shape = Shape(context, cluster, held)
@@ -106,15 +143,21 @@ def _write(context: ClusterContext, decision: Decision, driver_plan: DriverPlan)
             cause = f"the operator has yet to delete {count(len(ending), 'pod')}"
             driver_plan.pending.setdefault(MAIN, Problem(cause, _OPERATOR_DOWN))
         return
-    if recreates:
+    step = keeping_others(context, step, requeue=requeue)
+    if recreates or requeue:
         ending += [pod for pod in context.pods if pod.uid in later and not pod.terminating]
     driver_plan.steps.append(replace(step, ends=tuple(ending)))
-    if not raycluster or _is_news(step, shape) or ending:
+    drift = _drift(context)
+    if not raycluster or _is_news(step, shape) or ending or drift:
         action = Action.UPDATE if raycluster else Action.CREATE
-        driver_plan.objects.append(ObjectEffect(action, RAYCLUSTER.name, cluster.key, _drift(context)))
-    if shape.changed and (refusal := context.lookups.dry_write(step)):
-        cause = f"Kubernetes rejects the RayCluster: {refusal}"
-        driver_plan.blocks.append(Block(Reason.PREFLIGHT, Problem(cause, "Correct it, or upgrade KubeRay's CRD.")))
+        driver_plan.objects.append(ObjectEffect(action, RAYCLUSTER.name, cluster.key, drift))
+    if (shape.changed or requeue) and (refusal := context.lookups.dry_write(step)):
+        driver_plan.blocks.append(_rejected(refusal))
+
+
+def _rejected(refusal: str) -> Block:
+    cause = f"Kubernetes rejects the RayCluster: {refusal}"
+    return Block(Reason.PREFLIGHT, Problem(cause, "Correct it, or upgrade KubeRay's CRD."))
 
 
 def regroups(context: ClusterContext, group: str, target: Template) -> bool:
@@ -159,11 +202,18 @@ def _drift(context: ClusterContext) -> tuple[FieldChange, ...]:
     raycluster, recorded = context.raycluster, context.recorded
     if not raycluster or not recorded or not context.record:
         return ()
-    live = as_written(context, recorded) | {"metadata": recorded.manifest["metadata"]}
-    ignored: tuple[str, ...] = ("scaleStrategy", "replicas") if recorded.autoscaling else ("scaleStrategy",)
+    live = as_written(context, recorded)
+    # Labels and annotations that are not Git's stay.
+    live = live | {"metadata": shaped_like(live["metadata"], recorded.manifest["metadata"])}
+    ignored: tuple[str, ...] = ("scaleStrategy",)
     if context.record.rolling and recorded.policy.surge_size(1):
         ignored += ("replicas", "maxReplicas")
-    return tuple(each for each in cluster_changes(cluster_from(live), recorded) if not each.path.startswith(ignored))
+    return tuple(
+        each
+        for each in cluster_changes(cluster_from(live), recorded)
+        if not each.path.startswith(ignored)
+        and not (each.path == "replicas" and scaled_by_others(context, recorded, each.group))
+    )
 
 
 def _head(context: ClusterContext, decision: Decision, driver_plan: DriverPlan) -> None:

@@ -9,6 +9,7 @@ from raysync.engine.informers import Informers
 from raysync.engine.listing import Lister
 from raysync.plan.companions import plan_companion
 from raysync.plan.desired import selected_companions
+from raysync.plan.drift import Drift, companion_drift
 from raysync.plan.model import CompanionPlan, Reason
 from raysync.plan.steps import Step
 from raysync.spec.model import Companion
@@ -47,6 +48,11 @@ class CompanionHandler:
     def plan(self, inputs: Inputs[DesiredCompanion, Object | None]) -> CompanionPlan:
         desired = inputs.desired
         return plan_companion(desired.companion, desired.kind, inputs.observed, inputs.options, inputs.lookups)
+
+    def drift(
+        self, inputs: Inputs[DesiredCompanion, Object | None], plan: CompanionPlan, *, was_in_sync: bool
+    ) -> Sequence[Drift]:
+        return companion_drift(plan, inputs.observed, was_in_sync=was_in_sync)
 
     def recheck(self, plan: CompanionPlan) -> Recheck:
         return Recheck(poll=bool(plan.blocks), discover=any(block.reason is Reason.INVALID for block in plan.blocks))

@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.informers import Informers
 from raysync.engine.listing import Lister
+from raysync.plan.drift import Drift
 from raysync.plan.lookups import Lookups
 from raysync.plan.model import ClusterPlan, CompanionPlan
 from raysync.plan.options import Options
@@ -57,6 +58,9 @@ class Handler(Protocol):
     def pods(self, observed: Any) -> Sequence[Pod]: ...
 
     def plan(self, inputs: Inputs[Any, Any]) -> ClusterPlan | CompanionPlan: ...
+
+    def drift(self, inputs: Inputs[Any, Any], plan: Any, *, was_in_sync: bool) -> Sequence[Drift]:
+        """What the plan puts back that somebody else has changed."""
 
     def recheck(self, plan: Any) -> Recheck: ...
 

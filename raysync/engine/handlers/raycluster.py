@@ -9,6 +9,7 @@ from raysync.engine.handlers.interface import Inputs, Recheck
 from raysync.engine.informers import Informers
 from raysync.engine.listing import Lister
 from raysync.plan.desired import DesiredCluster, desired_clusters
+from raysync.plan.drift import Drift, cluster_drift
 from raysync.plan.model import ClusterPlan, Reason
 from raysync.plan.steps import Step
 from raysync.spec.model import Key
@@ -48,6 +49,9 @@ class RayClusterHandler:
     def plan(self, inputs: ClusterInputs) -> ClusterPlan:
         desired = replace(inputs.desired, companions=inputs.companions)
         return plan_cluster(desired, inputs.observed, inputs.options, inputs.lookups)
+
+    def drift(self, inputs: ClusterInputs, plan: ClusterPlan, *, was_in_sync: bool) -> Sequence[Drift]:
+        return cluster_drift(plan, inputs.observed, was_in_sync=was_in_sync)
 
     def recheck(self, plan: ClusterPlan) -> Recheck:
         return Recheck(

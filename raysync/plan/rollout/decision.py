@@ -139,10 +139,11 @@ def _goal(
     may_roll: bool,
 ) -> Goal:
     pods, record, policy = context.workers.get(group.name, ()), context.record, cluster.policy
-    replicas, may_shrink = context.size_of(cluster, group)
+    replicas, may_shrink, may_surge = context.size_of(cluster, group)
     at_once = context.driver.replaces_at_once(context, group)
     # The autoscaler would take a surge back.
-    surge = policy.surge_size(replicas) if may_roll and not at_once and not cluster.autoscaling else 0
+    may_surge = may_surge and not cluster.autoscaling
+    surge = policy.surge_size(replicas) if may_roll and may_surge and not at_once else 0
     batch = len(pods) + replicas if at_once else policy.batch_size(replicas)
     falls_back = last_ready and last_ready.hash != group.template.hash and context.driver.heals_from_last_ready(context)
     return Goal(

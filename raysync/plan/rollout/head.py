@@ -48,7 +48,11 @@ def decide_head(context: ClusterContext, cluster: Cluster, full_restart_reason: 
     why_workers_go = full_restart_reason or _why_workers_go(recorded, cluster)
     workers = [pod for pod in context.pods if not pod.is_head and not pod.terminating] if why_workers_go else []
     uids = frozenset(pod.uid for pod in (*context.heads, *workers)) | (earlier.uids if earlier else frozenset())
-    with_workers = (f"all workers are replaced with the head, at once: {why_workers_go}",) if workers else ()
+    with_workers: tuple[str, ...] = (
+        (f"all workers are replaced with the head, at once: {why_workers_go}",) if workers else ()
+    )
+    if not workers and (requeue_reason := context.driver.requeue_reason(context, cluster)):
+        with_workers = (requeue_reason,)
     # Without lasting consent, a run that finds the old head still there judges it afresh: a job may have started.
     unasked = HeadDecision(None, Replacement(target.hash, uids, False) if uids else None, with_workers)
     has_earlier_consent = earlier and earlier.head_hash == target.hash and _awaits_new_head(context, earlier)

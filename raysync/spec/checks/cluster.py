@@ -7,6 +7,7 @@ from raysync.spec import annotations as keys
 from raysync.spec.canonical_form import ray_container
 from raysync.spec.checks import names
 from raysync.spec.checks.gang import check_gang
+from raysync.spec.checks.other_controllers import check_left_to_others
 from raysync.spec.checks.pod import check_pod, check_resources
 from raysync.spec.checks.surge import check_surge
 from raysync.spec.cluster import port_number
@@ -27,6 +28,7 @@ def check_cluster(manifest: Json, as_written: Json, findings: Findings) -> None:
     _check_metadata(metadata, findings)
     check_gang(manifest, findings)
     check_surge(manifest, findings)
+    check_left_to_others(manifest, findings)
     _check_options(spec, findings)
     _check_auth(spec, findings)
     _check_service(spec["headGroupSpec"].get("headService", {}), metadata["namespace"], findings)

@@ -3,13 +3,22 @@
 from collections.abc import Iterator
 
 from raysync.document import FieldPath, Json
-from raysync.problems import Problem
-from raysync.spec.annotations import BATCH_SCHEDULER, CLUSTER_DOMAIN, GANG, KAI_QUEUE, PRIORITY_CLASS, WAIT_FOR_GCS
+from raysync.problems import Problem, Severity
+from raysync.spec.annotations import (
+    BATCH_SCHEDULER,
+    CLUSTER_DOMAIN,
+    GANG,
+    IGNORE_FIELDS,
+    KAI_QUEUE,
+    PRIORITY_CLASS,
+    WAIT_FOR_GCS,
+)
 from raysync.spec.canonical_form import KIND
 from raysync.spec.checks.operator_rules import operator_objections
 from raysync.spec.findings import Findings
 from raysync.spec.gang import VOLCANO, scheduling_of
 from raysync.spec.groups import HEAD_PATH, groups_of
+from raysync.spec.kueue import marks as kueue
 from raysync.spec.model import Cluster
 from raysync.spec.schema.fields import models
 
@@ -50,6 +59,22 @@ def refusals(cluster: Cluster, driver: str) -> list[Problem]:
     return findings.problems
 
 
+def unqueued_pods(cluster: Cluster, severity: Severity) -> Problem | None:
+    """For the direct driver. Kueue queues a RayCluster resource, and that driver makes none."""
+    if not (queue := kueue.queue_of(cluster.manifest)):
+        return None
+    findings, path = Findings(cluster.document), ("metadata", "labels", kueue.QUEUE)
+    if severity is Severity.ERROR:
+        cause = (
+            f"{cluster.key}: the direct driver cannot wait for Kueue, so its pods would start outside the queue {queue}"
+        )
+        findings.error(path, cause, "Remove the label, or use the KubeRay operator with --driver kuberay.")
+    else:
+        cause = f"{cluster.key}: the direct driver cannot wait for Kueue, so its pods run outside the queue {queue}"
+        findings.warning(path, cause, "Remove the label, or make the cluster under another name with --driver kuberay.")
+    return findings.problems[0]
+
+
 def _beyond_direct(manifest: Json) -> Iterator[tuple[FieldPath, str]]:
     metadata, spec = manifest["metadata"], manifest["spec"]
     for key, action in _OPERATOR_ONLY.items():
@@ -63,6 +88,8 @@ def _beyond_direct(manifest: Json) -> Iterator[tuple[FieldPath, str]]:
             yield ("spec", "gcsFaultToleranceOptions", key), "keep the GCS in RocksDB, only in Redis"
     if KAI_QUEUE in metadata.get("labels", {}):
         yield ("metadata", "labels", KAI_QUEUE), "submit pods to the KAI scheduler, only to YuniKorn and Volcano"
+    if metadata.get("annotations", {}).get(IGNORE_FIELDS):
+        yield ("metadata", "annotations", IGNORE_FIELDS), "share a RayCluster with another controller: it makes none"
     for path in _unknown_fields(manifest):
         yield path, "honour a field that it does not know"
 

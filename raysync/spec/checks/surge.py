@@ -4,8 +4,7 @@ from raysync.document import Json
 from raysync.spec import annotations as keys
 from raysync.spec.findings import Findings, quoted
 from raysync.spec.gang import scheduling_from
-
-_KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
+from raysync.spec.kueue import marks as kueue
 
 
 def check_surge(manifest: Json, findings: Findings) -> None:
@@ -25,8 +24,8 @@ def _obstacle(manifest: Json) -> str | None:
     labels, annotations = metadata.get("labels", {}), metadata.get("annotations", {})
     if manifest["spec"].get("enableInTreeAutoscaling"):
         return "under the Ray autoscaler (enableInTreeAutoscaling), which would take the extra workers back"
-    if _KUEUE_QUEUE in labels:
-        return f"under Kueue (the label {_KUEUE_QUEUE}), which admits a cluster at one size"
+    if kueue.QUEUE in labels:
+        return f"under Kueue (the label {kueue.QUEUE}), which admits a cluster at one size"
     marks = {key: labels[key] for key in keys.SCHEDULING_LABELS if key in labels}
     if keys.BATCH_SCHEDULER in annotations:
         marks[keys.BATCH_SCHEDULER] = annotations[keys.BATCH_SCHEDULER]

@@ -2,6 +2,9 @@
 
 import re
 
+# Of KubeRay, such as (1, 7).
+Release = tuple[int, int]
+
 _RAY_WORD = re.compile(r"(?:^|[-_./:])ray(?:project)?(?:$|[-_./:@\d])")
 _RAY_IMAGES = ("ray", "ray-ml", "ray-llm")
 _VERSION = re.compile(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?", re.ASCII)

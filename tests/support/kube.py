@@ -80,7 +80,7 @@ class Kube:
     def create(self, obj, ns=None):
         version = obj["apiVersion"]
         prefix = f"/apis/{version}" if "/" in version else f"/api/{version}"
-        path = _path(_plural(obj["kind"]), ns or obj["metadata"].get("namespace"), prefix=prefix)
+        path = _path(plural_of(obj["kind"]), ns or obj["metadata"].get("namespace"), prefix=prefix)
         return self.request("POST", path, obj)
 
     def patch(self, kind, name, ns, body, subresource=""):
@@ -133,7 +133,7 @@ def is_ready(pod):
     return any(each["type"] == "Ready" and each["status"] == "True" for each in pod["status"].get("conditions", ()))
 
 
-def _plural(kind):
+def plural_of(kind):
     kind = kind.lower()
     return kind[:-1] + "ies" if kind.endswith("cy") else kind + ("es" if kind.endswith("s") else "s")
 

@@ -12,7 +12,7 @@ import urllib3
 import yaml
 
 from tests.support.kube import KubeError
-from tests.support.stand_in import reconcile
+from tests.support.stand_in import NEWEST, reconcile
 from tests.support.waiting import eventually
 
 _OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -89,7 +89,8 @@ class RealOperator:
 
 
 class StandInOperator:
-    def __init__(self, kube, namespace):
+    def __init__(self, kube, namespace, release=NEWEST):
+        self._release = release
         self._stopped, self._turn = threading.Event(), threading.Lock()
         self._thread = threading.Thread(target=self._run, args=(kube, namespace), daemon=True)
         self._thread.start()
@@ -106,4 +107,4 @@ class StandInOperator:
             with self._turn, suppress(KubeError, urllib3.exceptions.HTTPError):
                 for cluster in kube.list("rayclusters", namespace):
                     with suppress(KubeError):
-                        reconcile(kube, cluster)
+                        reconcile(kube, cluster, release=self._release)

@@ -3,11 +3,13 @@
 from contextlib import suppress
 
 from raysync.spec import Key
-from raysync.state.kinds import POD, RAYCLUSTER, SECRET, SERVICE
+from raysync.state.kinds import AUTOSCALER_BINDING, HEAD_INGRESS, POD, RAYCLUSTER, SECRET, SERVICE, Kind
+from tests.support.kube import plural_of
 from tests.support.simulated_kubernetes import Conflict
-from tests.support.stand_in import reconcile
+from tests.support.stand_in import NEWEST, reconcile
 
-_KINDS = {kind.plural: kind for kind in (POD, RAYCLUSTER, SECRET, SERVICE)}
+_ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles")
+_KINDS = {kind.plural: kind for kind in (POD, RAYCLUSTER, SECRET, SERVICE, _ROLE, AUTOSCALER_BINDING, HEAD_INGRESS)}
 _MANAGER = "kuberay-operator"
 _LAG_CHANCE = 0.4
 
@@ -16,6 +18,7 @@ class SimulatedOperator:
     """With `chance`, a random.Random, it lags at random. Without, it is prompt unless a test sets `behind`."""
 
     def __init__(self, kubernetes, chance=None):
+        self.release = NEWEST
         self.behind = False  # While set, it does not see the latest write of a RayCluster.
         self._kubernetes, self._chance, self._client = kubernetes, chance, _Client(kubernetes)
         # For each RayCluster, the version that the operator acts on and the one that it has yet to see.
@@ -39,7 +42,7 @@ class SimulatedOperator:
             self._seen = self._kubernetes.all(RAYCLUSTER)
             self._unseen = {}
         for cluster in filter(None, self._seen.values()):
-            reconcile(self._client, cluster, self._kubernetes.name_suffix)
+            reconcile(self._client, cluster, self._kubernetes.name_suffix, self.release)
         return self._kubernetes.writes > writes or (lagging and bool(self._unseen))
 
     def maybe_cut_in(self):
@@ -74,7 +77,7 @@ class _Client:
         ]
 
     def create(self, body, namespace):
-        self._kubernetes.create(_KINDS[f"{body['kind'].lower()}s"], namespace, body, _MANAGER)
+        self._kubernetes.create(_KINDS[plural_of(body["kind"])], namespace, body, _MANAGER)
 
     def patch(self, plural, name, namespace, patch, _subresource):
         self._kubernetes.patch(_KINDS[plural], Key(namespace, name), patch, _MANAGER)

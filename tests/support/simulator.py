@@ -237,6 +237,9 @@ class Simulator:
     def serves(self, kind):
         return kind == RAYCLUSTER and self.operator is not None
 
+    def crd_release(self):
+        return self.operator.release
+
     def new_id(self):
         return f"id-{next(self._ids)}"
 

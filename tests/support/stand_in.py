@@ -1,7 +1,8 @@
-"""What KubeRay v1.7 does with a RayCluster, as far as raysync depends on it, its faults included.
+"""What KubeRay does with a RayCluster, as far as raysync depends on it, its faults included.
 
 It rolls nothing, leaves a removed group's pods, never updates the Service, counts terminating pods as replicas,
 deletes whatever workersToDelete names, and otherwise picks its victims blindly.
+Before 1.6 it knows nothing of replicas, and before 1.4 it shortens the head Service's name.
 """
 
 import hashlib
@@ -9,6 +10,9 @@ import itertools
 import json
 import secrets
 
+from tests.support.stand_in_made_once import make_missing, shortened
+
+NEWEST = (1, 7)
 RECREATE_HASH = "ray.io/upgrade-strategy-recreate-hash"
 NAME = "app.kubernetes.io/name"
 PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "serve": 8000}
@@ -18,7 +22,7 @@ def random_suffix():
     return secrets.token_hex(3)
 
 
-def reconcile(kube, cluster, new_suffix=random_suffix):
+def reconcile(kube, cluster, new_suffix=random_suffix, release=NEWEST):
     metadata, spec = cluster["metadata"], cluster["spec"]
     name, namespace = metadata["name"], metadata["namespace"]
     if "deletionTimestamp" in metadata:
@@ -26,8 +30,12 @@ def reconcile(kube, cluster, new_suffix=random_suffix):
     if spec.get("authOptions", {}).get("mode") == "token" and not kube.get("secrets", name, namespace):
         token = {"metadata": {"name": name}, "stringData": {"auth_token": secrets.token_hex(8)}}
         kube.create({"apiVersion": "v1", "kind": "Secret", **token}, namespace)
+    head_service = service(cluster)
+    if release < (1, 4):
+        head_service["metadata"]["name"] = shortened(head_service["metadata"]["name"])
+    make_missing(kube, cluster, owned_by(cluster), head_service["metadata"]["name"])
     if not kube.list("services", namespace, f"ray.io/cluster={name},ray.io/node-type=head"):
-        kube.create(service(cluster), namespace)
+        kube.create(head_service, namespace)
     pods = kube.list("pods", namespace, f"ray.io/cluster={name}")
     heads = [pod for pod in pods if label(pod, "node-type") == "head"]
     state = cluster.get("status", {}).get("state")
@@ -46,7 +54,26 @@ def reconcile(kube, cluster, new_suffix=random_suffix):
         kube.create(head, namespace)
     for group in spec.get("workerGroupSpecs", ()):
         members = [pod for pod in pods if label(pod, "group") == group["groupName"]]
-        workers(kube, cluster, group, members, new_suffix)
+        if release < (1, 6):
+            single_workers(kube, cluster, group, members)
+        else:
+            workers(kube, cluster, group, members, new_suffix)
+
+
+def single_workers(kube, cluster, group, pods):
+    name, metadata = group["groupName"], cluster["metadata"]
+    wanted = max(group["minReplicas"], min(group["replicas"], group["maxReplicas"])) * group["numOfHosts"]
+    named = group.get("scaleStrategy", {}).get("workersToDelete", ())
+    if any(map(finished, pods)):
+        delete(kube, filter(finished, pods))
+        return
+    for each in named:
+        kube.delete("pods", each, metadata["namespace"])
+    staying = [pod for pod in pods if pod["metadata"]["name"] not in named]
+    if not cluster["spec"].get("enableInTreeAutoscaling"):
+        delete(kube, staying[: max(0, len(staying) - wanted)])
+    for _ in range(wanted - len(staying)):
+        kube.create(pod_for(cluster, group, name, "worker", f"{metadata['name']}-{name}"), metadata["namespace"])
 
 
 def workers(kube, cluster, group, pods, new_suffix):

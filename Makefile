@@ -23,8 +23,10 @@ help:
 demo: .venv/sandbox.installed
 	$(BIN)/raysync demo
 
+# To stay under a minute, this tries fewer random series of edits than `make test` does.
 unit: install
-	$(BIN)/pytest tests/unit --numprocesses auto --maxprocesses 4 $(PYTEST_ARGS)
+	RAYSYNC_SIMULATOR_SEEDS=$${RAYSYNC_SIMULATOR_SEEDS:-4} $(BIN)/pytest tests/unit \
+		--numprocesses auto --maxprocesses 4 $(PYTEST_ARGS)
 
 # Each test process starts a control plane of its own, hence the cap.
 test: install

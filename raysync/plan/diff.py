@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
+from raysync import json_codec
 from raysync.document import Json
 from raysync.masking import MASK, mask_all, mask_value
 from raysync.plan.model import FieldChange
@@ -15,6 +17,7 @@ _ORDER = "(order)"
 _POD_SPEC = "template.spec."
 _ABSENT = "(none)"
 _SHOWN_LENGTH = 120
+_REMEMBERED_BYTES = 64 * 1024
 
 
 def cluster_changes(old: Cluster, new: Cluster) -> list[FieldChange]:
@@ -34,6 +37,20 @@ def field_changes(old: Json, new: Json, group: str = "", secret: bool = False) -
     """`secret` says that every value is one."""
     if old == new:
         return []
+    pair = json_codec.encode((old, new))
+    if len(pair) > _REMEMBERED_BYTES:
+        return _compare(old, new, group, secret)
+    return list(_compare_once(pair, group, secret))
+
+
+@lru_cache(maxsize=256)
+def _compare_once(pair: bytes, group: str, secret: bool) -> tuple[FieldChange, ...]:
+    """Every round of a roll, or of a change that waits, compares the same two specs."""
+    old, new = json_codec.decode(pair)
+    return tuple(_compare(old, new, group, secret))
+
+
+def _compare(old: Json, new: Json, group: str, secret: bool) -> list[FieldChange]:
     from deepdiff import DeepDiff
 
     before, after = _keyed(old), _keyed(new)

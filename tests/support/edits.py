@@ -1,10 +1,16 @@
 """Random edits of one cluster, as people make them in Git."""
 
+import os
 from dataclasses import dataclass, replace
 
 from tests.support.manifests import cluster, group, head
 
 _BATCHES = ("25%", "50%", "1", "2", "100%")
+
+
+def seeds(usual):
+    """RAYSYNC_SIMULATOR_SEEDS sets another number, for a quicker or a more thorough run."""
+    return range(int(os.environ.get("RAYSYNC_SIMULATOR_SEEDS", usual)))
 
 
 @dataclass(frozen=True)

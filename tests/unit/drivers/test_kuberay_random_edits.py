@@ -1,6 +1,5 @@
 """What holds for any series of edits under an operator that lags at random. Each seed is one series."""
 
-import os
 import random
 from contextlib import suppress
 from dataclasses import replace
@@ -9,13 +8,13 @@ from itertools import count, islice
 import pytest
 
 from raysync.spec import HEAD
-from tests.support.edits import edited, first_shape
+from tests.support.edits import edited, first_shape, seeds
 from tests.support.simulator import BeyondThePlan
 from tests.unit.drivers.test_kuberay_lag import lagging_simulator, named_pods
 from tests.unit.plan.test_random_edits import CONSENT, FAULTS, assert_converged, assert_within, ready_replicas
 
 # A few keep `make unit` quick. Ask for more after changing the driver.
-SEEDS = range(int(os.environ.get("RAYSYNC_SIMULATOR_SEEDS", "8")))
+SEEDS = seeds(8)
 
 
 def running(shape, seed):

@@ -1,17 +1,16 @@
 """No series of edits, surges, crashes and gaps in Ray's lists loses work. Each seed is one series."""
 
-import os
 import random
 from dataclasses import replace
 
 import pytest
 
-from tests.support.edits import edited, first_shape
+from tests.support.edits import edited, first_shape, seeds
 from tests.support.simulator import Simulator, in_order
 from tests.unit.drivers.test_kuberay_lag import lagging_simulator, named_pods
 from tests.unit.plan.test_random_edits import assert_converged
 
-SEEDS = range(int(os.environ.get("RAYSYNC_SIMULATOR_SEEDS", "12")))
+SEEDS = seeds(12)
 
 
 def a_second_of_sync(sim, rng):

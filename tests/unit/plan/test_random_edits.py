@@ -9,7 +9,7 @@ import pytest
 
 from raysync.spec import HEAD
 from raysync.state.kinds import POD
-from tests.support.edits import edited, first_shape
+from tests.support.edits import edited, first_shape, seeds
 from tests.support.simulator import Simulator
 
 CONSENT = {"replace_head": True}
@@ -55,7 +55,7 @@ def assert_within(sim, first, before):
     )
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", seeds(60))
 def test_apply_converges_within_the_plan_and_keeps_untouched_pods(sim, seed):
     rng = random.Random(seed)
     shape = first_shape(rng)
@@ -73,7 +73,7 @@ def test_apply_converges_within_the_plan_and_keeps_untouched_pods(sim, seed):
         assert all(each.items() <= sim.uids().items() for each in kept)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", seeds(25))
 def test_a_run_that_is_cut_after_any_step_is_finished_by_the_next(seed):
     rng = random.Random(seed)
     old = first_shape(rng)
@@ -98,7 +98,7 @@ def test_a_run_that_is_cut_after_any_step_is_finished_by_the_next(seed):
             break
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", seeds(100))
 def test_broken_edits_lost_pods_and_crashes_end_no_work_and_are_recovered_from(sim, seed):
     rng = random.Random(seed)
     shape = first_shape(rng)
@@ -127,7 +127,7 @@ def test_broken_edits_lost_pods_and_crashes_end_no_work_and_are_recovered_from(s
     assert_converged(sim)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", seeds(60))
 def test_edits_on_top_of_unfinished_ones_converge(sim, seed):
     rng = random.Random(seed)
     shape = first_shape(rng)

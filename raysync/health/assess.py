@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from raysync.drivers.planning import context_of
+from raysync.health.causes.queueing import why_queued
 from raysync.health.diagnosis import diagnose
 from raysync.health.evidence import Evidence, PodLookups
 from raysync.health.leaving import is_being_moved, leaving_head, leaving_workers
@@ -41,7 +42,10 @@ def assess(
     record, cluster = context.record, context.recorded
     groups, missing = _groups(context)
     evidence = Evidence(context, pod_lookups)
-    causes = diagnose(evidence, missing, ask_ray)
+    suspension = context.driver.suspension(context)
+    causes = diagnose(evidence, {} if suspension else missing, ask_ray)
+    if suspension and suspension.queue:
+        causes.append(why_queued(evidence, suspension))
     if isinstance(observed.record, UnreadableRecord):
         causes.insert(0, cause(Code.CONFLICT, observed.record.problem.cause, (), observed.record.problem.remedy))
     moving = {pod.name for pod in context.pods if not pod.terminating and is_being_moved(context, pod)}
@@ -50,6 +54,8 @@ def assess(
     causes = [replace(each, final=False) if each.pods and going.issuperset(each.pods) else each for each in causes]
     if any(each.is_fault for each in causes):
         state = State.DEGRADED
+    elif suspension:
+        state = State.QUEUED if suspension.queue else State.SUSPENDED
     elif cluster and cluster.suspended and not any(pod.alive for pod in context.pods):
         state = State.SUSPENDED
     else:
@@ -57,6 +63,8 @@ def assess(
         state = State.READY if settled and not (cluster and cluster.suspended) else State.PROGRESSING
     drawn = timeline_of(evidence) if timeline else None
     notes = [f"not seen: {', '.join(evidence.unseen)}"] if evidence.unseen else []
+    if suspension and not suspension.queue:
+        notes.append(str(suspension))
     if not cluster:
         notes.append("no record was read, so the wanted numbers are those of the pods that exist")
     return Health(

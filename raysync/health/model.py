@@ -19,6 +19,7 @@ class State(StrEnum):
     PROGRESSING = "progressing"
     DEGRADED = "degraded"
     SUSPENDED = "suspended"
+    QUEUED = "queued"
 
 
 class Code(StrEnum):
@@ -28,6 +29,7 @@ class Code(StrEnum):
     PULLING = "pulling-image"
     STARTING = "starting"
     WAITING_FOR_HEAD = "waiting-for-head"
+    QUEUED = "queued"
     UNSCHEDULABLE = "unschedulable"
     UNBOUND_CLAIM = "unbound-claim"
     GANG = "gang-not-admitted"
@@ -61,7 +63,7 @@ class Code(StrEnum):
     UNKNOWN = "unknown"
 
 
-_ROUTINE = (Code.WAITING_FOR_NODE, Code.PULLING, Code.STARTING, Code.WAITING_FOR_HEAD)
+_ROUTINE = (Code.WAITING_FOR_NODE, Code.PULLING, Code.STARTING, Code.WAITING_FOR_HEAD, Code.QUEUED)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The fields that a plan puts back because somebody changed them, and who that was. Values are never included."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -46,11 +46,12 @@ class Drift:
 
 def cluster_drift(plan: ClusterPlan, observed: ObservedCluster, *, was_in_sync: bool) -> list[Drift]:
     """`was_in_sync` says that the cluster has matched this very spec before."""
-    found = list(_edited_pods(plan))
+    is_new_spec = plan.before != plan.after
+    found = [] if is_new_spec else list(_edited_pods(plan))
     for effect in plan.objects:
         is_raycluster = effect.kind == RAYCLUSTER.name
         # Only the RayCluster's changes are known to be none of Git's.
-        if effect.action is not Action.UPDATE or (plan.changes and not is_raycluster):
+        if effect.action is not Action.UPDATE or (is_new_spec and not is_raycluster):
             continue
         step = next((each for each in plan.steps if (each.kind.name, each.key) == (effect.kind, effect.key)), None)
         if step and (live := observed.find(step.kind, step.key.name)):
@@ -79,17 +80,17 @@ def _object_drift(
     return [Drift(f"the {effect.kind} {effect.key.name}", tuple(fields), step, restraint)] if fields else []
 
 
-def _full_paths(change: FieldChange) -> Iterable[str]:
+def _full_paths(change: FieldChange) -> list[str]:
     """A plan leaves off the start of a path, so this gives each that it can stand for."""
     if change.group == HEAD:
-        return (f"spec.headGroupSpec.{start}{change.path}" for start in ("", "template.spec."))
+        return [f"spec.headGroupSpec.{start}{change.path}" for start in ("", "template.spec.")]
     if change.group:
-        return ("spec.workerGroupSpecs",)
-    return (start + change.path for start in ("", "spec.", "metadata."))
+        return ["spec.workerGroupSpecs"]
+    return [start + change.path for start in ("", "spec.", "metadata.")]
 
 
 def _edited_pods(plan: ClusterPlan) -> Iterator[Drift]:
     edited = {pod.group: (pod, step) for step in plan.steps for pod in step.ends if pod.edited_images and pod.alive}
-    for group, (pod, step) in edited.items() if not plan.changes else ():
+    for group, (pod, step) in edited.items():
         fields = tuple(DriftedField(f"containers[{name}].image", pod.image_editors) for name, _ in pod.edited_images)
         yield Drift(f"a pod of {group_title(group)}", fields, step, Restraint.NONE)

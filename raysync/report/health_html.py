@@ -25,7 +25,7 @@ h1{font-size:1.3rem;margin:0}h2{font-size:1.1rem;margin:0}p{margin:.35rem 0}
 section{border:1px solid var(--line);border-radius:8px;padding:1rem 1.2rem;margin:1rem 0}
 .quiet,th{color:var(--quiet);font-weight:400}
 .state{color:#fff;border-radius:1em;padding:.1em .7em;margin-left:.6em;font-size:.8rem;vertical-align:middle}
-.ready{background:#1a7f37}.progressing{background:#9a6700}.degraded{background:#cf222e}.suspended{background:#57606a}
+.ready{background:#1a7f37}.progressing,.queued{background:#9a6700}.degraded{background:#cf222e}.suspended{background:#57606a}
 table{border-collapse:collapse;margin:.5rem 0}td,th{padding:.1rem 1.5rem .1rem 0;text-align:left}
 .cause{border-left:4px solid #9a6700;padding:.1rem .8rem;margin:.7rem 0}.fault{border-color:#cf222e}
 pre{background:#8881;padding:.5rem;margin:.4rem 0;white-space:pre-wrap;font-size:.82rem}
@@ -37,7 +37,7 @@ pre{background:#8881;padding:.5rem;margin:.4rem 0;white-space:pre-wrap;font-size
 .node{background:#e69f00}.pull{background:#56b4e9}.head{background:#cc79a7}.start{background:#009e73}
 """
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_WORST_FIRST = (State.DEGRADED, State.PROGRESSING, State.READY, State.SUSPENDED)
+_WORST_FIRST = (State.DEGRADED, State.PROGRESSING, State.QUEUED, State.READY, State.SUSPENDED)
 
 
 class _Markup(str):

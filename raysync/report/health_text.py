@@ -10,7 +10,13 @@ from raysync.spec.model import HEAD
 from raysync.text import count, duration, some
 
 _INDENT = "    "
-_TONES = {State.READY: Tone.GOOD, State.PROGRESSING: Tone.CHANGE, State.DEGRADED: Tone.BAD, State.SUSPENDED: Tone.QUIET}
+_TONES = {
+    State.READY: Tone.GOOD,
+    State.PROGRESSING: Tone.CHANGE,
+    State.DEGRADED: Tone.BAD,
+    State.SUSPENDED: Tone.QUIET,
+    State.QUEUED: Tone.CHANGE,
+}
 _GLYPHS = {Phase.NODE: ".", Phase.PULL: "=", Phase.HEAD: "~", Phase.START: "#"}
 _AXIS = 50
 _MOST_IDLE_NAMES = 10

@@ -1,6 +1,6 @@
 """Who, other than raysync, has written which fields of an object, by its managedFields."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from raysync.document import Json
@@ -15,21 +15,23 @@ class Writer(NamedTuple):
 
 
 def writers_in(managed_fields: Iterable[Json]) -> tuple[Writer, ...]:
-    return tuple(
-        Writer(entry.get("manager", ""), entry.get("fieldsV1") or {})
-        for entry in managed_fields
-        if entry.get("manager") != labels.FIELD_MANAGER and entry.get("subresource") != "status"
-    )
+    """Nothing is kept of an object that only raysync has written."""
+    entries = (entry for entry in managed_fields if entry.get("subresource") != "status")
+    writers = tuple(Writer(entry.get("manager", ""), entry.get("fieldsV1") or {}) for entry in entries)
+    return writers if any(writer.manager != labels.FIELD_MANAGER for writer in writers) else ()
 
 
-def writers_of(writers: Iterable[Writer], paths: Iterable[str]) -> tuple[str, ...]:
-    """The managers that own one of these dotted paths, part of one, or a field that holds one."""
-    paths = list(paths)
-    found = {
-        one_line(writer.manager, 100)
-        for writer in writers
-        if any(_holds(owned, path) or _holds(path, owned) for owned in _owned(writer.fields) for path in paths)
-    }
+def writers_of(writers: Iterable[Writer], paths: Collection[str]) -> tuple[str, ...]:
+    """The other managers that own one of these dotted paths, part of one, or a field that holds one."""
+    found = set()
+    for writer in writers:
+        owned = dict(_owned(writer.fields))
+        if writer.manager != labels.FIELD_MANAGER:
+            if any(_holds(each, path) or _holds(path, each) for each in owned for path in paths):
+                found.add(one_line(writer.manager, 100))
+        # Whoever changes a value takes it over, so one that raysync still shares is as raysync wrote it.
+        elif any(owned.get(path) == {} for path in paths):
+            return ()
     return tuple(sorted(found))
 
 
@@ -37,12 +39,12 @@ def _holds(outer: str, inner: str) -> bool:
     return inner == outer or inner.startswith((f"{outer}.", f"{outer}["))
 
 
-def _owned(fields: Json, parent: str = "") -> Iterator[str]:
-    """A list counts as one field."""
+def _owned(fields: Json, parent: str = "") -> Iterator[tuple[str, Json]]:
+    """Each field, with what is owned inside it. A list counts as one field."""
     for key, inside in fields.items():
         if key.startswith("f:"):
             path = parent + key.removeprefix("f:")
             if any(each.startswith("f:") for each in inside):
                 yield from _owned(inside, f"{path}.")
             else:
-                yield path
+                yield path, inside

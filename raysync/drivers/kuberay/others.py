@@ -116,7 +116,9 @@ def _with_kueues(others: OthersFields, context: ClusterContext, live: Object) ->
 
 
 def _added(context: ClusterContext, live: Object, ours: Json) -> dict[str, list[Entry]]:
-    own = noted_own_entries(live.annotations) or _recorded_entries(context, ours)
+    # Without a record, the note may be from before a release and any number of edits.
+    noted = noted_own_entries(live.annotations) if context.record else None
+    own = noted or _recorded_entries(context, ours)
     # raysync may have added this one for a gang.
     derived = f"annotations:{YUNIKORN_POLICY}"
     return {

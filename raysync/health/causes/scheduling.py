@@ -6,6 +6,7 @@ from raysync.health.causes.gang import why_gang_waits
 from raysync.health.evidence import Evidence, Sighting, last_seen
 from raysync.health.model import Cause, Code, cause
 from raysync.plan.preflight.node_fit import why_no_node_fits
+from raysync.spec.kueue import marks as kueue
 from raysync.state.kinds import NODE
 from raysync.text import duration, some
 
@@ -24,6 +25,8 @@ def why_unscheduled(evidence: Evidence, pod: Sighting) -> Cause:
         else evidence.said(uid, "FailedScheduling")[-1:]
     )
     if gates := [gate["name"] for gate in pod.spec.get("schedulingGates", ())]:
+        if all(gate.startswith(kueue.PREFIX) for gate in gates):
+            return cause(Code.QUEUED, f"waiting for Kueue to open the scheduling gate {some(gates)}")
         summary = f"not admitted yet: the scheduling gate {some(gates)} is closed"
         return cause(Code.GANG, summary, (), "Look at the queue of the controller that owns the gate.")
     if _CLAIM.search(" ".join(said)):

@@ -73,6 +73,7 @@ def test_a_commit_waits_for_no_fight(sync):
 def test_a_field_is_blamed_only_on_those_who_own_it():
     owned = {
         "raysync": {"f:data": {"f:a": {}}},
+        "kubectl-before-adoption": {"f:data": {"f:a": {}}},
         "rotator": {"f:data": {".": {}, "f:tls.crt": {}}},
         "mesh": {"f:spec": {"f:ports": {'k:{"port":80}': {"f:name": {}}}}},
     }

@@ -12,13 +12,15 @@ import urllib3
 from raysync import __version__, json_codec
 from raysync.backoff import Backoff
 from raysync.document import Json
+from raysync.kube.access.credentials import Credential
+from raysync.kube.access.profile import BadSetting
 from raysync.kube.connection import Connection, connect
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.kube.paging import collect_pages
 from raysync.kube.slots import Slots
-from raysync.masking import mask_text
 from raysync.problems import Failure
 from raysync.state.kinds import Kind, api_root
+from raysync.state.target import Target
 from raysync.text import one_line
 
 T = TypeVar("T")
@@ -46,8 +48,10 @@ _VERBS = {"GET": "read", "POST": "create", "PUT": "update", "PATCH": "update", "
 class Client:
     def __init__(self, connection: Connection, concurrency: int = DEFAULT_CONCURRENCY) -> None:
         self.namespace = connection.namespace
+        self.target = Target(connection.context and one_line(connection.context), one_line(connection.url))
+        self.authority_digest = connection.authority_digest
         self.concurrency = concurrency
-        self._connection = connection
+        self._connection, self._credentials = connection, connection.credentials
         self._slots = Slots(concurrency)
         # A pod may take long to answer, or never do, and must keep no write waiting.
         self._pod_slots = Slots(concurrency)
@@ -82,24 +86,24 @@ class Client:
     ) -> bytes:
         """Every write that raysync makes is safe to repeat, so all methods are retried.
 
-        An `urgent` request, which is one for the Lease, does not queue behind the others. Requests that the API
-        server passes on `to_pod` have a queue of their own.
+        An `urgent` request, which is one for the Lease, does not queue behind the others or wait for a
+        credential plugin, unless it is refused. Requests that the API server passes on `to_pod` have their own queue.
         """
         payload = None if body is None else json_codec.encode(body)
         failures = throttles = 0
-        in_doubt = False
+        in_doubt = was_refused = False
         slots = self._pod_slots if to_pod else self._slots
         try:
             while True:
                 try:
                     with nullcontext() if urgent else self._turn(slots, guard):
                         # A credential plugin can take any time, so the Lease is checked after it.
-                        sent = self._headers(headers)
+                        credential = self._credentials.current(0.0 if urgent else _patience(timeout, guard))
                         seconds = min(timeout, guard()) if guard else timeout
                         # The server gives up at the same moment, so a stalled write cannot land under the next holder.
                         full = {**(query or {}), "timeout": f"{seconds * 1000:.0f}ms"} if guard else query
                         in_doubt = True
-                        response = self._send(method, path, payload, full, sent, seconds)
+                        response = self._send(method, path, payload, full, headers, credential, seconds)
                         # Before the turn ends, or the next request would slip through.
                         if response.status == 429 and attempts > 1:
                             self._slow_down(response.headers.get("Retry-After", ""))
@@ -112,6 +116,11 @@ class Client:
                     if response.status < 300:
                         return response.data
                     error = ApiError(response.status, response.data, f"{_VERBS[method]} {_describe(path, body)}")
+                    # A pod may answer 401 too, which says nothing about the kubeconfig's credentials.
+                    if response.status == 401 and not was_refused and (error.from_kubernetes or not to_pod):
+                        was_refused = True
+                        if self._credentials.refused(credential, _patience(timeout, guard)):
+                            continue
                     if response.status == 429 and attempts > 1 and throttles < _THROTTLED_ATTEMPTS:
                         throttles += 1
                         continue
@@ -158,7 +167,7 @@ class Client:
         options = {"watch": "1", "allowWatchBookmarks": "1", "resourceVersion": version, "timeoutSeconds": str(seconds)}
         # A server need not send bookmarks. Only silence beyond the watch's own end shows a dead connection.
         silence = seconds + _WATCH_GRACE_SECONDS
-        response = self._send("GET", kind.path(namespace), None, {**query, **options}, self._headers(), silence, True)
+        response = self._open_stream(kind.path(namespace), {**query, **options}, None, None, silence)
         self._streams.add(response)
         try:
             if self._closed:
@@ -188,10 +197,12 @@ class Client:
         in_doubt = False
         try:
             with self._turn(self._pod_slots, guard):
-                sent = self._headers(headers)
-                seconds = min(timeout, guard()) if guard else timeout
+                try:
+                    response = self._open_stream(path, query, headers, guard, timeout)
+                except Unreachable:
+                    in_doubt = True
+                    raise
                 in_doubt = True
-                response = self._send("GET", path, None, query, sent, seconds, stream=True)
                 self._streams.add(response)
                 try:
                     if response.status != 101:
@@ -214,6 +225,7 @@ class Client:
     def close(self) -> None:
         """Ends the watches and execs that are open, so that the threads that read them can end."""
         self._closed = True
+        self._credentials.close()
         for response in list(self._streams):
             with suppress(OSError, ValueError, RuntimeError):  # It has just ended by itself.
                 response.shutdown()
@@ -249,10 +261,37 @@ class Client:
         finally:
             slots.release()
 
-    def _headers(self, extra: Query | None = None) -> Query:
-        headers = {"User-Agent": f"raysync/{__version__}", "Content-Type": "application/json", **(extra or {})}
-        if authorization := self._connection.authorization():
-            headers["Authorization"] = authorization
+    def _open_stream(
+        self,
+        path: str,
+        query: Mapping[str, str | list[str]],
+        headers: Query | None,
+        guard: Guard | None,
+        timeout: float,
+    ) -> urllib3.BaseHTTPResponse:
+        """If its credential is refused and there is a newer one, it is opened once more."""
+
+        def open_with(credential: Credential) -> urllib3.BaseHTTPResponse:
+            seconds = min(timeout, guard()) if guard else timeout
+            return self._send("GET", path, None, query, headers, credential, seconds, stream=True)
+
+        credential = self._credentials.current(_patience(timeout, guard))
+        response = open_with(credential)
+        if response.status != 401:
+            return response
+        response.close()
+        response.release_conn()
+        if not self._credentials.refused(credential, _patience(timeout, guard)):
+            raise ApiError(401, b"Unauthorized", f"use {_describe(path, None)}")
+        return open_with(self._credentials.current(0.0))
+
+    def _headers(self, extra: Query | None, credential: Credential) -> Query:
+        fixed = {"User-Agent": f"raysync/{__version__}", "Content-Type": "application/json"}
+        headers = urllib3.HTTPHeaderDict({**fixed, **(extra or {})})
+        if credential.authorization:
+            headers["Authorization"] = credential.authorization
+        for name, value in self._connection.impersonation:
+            headers.add(name, value)
         return headers
 
     def _send(
@@ -261,7 +300,8 @@ class Client:
         path: str,
         payload: bytes | None,
         query: Mapping[str, str | list[str]] | None,
-        headers: Query,
+        headers: Query | None,
+        credential: Credential,
         seconds: float,
         stream: bool = False,
     ) -> urllib3.BaseHTTPResponse:
@@ -269,17 +309,17 @@ class Client:
         if not self._has_answered:
             seconds = min(seconds, 10.0) if not stream else seconds
         try:
-            response = self._connection.pool.urlopen(
+            response = self._connection.pool_for(credential.certificate).urlopen(
                 method,
                 f"{self._connection.url}{path}?{parameters}".rstrip("?"),
                 body=payload,
-                headers=headers,
+                headers=self._headers(headers, credential),
                 timeout=urllib3.Timeout(connect=min(seconds, CONNECT_SECONDS), total=seconds),
                 retries=False,
                 redirect=False,
                 preload_content=not stream,
             )
-        except (urllib3.exceptions.HTTPError, OSError) as error:
+        except (urllib3.exceptions.HTTPError, OSError, BadSetting) as error:
             raise self._unreachable(error) from None
         self._has_answered = True
         return response
@@ -299,7 +339,8 @@ class Client:
 
     @property
     def _address(self) -> str:
-        return mask_text(self._connection.url)
+        proxy = self._connection.proxy
+        return f"{self.target.server} through the proxy {proxy}" if proxy else self.target.server
 
     def _unreachable(self, error: BaseException) -> Unreachable:
         while cause := error.__cause__ or error.__context__:
@@ -309,6 +350,11 @@ class Client:
             f"cannot reach Kubernetes at {self._address}: {reason}",
             "Check that the cluster is up, and --kubeconfig and --context.",
         )
+
+
+def _patience(timeout: float, guard: Guard | None) -> float:
+    """How long a request may wait for a credential."""
+    return min(timeout, guard()) if guard else timeout
 
 
 def _describe(path: str, body: Any) -> str:

@@ -10,6 +10,7 @@ from typing import Self
 
 import urllib3
 
+from raysync.kube.access.credentials import Credential, Credentials, bearer
 from raysync.kube.client import Client
 from raysync.kube.connection import Connection
 from raysync.kube.errors import ApiError, Unreachable
@@ -73,9 +74,9 @@ class Sandbox:
         self._port = self._reserve_port("127.0.0.1")
         self.url = f"https://127.0.0.1:{self._port}"
         self._write_credentials()
-        # Not by way of the kubeconfig, whose loader would send loopback requests to the user's HTTPS_PROXY.
         pool = self._cleanup.enter_context(urllib3.PoolManager(ca_certs=str(self.ca_file), maxsize=4))
-        self._api = Client(Connection(self.url, "default", pool, lambda: f"Bearer {self.token}"))
+        admin = Credentials(Credential(bearer(self.token)))
+        self._api = Client(Connection(self.url, "default", lambda _certificate: pool, admin))
         self._start_api_server()
 
         self._processes.start(self.bin_dir / "kube-controller-manager", flags.CONTROLLER_MANAGER)

@@ -10,6 +10,7 @@ import pytest
 import urllib3
 
 from raysync.kube import client as module
+from raysync.kube.access.credentials import Credential
 from raysync.kube.client import Client
 from raysync.kube.connection import Connection, connect
 from raysync.kube.errors import ApiError, LeaseLost, Unreachable
@@ -51,7 +52,8 @@ class Pool:
 
     def client(self, *replies, authorization=lambda: ""):
         self.replies = list(replies)
-        return Client(Connection("http://kubernetes.invalid", "ns", self, authorization))
+        credentials = SimpleNamespace(current=lambda patience: Credential(authorization()))
+        return Client(Connection("http://kubernetes.invalid", "ns", lambda certificate: self, credentials))
 
 
 @pytest.fixture
@@ -163,7 +165,11 @@ def test_a_token_file_is_followed_as_it_rotates(tmp_path):
     }
     (tmp_path / "config").write_text(json.dumps(config))
     (token := tmp_path / "token").write_text("first\n")
-    authorization = connect(str(tmp_path / "config"), "", 1).authorization
+    credentials = connect(str(tmp_path / "config"), "", 1).credentials
+
+    def authorization():
+        return credentials.current(0.0).authorization
+
     assert authorization() == "Bearer first"
 
     token.write_text("")

@@ -116,10 +116,7 @@ def test_a_guarded_command_whose_end_was_not_seen_may_yet_take_effect(run, clien
     assert client.left_unanswered(60)
 
 
-@pytest.mark.parametrize("through_library", [False, True])
-def test_the_sandbox_is_known_at_once_to_have_no_kubelet(sandbox, pod, monkeypatch, through_library):
-    if through_library:
-        monkeypatch.setattr("raysync.kube.connection._plain", lambda *_: None)
+def test_the_sandbox_is_known_at_once_to_have_no_kubelet(sandbox, pod):
     client, started = Client.connect(str(sandbox.kubeconfig)), time.monotonic()
     with pytest.raises(ExecUnavailable, match="cannot reach the pod's kubelet"):
         exec_in_pod(client, pod, "ray", ["true"], timeout=20)

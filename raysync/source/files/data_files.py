@@ -7,17 +7,23 @@ from raysync.document import Document
 from raysync.source import limits
 from raysync.spec.roles import is_foreign
 
-# A manifest, however badly mistyped, has one of these. So has JSON that spells a letter as an escape.
-_SIGN_OF_A_MANIFEST = re.compile(rb'(?i:"apiVersion"|RayCluster)|GroupSpec|rayStartParams|"sops"|\\u00[4-7]')
+# A manifest, however badly mistyped, has one of these.
+_SIGNS_OF_A_MANIFEST = (b'"apiversion"', b"raycluster", b"groupspec", b"raystartparams", b'"sops"')
+_ESCAPED_LETTER = re.compile(rb"\\u00[4-7]")
 _SMALL_BYTES = 64 * 1024
 
 
 def without_bulk(data: bytes) -> bytes:
     """Large JSON that is no manifest becomes an empty object, which gets the same warning and costs nothing."""
     is_large = _SMALL_BYTES < len(data) <= limits.FILE_BYTES
-    if is_large and json_codec.is_valid(data) and not _SIGN_OF_A_MANIFEST.search(data):
+    if is_large and json_codec.is_valid(data) and not _may_be_a_manifest(data):
         return b"{}"
     return data
+
+
+def _may_be_a_manifest(data: bytes) -> bool:
+    text = data.lower()
+    return any(sign in text for sign in _SIGNS_OF_A_MANIFEST) or bool(_ESCAPED_LETTER.search(text))
 
 
 def without_content(document: Document) -> Document:

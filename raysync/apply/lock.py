@@ -31,6 +31,7 @@ def holding_lease(
 ) -> Iterator[tuple[Lease, Writer]]:
     client, options = app.client, app.options
     lease = Lease(client, options.owner, role, timing or Timing())
+    client.slow_writes.prolong = lease.prolong
     writer = app.writer(lease.seconds_left)
     deadline, told = time.monotonic() + timeout, set()
 

@@ -18,6 +18,7 @@ from raysync.kube.connection import Connection, connect
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.kube.paging import collect_pages
 from raysync.kube.slots import Slots
+from raysync.kube.slow_writes import SlowWrites
 from raysync.problems import Failure
 from raysync.state.kinds import Kind, api_root
 from raysync.state.target import Target
@@ -56,6 +57,7 @@ class Client:
         # A pod may take long to answer, or never do, and must keep no write waiting.
         self._pod_slots = Slots(concurrency)
         self._streams: set[urllib3.BaseHTTPResponse] = set()
+        self.slow_writes = SlowWrites()
         self._closed = False
         self._quiet_until = 0.0
         self._has_answered = False
@@ -99,11 +101,12 @@ class Client:
                     with nullcontext() if urgent else self._turn(slots, guard):
                         # A credential plugin can take any time, so the Lease is checked after it.
                         credential = self._credentials.current(0.0 if urgent else _patience(timeout, guard))
-                        seconds = min(timeout, guard()) if guard else timeout
+                        seconds = self.slow_writes.seconds_for(method, path, guard, timeout) if guard else timeout
                         # The server gives up at the same moment, so a stalled write cannot land under the next holder.
                         full = {**(query or {}), "timeout": f"{seconds * 1000:.0f}ms"} if guard else query
                         in_doubt = True
-                        response = self._send(method, path, payload, full, headers, credential, seconds)
+                        with self.slow_writes.timing(method, path, seconds):
+                            response = self._send(method, path, payload, full, headers, credential, seconds)
                         # Before the turn ends, or the next request would slip through.
                         if response.status == 429 and attempts > 1:
                             self._slow_down(response.headers.get("Retry-After", ""))

@@ -17,7 +17,7 @@ from datetime import UTC, datetime
 
 from raysync.backoff import Backoff
 from raysync.document import Json
-from raysync.kube.client import Client
+from raysync.kube.client import REQUEST_SECONDS, Client
 from raysync.kube.errors import ApiError, LeaseLost
 from raysync.problems import Failure
 from raysync.state.kinds import LEASE
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 # Too short for a request to finish.
 _MINIMUM_SECONDS = 0.05
+# How much longer the Lease is claimed while slow writes are made, which is also the time that each of them gets.
+_SLOW_WRITE_SECONDS = math.ceil(REQUEST_SECONDS)
 _WATCH_BACKOFF = Backoff(first=0.5, longest=2.0)
 
 
@@ -88,6 +90,9 @@ class Lease:
         self._seen_at = 0.0
         self._deletion = _NO_DELETION
         self._good_until = 0.0
+        self._slow_writes_end_by = -math.inf
+        # The last renewal claimed the longer duration, and no renewal that claims less has been sent since.
+        self._is_prolonged = False
         self._closed = threading.Event()
         self._lock = threading.RLock()
         self._changed = threading.Event()
@@ -112,6 +117,19 @@ class Lease:
         if left <= _MINIMUM_SECONDS:
             raise LeaseLost(f"lost the Lease {self.name}, so writing has stopped", "Run the command again to finish.")
         return left
+
+    def prolong(self) -> float:
+        """The seconds that a slow write may take from now. It waits for a renewal that makes standbys wait for those.
+
+        A write may still begin only within the renew deadline, so its end is as far from a takeover as any other's.
+        """
+        while True:
+            with self._lock:
+                self.seconds_left()
+                self._slow_writes_end_by = self._clock() + _SLOW_WRITE_SECONDS
+                if self._is_prolonged:
+                    return _SLOW_WRITE_SECONDS
+            time.sleep(_MINIMUM_SECONDS)
 
     def acquire(self, give_up: Callable[[], bool], on_wait: Callable[[str], None] = lambda _holder: None) -> bool:
         """Waits for the Lease until `give_up` says so or it is closed, then keeps it renewed until `release`."""
@@ -139,7 +157,7 @@ class Lease:
         for _ in range(2):
             if not self._seen or holder_of(self._seen) != self.identity:
                 return
-            if self._client.left_unanswered(self._timing.duration):
+            if self._client.left_unanswered(self._duration_of(self._seen)):
                 log.warning("a write got no answer and may yet land, so the Lease is left to run out")
                 return
             try:
@@ -195,6 +213,18 @@ class Lease:
     def _duration_of(self, lease: Json) -> float:
         return float(lease["spec"].get("leaseDurationSeconds") or self._timing.duration)
 
+    def _duration_to_claim(self) -> int:
+        """The longer one for as long as a slow write may yet land."""
+        with self._lock:
+            if self._clock() < self._slow_writes_end_by:
+                return self._prolonged_duration
+            self._is_prolonged = False
+            return math.ceil(self._timing.duration)
+
+    @property
+    def _prolonged_duration(self) -> int:
+        return math.ceil(self._timing.duration) + _SLOW_WRITE_SECONDS
+
     def _claim(self) -> bool:
         """False if the Lease has not expired, or somebody else took it first."""
         with self._lock:
@@ -206,7 +236,7 @@ class Lease:
             transitions += 1
         spec = {
             "holderIdentity": self.identity,
-            "leaseDurationSeconds": math.ceil(self._timing.duration),
+            "leaseDurationSeconds": self._duration_to_claim(),
             "acquireTime": _timestamp(),
             "leaseTransitions": transitions,
         }
@@ -221,15 +251,18 @@ class Lease:
             started, seen = self._clock(), self._seen
             if not self.held or not self._useful() or holder_of(seen) != self.identity:
                 break
+            duration = self._duration_to_claim()
             try:
                 # Half, so that one stalled request leaves time for another.
-                renewed = self._write(seen, {}, max(self.seconds_left() / 2, _MINIMUM_SECONDS))
+                timeout = max(self.seconds_left() / 2, _MINIMUM_SECONDS)
+                renewed = self._write(seen, {"leaseDurationSeconds": duration}, timeout)
             except Failure as error:
                 log.warning("could not renew the Lease: %s", error)
                 renewed = False
             with self._lock:
                 if renewed and self.held and not over.is_set():
                     self._good_until = started + self._timing.renew_deadline
+                    self._is_prolonged = duration == self._prolonged_duration
             pause = self._timing.retry_period if renewed else self._timing.retry_period / 4
         self._good_until = 0.0
 
@@ -292,6 +325,8 @@ class Lease:
             claimed = self._duration_of(deleted)
             # A longer duration tells of a longer renew deadline, which gets all the time that our own timing allows.
             seconds = self._timing.duration if claimed > math.ceil(self._timing.duration) else min(claimed, seconds)
+            if claimed == self._prolonged_duration:
+                seconds = self._timing.renew_deadline + _SLOW_WRITE_SECONDS
         self._deletion = _Deletion(holder_of(deleted), max(self._deletion.safe_at, renewed_at + seconds))
 
     def _watch(self) -> None:

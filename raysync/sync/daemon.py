@@ -45,6 +45,7 @@ class Daemon:
         interpret = partial(confined, options=app.options, include_kinds=settings.include_kinds)
         self._poller = SourcePoller(follower, interpret, settings.interval, self._polled)
         self._lease = Lease(app.client, app.options.owner, "sync", settings.timing, useful=lambda: not self.stuck())
+        app.client.slow_writes.prolong = self._lease.prolong
         self._role: LeaderTerm | Standby | None = None
         # The present controller, and earlier ones with a round that has yet to end.
         self._controllers: list[Controller] = []

@@ -116,6 +116,51 @@ def test_a_frozen_holder_stops_writing_before_a_standby_may_start(server, replic
     assert server.lease["spec"]["holderIdentity"] == standby.identity
 
 
+def test_a_standby_waits_out_the_slow_write_of_a_holder_that_is_cut_off(server, replica):
+    holder, standby = replica(RENEWING), replica()
+    assert takes(holder)
+    allowed = holder.prolong()
+    server.reachable = False
+    server.let_renew()
+    assert not takes(standby)
+
+    server.now += 9.9
+    lands_by = server.now + holder.prolong()
+    server.now += 0.1
+    with pytest.raises(LeaseLost):
+        holder.prolong()
+    holder.close()
+    server.reachable, server.now = True, lands_by + 4.9
+    assert (allowed, takes(standby)) == (30, False)
+    server.now += 0.3
+    assert takes(standby)
+
+
+def test_the_lease_is_claimed_for_longer_only_while_a_slow_write_may_land(server, replica):
+    holder, claimed = replica(RENEWING), []
+    assert takes(holder)
+    holder.prolong()
+    for _ in range(4):
+        server.now += 8
+        server.let_renew()
+        claimed.append(server.lease["spec"]["leaseDurationSeconds"])
+    assert claimed == [45, 45, 45, 15]
+
+
+def test_deleting_the_lease_does_not_cut_short_the_wait_for_a_slow_write(server, replica):
+    holder, standby = replica(RENEWING), replica()
+    assert takes(holder)
+    holder.prolong()
+    holder.close()
+    assert not takes(standby)
+    server.lease = None
+    assert not takes(standby)
+    server.now += 39.9
+    assert not takes(standby)
+    server.now += 0.2
+    assert takes(standby)
+
+
 def test_the_time_that_a_request_took_counts_against_the_holder(server, replica):
     server.latency = 4
     holder = replica()

@@ -8,6 +8,7 @@ from raysync.document import Document, Json, Source
 from raysync.spec.annotations import ALLOW_UNKNOWN
 from raysync.spec.canonical_form import KIND, canonical_by
 from raysync.spec.checks.cluster import check_cluster
+from raysync.spec.checks.placeholders import check_placeholders
 from raysync.spec.cluster import cluster_from, service_name, token_secret_name
 from raysync.spec.companions import read_companion
 from raysync.spec.findings import Findings, quoted
@@ -45,8 +46,13 @@ def _read(document: Document, namespace: str, include_kinds: Collection[str]) ->
     if role is Role.CLUSTER:
         manifest = canonical_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
         check_cluster(manifest, document.body, findings)
+        check_placeholders(manifest, findings)
         return _Entry(document, findings, manifest)
-    return _Entry(document, findings, read_companion(document, namespace, findings) if role is Role.COMPANION else None)
+    if role is Role.COMPANION:
+        companion = read_companion(document, namespace, findings)
+        check_placeholders(companion.body, findings)
+        return _Entry(document, findings, companion)
+    return _Entry(document, findings, None)
 
 
 def _allowed_fields(manifest: Json) -> list[str]:

@@ -3,10 +3,11 @@
 import re
 
 from raysync.document import Json
-from raysync.render.pod.shell import unquote, verbatim, word
+from raysync.render.pod.shell import unquote, verbatim, without_substitutions, word
 from raysync.spec.groups import groups_by_name, with_groups
 
 _ONE_WORD = re.compile(r"(?:[\w@%+=:,./-]|\$\w|\$\{\w+\}|\$\(\w+\))*", re.ASCII)
+_QUOTED = re.compile(r"""\s*(?:'[^']*'|"(?:[^"\\]|\\.)*")\s*""", re.DOTALL)
 
 
 def for_operator(manifest: Json) -> Json:
@@ -19,7 +20,8 @@ def as_in_git(live: Json, wanted: Json) -> Json:
 
     def restored(name: str, group: Json) -> Json:
         params = group.get("rayStartParams", {})
-        same = {key: value for key, value in originals.get(name, {}).items() if params.get(key) == shell_safe(value)}
+        given = originals.get(name, {}).items()
+        same = {key: value for key, value in given if params.get(key) in (shell_safe(value), as_literal(value))}
         return {**group, "rayStartParams": params | same} if same else group
 
     return with_groups(live, restored)
@@ -27,7 +29,16 @@ def as_in_git(live: Json, wanted: Json) -> Json:
 
 def shell_safe(value: str) -> str:
     """The operator pastes start parameters into a shell command as they are."""
-    return value if _ONE_WORD.fullmatch(value) or unquote(value) != value else verbatim(word(value))
+    if _ONE_WORD.fullmatch(value) or _ONE_WORD.fullmatch(without_substitutions(value)) or unquote(value) != value:
+        return value
+    return verbatim(word(value))
+
+
+def as_literal(value: str) -> str:
+    """As the releases that ran no substitution wrote it into a RayCluster."""
+    if _ONE_WORD.fullmatch(value) or _QUOTED.fullmatch(value):
+        return value
+    return verbatim(word(value, substitute=False))
 
 
 def _escaped(group: Json) -> Json:

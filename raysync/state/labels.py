@@ -14,6 +14,10 @@ OWN_ENTRIES = "raysync.dev/own-entries"
 CLUSTER_ID = "raysync.dev/cluster-id"
 APPROVED = "raysync.dev/approved"
 PAUSED = "raysync.dev/paused"
+# On a Service that was put back: a digest of the successor that Kubernetes refused.
+REFUSED = "raysync.dev/refused"
+# On a direct pod whose shell runs the substitutions in its start parameters. Earlier releases' pods lack it.
+SUBSTITUTES = "raysync.dev/substitutes"
 DRAIN = "raysync.dev/drain"
 # A pod with this label is outside its cluster's PodDisruptionBudget.
 EVICTABLE = "raysync.dev/evictable"

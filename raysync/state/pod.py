@@ -95,6 +95,8 @@ class Pod:
     own_marks: tuple[str, ...] = ()
     users_marks: tuple[str, ...] = ()
     evictable: bool = False
+    # See labels.SUBSTITUTES.
+    substitutes: bool = False
 
     # raysync's own delete was accepted, and the watch has yet to report that.
     delete_accepted: bool = False
@@ -201,6 +203,7 @@ def pod_from(raw: Json) -> Pod:
         host=_number(pod_labels.get(labels.HOST_INDEX, ""), 0),
         replica_name=pod_labels.get(labels.REPLICA_NAME, ""),
         cluster_id=annotations.get(labels.CLUSTER_ID, ""),
+        substitutes=labels.SUBSTITUTES in annotations,
         scheduler=sys.intern(spec.get("schedulerName", "")),
         gang_id=pod_labels.get(labels.GANG_ID, ""),
         gang_checksum=checksum(annotations.get(TASK_GROUPS, "")),

@@ -5,7 +5,7 @@ import math
 import re
 
 from raysync.document import Json
-from raysync.render.pod.shell import unquote
+from raysync.render.pod.shell import has_substitution, unquote
 from raysync.spec.model import HEAD, Template
 from raysync.spec.quantity import parse_quantity
 
@@ -25,6 +25,11 @@ _ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", "google.com/tpu": 
 
 def given_params(template: Template) -> dict[str, str]:
     return {name: unquote(value) for name, value in template.body.get("rayStartParams", {}).items()}
+
+
+def substituted_params(template: Template) -> list[str]:
+    """The names of those that the pod's shell computes."""
+    return [name for name, value in template.body.get("rayStartParams", {}).items() if has_substitution(value)]
 
 
 def ray_port(template: Template, param: str) -> int:

@@ -10,12 +10,12 @@ from raysync.render.pod.command import OVERWRITE_ANNOTATION, start_command, star
 from raysync.render.pod.env import head_address_env, node_env, variables, with_env
 from raysync.render.pod.fault_tolerance import fault_tolerance
 from raysync.render.pod.names import head_name, replica_name, worker_name
-from raysync.render.pod.params import given_params, ray_port, start_arguments
+from raysync.render.pod.params import given_params, ray_port, start_arguments, substituted_params
 from raysync.render.pod.ports import container_ports
 from raysync.render.pod.probes import default_probes
 from raysync.render.pod.token import authentication
 from raysync.spec.model import Template
-from raysync.state.labels import CLUSTER_ID, HASH, HOST_INDEX, REPLICA_INDEX, REPLICA_NAME
+from raysync.state.labels import CLUSTER_ID, HASH, HOST_INDEX, REPLICA_INDEX, REPLICA_NAME, SUBSTITUTES
 
 
 def head_pod(identity: Identity, template: Template) -> Json:
@@ -76,6 +76,8 @@ def _metadata(identity: Identity, template: Template, node_type: str, additions:
     annotations = dict(own.get("annotations", {}))
     if template.body["cluster"].get("overwriteCommand"):
         annotations[OVERWRITE_ANNOTATION] = "true"
+    if substituted_params(template):
+        annotations[SUBSTITUTES] = "true"
     for addition in additions:
         annotations |= addition.annotations
     metadata = {

@@ -4,14 +4,21 @@ import json
 
 import pytest
 
+from raysync.render.raycluster import shell_safe
 from tests.support.cases import CASES
 from tests.support.rendering import build, env_of, from_file, ray_of, run_ray
 
 VALUES = [
     ("two  spaces\tand\na line", None),
-    ("$(touch ran) `touch ran`; touch ran", None),
+    ("'$(touch ran) `touch ran` $(hostname)'", "$(touch ran) `touch ran` $(hostname)"),
+    ("\\$(touch ran) \\`touch ran\\`; touch ran", "$(touch ran) `touch ran`; touch ran"),
+    ("$(touch ran; `touch ran", None),
     ('it\'s "quoted" * ~ {a,b} \\n !x', None),
-    ("pa$$word $ $1 $(UNSET) ${X:-$(touch ran)}", None),
+    ("pa$$word $ $1 $(UNSET)", None),
+    ("$(echo 10.1.2.3 | tr . -).peers; touch ran", "10-1-2-3.peers; touch ran"),
+    ("$(echo \"$X\" ')') `echo $(echo b)` $((1 + 2))", "a *  b ) b 3"),
+    ("${X%% *} ${UNSET:-$(echo z)} ${X:-$(touch ran)} $(true)", "a z a *  b "),
+    ('"$(echo "x  y")"', "x  y"),
     ("", None),
     ("$X/${X}y/$(X)/${UNSET:-z}", "a *  b/a *  by/a *  b/z"),
     ("\\$X", "$X"),
@@ -35,12 +42,12 @@ def resources_in(arguments):
 @pytest.mark.parametrize("command", OWN_COMMANDS)
 def test_a_parameter_is_one_argument_whatever_it_holds(command, tmp_path):
     cluster = build(
-        head={"rayStartParams": {f"p{index}": value for index, (value, _) in enumerate(VALUES)}},
+        head={"rayStartParams": {f"p{index:02}": value for index, (value, _) in enumerate(VALUES)}},
         container={"command": command, "env": [{"name": "X", "value": "a *  b"}]},
         metadata={"annotations": {"ray.io/overwrite-container-cmd": "true"}} if command else None,
     )
     arguments = run_ray(ray_of(cluster, "headgroup"), tmp_path)
-    assert arguments[-len(VALUES) :] == [f"--p{index}={got or value}" for index, (value, got) in enumerate(VALUES)]
+    assert arguments[-len(VALUES) :] == [f"--p{index:02}={got or value}" for index, (value, got) in enumerate(VALUES)]
     assert not (tmp_path / "ran").exists()
 
 
@@ -51,6 +58,22 @@ def test_start_params_quoting_case(tmp_path):
     assert all("--node-ip-address=10.1.2.3" in arguments for arguments in got.values())
     head = {"--temp-dir=/tmp/ray runs; echo split", "--disable-usage-stats", "--include-dashboard=true"}
     assert head <= set(got["headgroup"])
+
+
+def test_a_command_in_a_parameter_runs_in_the_pod(tmp_path):
+    (tmp_path / "hostname").write_text("#!/bin/sh\necho 10.1.2.3\n")
+    (tmp_path / "hostname").chmod(0o755)
+    cluster = from_file(CASES / "start-param-substitution/cluster.yaml")
+    for each in cluster.groups:
+        arguments = run_ray(ray_of(cluster, each.name), tmp_path)
+        assert "--node-ip-address=10-1-2-3.meshed-peers.default.svc.cluster.local" in arguments
+
+
+@pytest.mark.parametrize(("value", "got"), [*VALUES[:5], *VALUES[6:10]])
+def test_the_operators_shell_gets_the_same_argument(value, got, tmp_path):
+    command = ["/bin/bash", "-c", f"ray --p={shell_safe(value)}"]
+    assert run_ray({"command": command}, tmp_path, X="a *  b") == [f"--p={got or value}"]
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(("group", "cpus"), [("half", 1), ("burstable", 3), ("unlimited", 4)])

@@ -136,7 +136,7 @@ class ApplyPolicy:
         if isinstance(plan, CompanionPlan):
             return False
         may_get_ready = any(group.ready < group.wanted and group.name not in given_up for group in plan.groups)
-        return bool(plan.pending.keys() - given_up.keys()) or (self._wait and may_get_ready)
+        return bool(plan.pending.keys() - given_up.keys()) or (self._wait and (may_get_ready or bool(plan.remains)))
 
     def _note_failure(self, key: WorkKey, lane: str, failure: Failure) -> None:
         progress = self.progress[key]

@@ -130,7 +130,7 @@ def _timed_out(progress: Progress) -> list[Problem]:
     plan = progress.plan
     assert isinstance(plan, ClusterPlan)
     blocked = {block.problem for block in plan.blocks}
-    waiting = list(plan.pending.values()) or [Problem(plan.readiness)]
+    waiting = list(plan.pending.values()) or [plan.remains or Problem(plan.readiness)]
     return [Problem(f"timed out: {each.cause}", each.remedy) for each in waiting if each not in blocked]
 
 

@@ -4,6 +4,7 @@ import secrets
 import uuid
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from raysync.engine.writer import send
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.plan.lookups import Admission, DryRun
-from raysync.plan.steps import Step
+from raysync.plan.steps import Stage, Step, create
 from raysync.ray.dashboard import ask_ray
 from raysync.ray.raylet import look_at_raylet
 from raysync.spec.model import Cluster, Key
@@ -75,6 +76,24 @@ class ApiLookups:
 
     def dry_run(self, pod: Json, likeness: str) -> DryRun:
         return self._shared((pod["metadata"]["namespace"], likeness), lambda: self._dry_run(pod))
+
+    def dry_create(self, kind: Kind, body: Json, likeness: str) -> DryRun:
+        step = create(kind, body, Stage.PREPARE)
+
+        def ask() -> DryRun:
+            try:
+                send(self._client, step, dry_run=True)
+            except ApiError as error:
+                if _is_no_verdict(error):
+                    raise
+                if error.over_quota:
+                    return DryRun(Admission.OVER_QUOTA, error.message)
+                # The name is looked at last, when admission has agreed.
+                if error.status != 409:
+                    return replace(_refusal(error, step.key.name), message=error.message)
+            return DryRun(Admission.ADMITTED)
+
+        return self._shared((kind, step.key.namespace, likeness), ask)
 
     def dry_write(self, step: Step) -> str:
         try:

@@ -4,9 +4,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from raysync import json_codec
 from raysync.document import Json
 from raysync.engine.informers import Informers
 from raysync.engine.ray_memory import RayMemory
+from raysync.engine.successor import create_successor
 from raysync.kube.client import APPLY_PATCH, MERGE_PATCH, Client, Guard
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.plan.steps import DrainOrder, Step, Verb
@@ -42,8 +44,8 @@ def send(client: Client, step: Step, guard: Guard | None = None, *, dry_run: boo
     kind, key = step.kind, step.key
     if step.verb is Verb.DELETE:
         expected = {"uid": step.uid} | ({"resourceVersion": str(step.version)} if step.version else {})
-        client.request("DELETE", kind.path(*key), {"preconditions": expected}, guard=guard)
-        return {}
+        reply = client.request("DELETE", kind.path(*key), {"preconditions": expected}, guard=guard)
+        return json_codec.decode(reply) if kind != POD and b'"finalizers"' in reply else {}
     query = {"fieldManager": labels.FIELD_MANAGER, "fieldValidation": "Strict"}
     if dry_run:
         query["dryRun"] = "All"
@@ -71,6 +73,12 @@ class Writer:
         """Raises a Failure, which is LeaseLost if this process may no longer write."""
         if step.drain and not self._drain(step.drain):
             return
+        if step.fallbacks:
+            create_successor(step, self._write, self._informers)
+        else:
+            self._write(step)
+
+    def _write(self, step: Step) -> None:
         try:
             self._send(step)
         except ApiError as error:
@@ -104,7 +112,7 @@ class Writer:
     def _send(self, step: Step) -> None:
         with self._in_flight():
             raw = send(self._client, step, self._guard)
-        if step.verb is Verb.DELETE:
+        if step.verb is Verb.DELETE and not raw.get("metadata", {}).get("finalizers"):
             self._informers.deleted(step.kind, step.key, step.uid)
         else:
             self._informers.saw(step.kind, raw)

@@ -9,17 +9,20 @@ from raysync.plan.desired import DesiredCluster
 from raysync.plan.diff import cluster_changes
 from raysync.plan.driver import DriverPlan
 from raysync.plan.gang.membership import gang_effect, missing_scheduler
-from raysync.plan.model import Action, Block, ClusterPlan, GroupEffect, Reason
+from raysync.plan.model import Action, Block, ClusterPlan, GroupEffect, ObjectEffect, Reason
 from raysync.plan.preflight.checks import Preflight, preflight
 from raysync.plan.preflight.surge import check_surge
 from raysync.plan.protection import marked_at_creation, plan_protection
 from raysync.plan.record import RecordTooLarge, next_record, only_notes_readiness, write_record
+from raysync.plan.renewal import effects_of, plan_renewals
 from raysync.plan.rollout.decision import Decision, decide, drain_warnings, recheck_seconds
 from raysync.plan.rollout.head import HeadDecision, decide_head
 from raysync.plan.steps import MAIN, Step
 from raysync.problems import Problem, warning
 from raysync.spec import manifest_digest, refusals, with_templates_of
+from raysync.spec.checks.exposure import misplaced_annotations
 from raysync.spec.model import Cluster
+from raysync.state.deletion import is_being_deleted
 from raysync.state.record import Driver, Record
 from raysync.text import some
 
@@ -67,6 +70,8 @@ def _departed(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
     if record and record.owner != options.owner:
         # An adoption is under way, and what is still labelled as ours is about to be the other app's.
         return ClusterPlan(desired.key, context.driver.name, Action.NONE)
+    if is_being_deleted(context.observed, options.owner):
+        return prune.plan_remains(context)
     block = consent.prune_block(context, desired)
     rolls = () if block else prune.drain_workers(context)
     held = {name: work for roll in rolls for name, work in roll.effect.held.items()}
@@ -122,13 +127,22 @@ def _tend(
         return replace(
             stopped(desired, context.driver.name, driver_plan.blocks, checked.warnings), changes=tuple(changes)
         )
+    renewals = plan_renewals(context, driver_plan)
+    blocks = [*renewals.refusals, *blocks]
+    if renewals.refusals and not asked_about and not (recorded and recorded.manifest == decision.cluster.manifest):
+        # Nothing of the change is written, since its other parts may count on the new Service.
+        healing = _heal(context, desired, blocks)
+        warnings = (*misplaced_annotations(wanted, driver.name), *healing.warnings)
+        return replace(healing, file=wanted.file, changes=tuple(changes), blocks=tuple(blocks), warnings=warnings)
+    if shown is not decision and not context.options.continuous:
+        driver_plan.objects = _objects_once_idle(context, shown)
     protection = plan_protection(context, decision, driver_plan.steps)
     if protection.is_on:
         driver_plan.steps = [marked_at_creation(step) for step in driver_plan.steps]
     driver_plan.steps += protection.steps
     driver_plan.objects += protection.objects
     peak, surge_warnings = check_surge(context, shown.cluster, shown.effects, checked)
-    old, record = context.record, next_record(context, desired.revision, decision, blocks, changes)
+    old, record = context.record, next_record(context, desired.revision, decision, blocks, changes, renewals.kept)
     if asked_about:
         old, record = asked_about[0].record, consent.with_request_of(record, *asked_about)
 
@@ -151,9 +165,10 @@ def _tend(
         gang=gang_effect(context, wanted),
         peak=peak,
         blocks=tuple(blocks),
-        notes=(*_notes(context, decision, action), *protection.notes),
+        notes=(*_notes(context, decision, action), *driver_plan.notes, *protection.notes),
         warnings=(
             *remarks,
+            *misplaced_annotations(wanted, driver.name),
             *checked.warnings,
             *surge_warnings,
             *driver_plan.warnings,
@@ -223,6 +238,11 @@ def _outlook(context: ClusterContext, wanted: Cluster, checked: Preflight, decis
     if later := decision.head_decision.when_idle:
         return decide(context, wanted, later, may_roll=checked.may_roll, frozen=False)
     return decision
+
+
+def _objects_once_idle(context: ClusterContext, outlook: Decision) -> list[ObjectEffect]:
+    later = context.driver.plan_steps(context, outlook)
+    return [*later.objects, *(effect for renewal in later.renewals for effect in effects_of(renewal))]
 
 
 def _action(context: ClusterContext, record: Record, decision: Decision, driver_plan: DriverPlan) -> Action:

@@ -4,6 +4,7 @@ import base64
 from dataclasses import replace
 
 from raysync.document import Json
+from raysync.plan.applied_fields import touched_part
 from raysync.plan.consent import not_ours
 from raysync.plan.diff import field_changes
 from raysync.plan.lookups import Forbidden, Lookups
@@ -15,11 +16,12 @@ from raysync.problems import Problem
 from raysync.spec.ignored_fields import Path, ignored_paths, with_values_of
 from raysync.spec.model import Companion
 from raysync.state import labels
-from raysync.state.kinds import CLAIM, SECRET, SERVICE_ACCOUNT, Kind
+from raysync.state.kinds import CLAIM, SECRET, SERVICE, SERVICE_ACCOUNT, Kind
 from raysync.state.record import digest
 from raysync.state.snapshot import Object
 
 _DATA = ("data", "binaryData")
+_MARKS = (labels.APP, labels.STATE_NAMESPACE, labels.COMPANION)
 
 
 def plan_companion(
@@ -71,7 +73,7 @@ def _compare(
     if not live:
         return CompanionPlan(replace(effect, action=Action.CREATE), (step,))
     action = Action.UPDATE if live.owner == options.owner else Action.ADOPT
-    effect = replace(effect, action=action, changes=_changes(live.body, wanted, kind))
+    effect = replace(effect, action=action, changes=_changes(live, wanted, kind))
     return CompanionPlan(effect, (step,), before=digest([shaped_like(live.body, wanted), live.body.get("data")]))
 
 
@@ -104,8 +106,22 @@ def _shape(value: object) -> object:
     return list(map(_shape, value)) if isinstance(value, list) else None
 
 
-def _changes(live: Json, wanted: Json, kind: Kind) -> tuple[FieldChange, ...]:
-    ignored = ("apiVersion", "kind", *_DATA)
-    after = {key: value for key, value in wanted.items() if key not in ignored}
-    data = [{key: side[key] for key in _DATA if side.get(key)} for side in (live, wanted)]
-    return (*field_changes(shaped_like(live, after), after), *field_changes(data[0], data[1], secret=kind == SECRET))
+def _changes(live: Object, wanted: Json, kind: Kind) -> tuple[FieldChange, ...]:
+    before = touched_part(live.body, wanted, live.applied_fields)
+    if kind == SERVICE and "selector" in wanted.get("spec", {}):
+        # It is replaced whole, whoever wrote it last.
+        before["spec"]["selector"] = live.body["spec"].get("selector", {})
+    rest = [_without_marks(side) for side in (before, wanted)]
+    data = [{key: side[key] for key in _DATA if side.get(key)} for side in (before, wanted)]
+    return (*field_changes(rest[0], rest[1]), *field_changes(data[0], data[1], secret=kind == SECRET))
+
+
+def _without_marks(body: Json) -> Json:
+    """Nor its data, which is compared apart."""
+    metadata = dict(body["metadata"])
+    for section in ("labels", "annotations"):
+        if kept := {key: value for key, value in metadata.pop(section, {}).items() if key not in _MARKS}:
+            metadata[section] = kept
+    return {key: value for key, value in body.items() if key not in ("apiVersion", "kind", *_DATA)} | {
+        "metadata": metadata
+    }

@@ -1,6 +1,6 @@
 """Which clusters a run concerns, and which may be pruned. Any doubt about the source prunes nothing."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from raysync.document import Revision
@@ -30,7 +30,12 @@ class DesiredCluster:
 
 
 def desired_clusters(
-    desired: Desired | None, revision: Revision, owned: Collection[Key], records: Mapping[Key, Record], options: Options
+    desired: Desired | None,
+    revision: Revision,
+    owned: Collection[Key],
+    records: Mapping[Key, Record],
+    options: Options,
+    already_deleted: Callable[[Key], bool] = lambda _key: False,
 ) -> dict[Key, DesiredCluster]:
     """`desired` is None if the source could not be read at all."""
     present = {cluster.key: cluster for cluster in desired.clusters} if desired else {}
@@ -43,7 +48,9 @@ def desired_clusters(
     }
     if has_errors:
         return found | {key: DesiredCluster(key) for key in absent}
-    prunable = sum(key not in records or records[key].cluster.policy.prune for key in absent)
+    prunable = sum(
+        key not in records or records[key].cluster.policy.prune for key in absent if not already_deleted(key)
+    )
     refusal = _refusal(bool(present), prunable, options)
     return found | {key: DesiredCluster(key, revision, departed=True, refusal=refusal) for key in absent}
 

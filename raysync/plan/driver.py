@@ -7,18 +7,29 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from raysync.document import Json
 from raysync.plan.model import Block, Bounds, ClusterPlan, GroupEffect, ObjectEffect, Suspension
-from raysync.plan.steps import Step
+from raysync.plan.steps import Stage, Step
 from raysync.problems import Problem
 from raysync.render.gang.definitions import Gang
 from raysync.spec.model import Cluster, Group
 from raysync.state.pod import Pod
 from raysync.state.raycluster import LiveRayCluster
 from raysync.state.record import Driver
+from raysync.state.snapshot import Object
 
 if TYPE_CHECKING:
     from raysync.plan.context import ClusterContext
     from raysync.plan.rollout.decision import Decision
+
+
+class Renewal(NamedTuple):
+    """A Service that can only be changed by deleting it and creating its successor."""
+
+    old: Object
+    successor: Json
+    delete_stage: Stage
+    create_stage: Stage
 
 
 @dataclass(slots=True)
@@ -33,6 +44,11 @@ class DriverPlan:
     leftovers: list[Pod] = field(default_factory=list)
     # Pods that may be deleted beyond those that the decision names.
     bounds: Bounds = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    # plan/renewal.py checks these, and adds their steps.
+    renewals: list[Renewal] = field(default_factory=list)
+    # A Service that the operator will try to make, since it is missing or goes with its RayCluster.
+    awaited_service: Json | None = None
     # With any, no step is taken.
     blocks: list[Block] = field(default_factory=list)
 

@@ -49,6 +49,9 @@ class Lookups(Protocol):
     def dry_run(self, pod: Json, likeness: str) -> DryRun:
         """Pods of one namespace and `likeness` get the same answer."""
 
+    def dry_create(self, kind: Kind, body: Json, likeness: str) -> DryRun:
+        """The name may be taken. Objects of one namespace and `likeness` get the same answer."""
+
     def dry_write(self, step: Step) -> str:
         """Why the server would reject the step; "" if it would not, or cannot say."""
 

@@ -106,6 +106,8 @@ class ObjectEffect:
     key: Key
     changes: tuple[FieldChange, ...] = ()
     file: str = ""
+    # The update is made by deleting the object and creating it again.
+    recreate: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,6 +160,8 @@ class ClusterPlan:
     steps: tuple[Step, ...] = ()
     # By lane, what has to happen after these steps before the change can go on or is complete.
     pending: Mapping[str, Problem] = field(default_factory=dict)
+    # What is left of a cluster that is being deleted. Like readiness, it is waited for only on request.
+    remains: Problem | None = None
     bounds: Bounds = field(default_factory=Counter)
     # The running jobs that this plan ends, by id.
     ends_jobs: Mapping[str, str] = field(default_factory=dict)
@@ -179,7 +183,7 @@ class ClusterPlan:
 
     @property
     def ready(self) -> bool:
-        return not self.pending and all(group.ready >= group.wanted for group in self.groups)
+        return not self.pending and not self.remains and all(group.ready >= group.wanted for group in self.groups)
 
     @property
     def readiness(self) -> str:

@@ -12,6 +12,7 @@ from raysync.document import Json
 from raysync.plan.context import ClusterContext
 from raysync.plan.diff import field_changes
 from raysync.plan.lookups import Forbidden
+from raysync.plan.matching import shaped_like
 from raysync.plan.model import Action, FieldChange, ObjectEffect
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Stage, Step, Verb, create, delete
@@ -140,7 +141,9 @@ def _keep_budget(context: ClusterContext) -> Protection:
         protection.warnings.append(warning(cause, "Delete it, or give it another name."))
         protection.recheck_seconds = _WHILE_HELD_SECONDS
     elif live:
-        changes = field_changes({"spec": live.body["spec"]}, {"spec": wanted["spec"]})
+        ours = wanted["metadata"]["labels"]
+        before = {"labels": shaped_like(live.labels, ours), "spec": live.body["spec"]}
+        changes = field_changes(before, {"labels": ours, "spec": wanted["spec"]})
         patch = Step(Verb.PATCH, DISRUPTION_BUDGET, key, Stage.PREPARE, _put_back(live, wanted))
         protection.write_budget(Action.UPDATE, patch, changes)
     else:

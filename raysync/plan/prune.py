@@ -12,6 +12,7 @@ from raysync.plan.rollout.goal import Goal, Roll
 from raysync.plan.steps import Stage, Step, Verb
 from raysync.problems import Problem
 from raysync.spec.model import Key
+from raysync.state.deletion import what_is_left
 from raysync.state.kinds import POD, RECORD
 from raysync.state.record import record_name
 
@@ -47,11 +48,18 @@ def plan_removal(context: ClusterContext, before: str, rolls: Sequence[Roll] = (
         warnings=(*context.work.warnings(), *drain_warnings(context, rolls), *protection.warnings),
         steps=drain_steps if draining else (*steps, *forget(context)),
         pending={roll.goal.name: Problem(roll.pending) for roll in draining},
+        remains=Problem("it is being deleted"),
         recheck_seconds=recheck_seconds(draining),
         bounds=Counter((pod.group, pod.hash) for pod in pods if pod.alive),
         ends_jobs=context.work.jobs,
         before=before,
     )
+
+
+def plan_remains(context: ClusterContext) -> ClusterPlan:
+    """For a cluster that is being deleted, which needs nothing more from raysync."""
+    left = what_is_left(context.observed, context.options.owner)
+    return ClusterPlan(context.key, context.driver.name, Action.NONE, notes=(str(left),) if left else (), remains=left)
 
 
 def forget(context: ClusterContext) -> list[Step]:

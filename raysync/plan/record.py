@@ -31,6 +31,7 @@ def next_record(
     decision: Decision,
     blocks: Sequence[Block],
     changes: Sequence[FieldChange],
+    kept_services: dict[str, Json],
 ) -> Record:
     old, cluster = context.record, decision.cluster
     same = old and (
@@ -56,6 +57,7 @@ def next_record(
         baseline=context.driver.baseline_in_use(context),
         replacing=decision.head_decision.replacing,
         blocked=request,
+        kept_services=kept_services,
         approved=approved,
     )
 

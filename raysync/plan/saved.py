@@ -7,7 +7,7 @@ from raysync import json_codec
 from raysync.document import Document, Json, Revision, Source
 from raysync.plan.model import Plan
 from raysync.plan.options import Options
-from raysync.plan.shown import ShownCluster, ShownPlan, interrupted_by_group
+from raysync.plan.shown import ShownCluster, ShownPlan, interrupted_by_group, writes_of
 from raysync.problems import Failure, errors_in
 from raysync.spec import load, manifest_digest
 from raysync.spec.model import Desired, Key
@@ -51,6 +51,7 @@ def dump_plan(plan: Plan, desired: Desired) -> bytes:
             ],
             "interrupts": interrupted_by_group(each),
             "endsJobs": sorted(each.ends_jobs),
+            "writes": sorted(writes_of(each)),
         }
         for each in plan.clusters
     ]
@@ -107,6 +108,7 @@ def _decode(content: Json) -> SavedPlan:
             Counter({(entry["group"], entry["hash"]): int(entry["pods"]) for entry in each["deletes"]}),
             Counter({group: int(pods) for group, pods in dict(each["interrupts"]).items()}),
             frozenset(each["endsJobs"]),
+            frozenset(each["writes"]) if "writes" in each else None,
         )
     options = Options(Owner(content["app"], content["stateNamespace"]), content["namespace"], content["driver"])
     flags: Json = {name: content[key] is True for key, name in _FLAGS.items()}

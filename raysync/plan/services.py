@@ -4,11 +4,12 @@ import json
 
 from raysync.document import Json
 from raysync.plan.diff import field_changes
-from raysync.plan.driver import DriverPlan
+from raysync.plan.driver import DriverPlan, Renewal
 from raysync.plan.matching import covers, shaped_like
 from raysync.plan.model import Action, ObjectEffect
-from raysync.plan.steps import Stage, Step, Verb, create, delete, key_of
-from raysync.problems import Problem, warning
+from raysync.plan.service_fields import ports_as_asked, sections_of
+from raysync.plan.steps import Stage, Step, Verb, create, key_of
+from raysync.problems import Problem
 from raysync.state.kinds import SERVICE
 from raysync.state.labels import APPLIED
 from raysync.state.snapshot import Object
@@ -32,50 +33,57 @@ def plan_service(
         driver_plan.objects.append(ObjectEffect(Action.CREATE, SERVICE.name, key))
         return
     if live.terminating:
-        driver_plan.pending[key.name] = Problem(
-            f"the Service {key.name} is still being deleted", "Check its finalizers."
-        )
+        driver_plan.pending[key.name] = still_being_deleted(live)
         return
     address, live_address = wanted["spec"].get("clusterIP"), live.body["spec"].get("clusterIP")
     if address == "None" and live_address != "None" and not fixed_address:
         # Running workers hold connections to that address, and would lose the head with it.
         address, wanted = None, {**wanted, "spec": {k: v for k, v in wanted["spec"].items() if k != "clusterIP"}}
-    have, want = _sections(live.body), _sections(wanted)
+    have, want = sections_of(live.body), sections_of(wanted)
     dropped = {
         name: [k for k in keys if k in have[name] and k not in want[name]]
         for name, keys in (_ours(live) if APPLIED in live.annotations or not earlier else earlier).items()
     }
-    same_selector = have["spec"].get("selector") == want["spec"]["selector"]
     needs_address = live_address == "None" and not address and want["spec"]["type"] != "ClusterIP"
-    if same_selector and covers(have, want) and not any(dropped.values()) and not needs_address:
+    if needs_address or (address and address != live_address) or "clusterIP" in dropped["spec"]:
+        driver_plan.renewals.append(Renewal(live, _marked(wanted), Stage.RETIRE, Stage.RENEW))
+    else:
+        _patch(wanted, live, dropped, driver_plan)
+
+
+def still_being_deleted(service: Object) -> Problem:
+    return Problem(f"the Service {service.name} is still being deleted", "Check its finalizers.")
+
+
+def _patch(wanted: Json, live: Object, dropped: Keys, driver_plan: DriverPlan) -> None:
+    """It holds only the fields that differ. A list is replaced whole, and would lose what others had added to it."""
+    have, want = sections_of(live.body), sections_of(wanted)
+    after = {name: {k: v for k, v in want[name].items() if not covers(have[name].get(k), v)} for name in _SECTIONS}
+    before = {name: shaped_like(have[name], after[name]) | {k: have[name][k] for k in dropped[name]} for name in after}
+    if "ports" in after["spec"]:
+        before["spec"]["ports"] = ports_as_asked(have["spec"].get("ports", []), want["spec"]["ports"])
+    if have["spec"].get("selector") != want["spec"]["selector"]:
+        before["spec"]["selector"], after["spec"]["selector"] = (
+            have["spec"].get("selector", {}),
+            want["spec"]["selector"],
+        )
+    if not any(after.values()) and not any(dropped.values()):
         return
 
-    shown = {name: shaped_like(have[name], want[name]) | {k: have[name][k] for k in dropped[name]} for name in want}
-    shown["spec"]["selector"] = have["spec"].get("selector", {})
-    driver_plan.objects.append(ObjectEffect(Action.UPDATE, SERVICE.name, key, tuple(field_changes(shown, want))))
-    if needs_address or (address and address != live_address) or "clusterIP" in dropped["spec"]:
-        driver_plan.steps += [delete(SERVICE, live, Stage.PREPARE), create(SERVICE, _marked(wanted), Stage.SERVICE)]
-        if live_address != "None":
-            driver_plan.warnings.append(
-                warning(f"the Service {key.name} gets a new address, which cuts open connections")
-            )
-        return
-    patch = {name: dict.fromkeys(dropped[name]) | part for name, part in _sections(_marked(wanted), True).items()}
-    patch["spec"]["selector"] = dict.fromkeys(have["spec"].get("selector", ())) | want["spec"]["selector"]
+    key = key_of(wanted)
+    driver_plan.objects.append(ObjectEffect(Action.UPDATE, SERVICE.name, key, tuple(field_changes(before, after))))
+    patch: Json = {name: dict.fromkeys(dropped[name]) | after[name] for name in _SECTIONS}
+    patch["annotations"][APPLIED] = _marked(wanted)["metadata"]["annotations"][APPLIED]
     spec = patch.pop("spec")
+    if "selector" in spec:
+        spec["selector"] = dict.fromkeys(before["spec"]["selector"]) | spec["selector"]
     driver_plan.steps.append(
         Step(Verb.PATCH, SERVICE, key, Stage.SERVICE, {"metadata": {"uid": live.uid, **patch}, "spec": spec})
     )
 
 
-def _sections(service: Json, with_mark: bool = False) -> dict[str, Json]:
-    metadata = service["metadata"]
-    annotations = {k: v for k, v in (metadata.get("annotations") or {}).items() if with_mark or k != APPLIED}
-    return {"labels": metadata.get("labels") or {}, "annotations": annotations, "spec": service["spec"]}
-
-
 def keys_of(service: Json) -> Keys:
-    keys = {name: sorted(part) for name, part in _sections(service).items()}
+    keys = {name: sorted(part) for name, part in sections_of(service).items()}
     if service["spec"].get("clusterIP") != "None":
         keys["spec"] = [key for key in keys["spec"] if key != "clusterIP"]
     return keys

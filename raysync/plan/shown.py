@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from raysync.plan.model import Bounds, ClusterPlan, Plan
+from raysync.plan.model import Action, Bounds, ClusterPlan, Plan
 from raysync.problems import Problem
+from raysync.spec.cluster import COUNT_FIELDS
 from raysync.spec.model import Key
+from raysync.state.kinds import RAYCLUSTER, SERVICE
 from raysync.text import count, group_title
 
 
@@ -21,6 +23,8 @@ class ShownCluster:
     bounds: Bounds
     interrupted: Counter[str]
     jobs: frozenset[str]
+    # See `writes_of`. None for a saved plan of a release that did not note them.
+    writes: frozenset[str] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,7 @@ class ShownPlan:
                 each.bounds,
                 interrupted_by_group(each),
                 frozenset(each.ends_jobs),
+                writes_of(each),
             )
             for each in plan.clusters
         }
@@ -64,6 +69,23 @@ def interrupted_by_group(plan: ClusterPlan) -> Counter[str]:
     return +Counter({group.name: len(group.interrupted) for group in plan.groups})
 
 
+def writes_of(plan: ClusterPlan) -> frozenset[str]:
+    """Each field that is changed and each Service that is deleted, as the object of "it would now"."""
+    writes = set()
+    for each in plan.objects:
+        if each.kind != RAYCLUSTER.name:
+            writes |= {f"change {change.path} of the {each.kind} {each.key.name}" for change in each.changes}
+        if each.kind == SERVICE.name and (each.recreate or each.action is Action.DELETE):
+            writes.add(f"delete the Service {each.key.name}")
+    # After an interrupted run, Git's changes are in the record and show as the RayCluster's.
+    of_raycluster = (change for each in plan.objects if each.kind == RAYCLUSTER.name for change in each.changes)
+    for change in (*plan.changes, *of_raycluster):
+        # Counts move by themselves, and the bounds limit what comes of them.
+        if not change.path.startswith((*COUNT_FIELDS, "suspend")):
+            writes.add(f"change {change.path} of {group_title(change.group) if change.group else 'the cluster'}")
+    return frozenset(writes)
+
+
 def _excess(shown: ShownCluster, now: ClusterPlan) -> str | None:
     if now.before not in shown.records:
         return "it was changed after the plan was made"
@@ -75,4 +97,6 @@ def _excess(shown: ShownCluster, now: ClusterPlan) -> str | None:
         return f"it would now end work in {group_title(group)} that the plan did not show"
     for job in now.ends_jobs.keys() - shown.jobs:
         return f"it would now end a job that the plan did not show ({now.ends_jobs[job]})"
+    if shown.writes is not None and (unshown := writes_of(now) - shown.writes):
+        return f"it would now {min(unshown)}, which the plan did not show"
     return None

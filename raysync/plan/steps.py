@@ -21,8 +21,14 @@ class Stage(IntEnum):
     DISOWN = auto()
     RECORD = auto()
     PREPARE = auto()
+    # A Service is deleted and made again, with nothing in between that could fail.
+    RETIRE = auto()
+    RENEW = auto()
     SERVICE = auto()
     HEAD = auto()
+    # The same under the operator, which would make the old Service again until the RayCluster is written.
+    RETIRE_AFTER_WRITE = auto()
+    RENEW_AFTER_WRITE = auto()
     REMOVE = auto()
     WORKERS = auto()
     TEARDOWN = auto()
@@ -66,6 +72,8 @@ class Step:
     drain: DrainOrder | None = None
     # If permission for it is denied, the next plan does without this kind, and warns.
     optional: bool = False
+    # For the create of a successor: creates that put its predecessor back, tried in order if it is refused.
+    fallbacks: tuple["Step", ...] = ()
 
 
 def key_of(body: Json) -> Key:

@@ -101,7 +101,7 @@ def _group(group: GroupEffect) -> Json:
 
 def _object(effect: ObjectEffect) -> Json:
     place = {"kind": effect.kind, "namespace": effect.key.namespace, "name": effect.key.name}
-    return place | {"action": effect.action, "changes": _changes(effect.changes)}
+    return place | {"action": effect.action, "recreate": effect.recreate, "changes": _changes(effect.changes)}
 
 
 def _changes(changes: Iterable[FieldChange]) -> list[Json]:

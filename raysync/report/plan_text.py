@@ -149,8 +149,10 @@ def _peak(peak: Peak) -> str:
 
 def _object(effect: ObjectEffect) -> Iterator[Line]:
     name = f"{_INDENT}{effect.kind} {effect.key.name}"
+    if effect.recreate:
+        yield Line(f"{name} recreated: deleted, and then made again", Tone.CHANGE)
     yield from (Line(f"{name}: {describe(change)}") for change in effect.changes)
-    if not effect.changes:
+    if not effect.changes and not effect.recreate:
         yield Line(f"{name} {_DONE[effect.action]}")
 
 

@@ -57,7 +57,7 @@ def remarks_on(plan: ClusterPlan, failures: Iterable[Failure], *, drift: bool) -
 
 def _drift(plan: ClusterPlan) -> str:
     parts = [describe(change) for change in plan.changes]
-    parts += [f"{each.kind} {each.key.name} to {each.action}" for each in plan.objects]
+    parts += [f"{each.kind} {each.key.name} to {'recreate' if each.recreate else each.action}" for each in plan.objects]
     for group in plan.groups:
         numbers = {"create": group.create, "replace": len(group.replace), "delete": len(group.delete)}
         parts += [f"{count(n, 'pod')} of {group_title(group.name)} to {verb}" for verb, n in numbers.items() if n]

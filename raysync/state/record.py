@@ -66,6 +66,8 @@ class Record:
     baseline: dict[str, str] = field(default_factory=dict)
     replacing: Replacement | None = None
     blocked: Request | None = None
+    # By name, each Service that is being made again, as it was, in case it has to be put back.
+    kept_services: dict[str, Json] = field(default_factory=dict)
     # People write these two, as annotations, without the Lease.
     approved: str = ""
     paused: str = field(default="", compare=False)
@@ -127,6 +129,8 @@ def secret_from(record: Record) -> Json:
         "blocked": blocked
         and {"id": blocked.id, "code": blocked.code, "summary": blocked.summary, "changes": blocked.changes},
     }
+    if record.kept_services:
+        content["keptServices"] = record.kept_services
     packed = gzip.compress(json_codec.encode(content), compresslevel=6, mtime=0)
     return {
         "apiVersion": "v1",
@@ -197,6 +201,7 @@ def _decode(key: Key, owner: Owner, content: Json, meta: Json) -> Record:
         baseline=content["baseline"],
         replacing=replacing and Replacement(replacing["head"], frozenset(replacing["pods"]), replacing["consented"]),
         blocked=blocked and Request(blocked["id"], blocked["code"], blocked["summary"], tuple(blocked["changes"])),
+        kept_services=content.get("keptServices", {}),
         approved=annotations.get(labels.APPROVED, ""),
         paused=annotations.get(labels.PAUSED, ""),
         uid=uid,

@@ -62,6 +62,22 @@ class _Blocked(Struct):
     changes: list[str]
 
 
+class _KeptMetadata(Struct):
+    name: str
+    namespace: str
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class _KeptSpec(Struct):
+    ports: list[dict[str, Any]] = []
+
+
+class _KeptService(Struct):
+    metadata: _KeptMetadata
+    spec: _KeptSpec
+
+
 class _Content(Struct, rename="camel"):
     driver: str
     cluster_id: str
@@ -73,6 +89,7 @@ class _Content(Struct, rename="camel"):
     baseline: dict[str, str]
     replacing: _Replacing | None = None
     blocked: _Blocked | None = None
+    kept_services: dict[str, _KeptService] = {}
 
 
 def check_shape(content: Json) -> None:

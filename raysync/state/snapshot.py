@@ -35,6 +35,8 @@ class Object:
     version: int
     editors: tuple[Editor, ...] = ()
     writers: tuple[Writer, ...] = ()
+    # Of a companion, what raysync's last apply set, in the notation of managedFields.
+    applied_fields: Json | None = None
 
     @property
     def other_editors(self) -> list[Editor]:
@@ -79,12 +81,17 @@ def item_from(kind: Kind, raw: Json) -> Item:
 def object_from(raw: Json) -> Object:
     meta = raw["metadata"]
     editors, managed_fields = [], meta.pop("managedFields", None) or ()
+    applied_fields = None
+    is_companion = labels.COMPANION in (meta.get("annotations") or ())
     for entry in managed_fields:
-        if owned := (entry.get("fieldsV1") or {}).get("f:spec"):
-            manager = entry.get("manager", "")
-            applied = manager == labels.FIELD_MANAGER and entry.get("operation") == "Apply"
+        manager, fields = entry.get("manager", ""), entry.get("fieldsV1") or {}
+        applied = manager == labels.FIELD_MANAGER and entry.get("operation") == "Apply"
+        if applied and is_companion:
+            applied_fields = fields
+        if owned := fields.get("f:spec"):
             editors.append(Editor(manager, entry.get("time", ""), applied, bool(owned.keys() - {"f:workerGroupSpecs"})))
-    return Object(raw, meta["uid"], int(meta["resourceVersion"]), tuple(editors), writers_in(managed_fields))
+    version = int(meta["resourceVersion"])
+    return Object(raw, meta["uid"], version, tuple(editors), writers_in(managed_fields), applied_fields)
 
 
 def cluster_of(kind: Kind, key: Key, item: Item) -> Key | None:
@@ -232,9 +239,9 @@ class Snapshot:
 
 
 def _keeps_alive(item: Item, owner: Owner) -> bool:
-    """A cluster of which only terminating objects are left has been deleted."""
+    """A cluster of which only terminating pods are left has been deleted. Other objects may be held for long."""
     if isinstance(item, Node):
         return False
     if isinstance(item, Object):
-        return item.owner == owner and not item.is_companion and not item.terminating
+        return item.owner == owner and not item.is_companion
     return item.owner == owner and not (isinstance(item, Pod) and item.terminating)

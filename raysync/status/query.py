@@ -61,11 +61,17 @@ class StatusQuery:
         self._try(RECORD, {owner.state_namespace for owner in owners.values() if owner and owner.state_namespace})
         keys = sorted(key for key, owner in owners.items() if not self._app or (owner and owner.app == self._app))
         if not self._name:
-            return [key for key in keys if (owner := owners[key]) and self.informers.is_owned(key, owner)]
+            return [key for key in keys if (owner := owners[key]) and self._is_left(key, owner)]
         if key := resolve_name(self._name, keys, here):
             return [key]
         place = f"namespace {here}" if here else "any namespace"
         raise Failure(f"there is no cluster named {self._name} in {place}", "Check the name, -n and --app.")
+
+    def _is_left(self, key: Key, owner: Owner) -> bool:
+        """A deleted cluster's pods are worth showing only if they are stuck."""
+        if self.informers.is_owned(key, owner):
+            return True
+        return any(pod.overdue(datetime.now(UTC)) for pod in self.informers.observe(key).pods)
 
     def list_nodes_for(self, keys: Collection[Key]) -> None:
         """Only a protected cluster's pods leave a cordoned node, so no other needs the list."""

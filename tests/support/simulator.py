@@ -51,6 +51,7 @@ class Simulator:
         self.kubernetes = SimulatedKubernetes(on_pod_end=self.ray.pod_ended, on_pod_doomed=self.ray.pod_deleted)
         self.operator = SimulatedOperator(self.kubernetes, lag) if driver == "kuberay" else None
         self.admit = lambda pod: DryRun(Admission.ADMITTED)
+        self.admit_service = lambda service: DryRun(Admission.ADMITTED)
         self.refuses = lambda pod: False  # As a full quota does: only when raysync really creates the pod.
         self.deleted = self.kubernetes.deleted
         self.desired, self.cordoned_nodes = None, {}
@@ -221,6 +222,9 @@ class Simulator:
 
     def dry_write(self, step):
         return ""
+
+    def dry_create(self, kind, body, likeness):
+        return self.admit_service(body)
 
     def admitted(self, step):
         return self.kubernetes.patched(step.kind, step.key, step.body)

@@ -15,6 +15,7 @@ from raysync.plan.protection import names_under_eviction
 from raysync.plan.rollout.decision import Decision, await_old_head
 from raysync.plan.rollout.goal import Roll
 from raysync.plan.services import plan_service
+from raysync.plan.start_params import pods_started_unsubstituted
 from raysync.plan.steps import Stage, Step, create, delete, delete_pod, key_of, relabel
 from raysync.problems import Problem, warning
 from raysync.render.gang.definitions import Gang, enlisted
@@ -22,6 +23,7 @@ from raysync.spec.model import Cluster, Key, Template
 from raysync.state import labels
 from raysync.state.kinds import POD, POD_GROUP, SECRET, SERVICE, Kind
 from raysync.state.snapshot import Object
+from raysync.text import some
 
 
 def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
@@ -30,6 +32,10 @@ def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
         if pod.owner != context.options.owner and not pod.terminating:
             key = Key(context.key.namespace, pod.name)
             driver_plan.steps.append(relabel(POD, key, pod.uid, context.options.owner.labels, Stage.PREPARE))
+    # The adoption of a whole cluster is shown as that.
+    if driver_plan.steps and context.record and context.record.owner == context.options.owner:
+        driver_plan.notes.append(f"adopting {some([step.key.name for step in driver_plan.steps])}")
+    driver_plan.warnings += pods_started_unsubstituted(context, decision.cluster)
     gang = gang_to_join(context, decision)
     if not decision.frozen:
         plan_pod_group(context, decision, gang, driver_plan)
@@ -133,6 +139,7 @@ def _token(context: ClusterContext, cluster: Cluster, driver_plan: DriverPlan) -
     if found:
         if context.options.adopt and found.owner != owner and found.labels.get(labels.RAY_CLUSTER) == cluster.key.name:
             driver_plan.steps.append(relabel(SECRET, key, found.uid, owner.labels, Stage.PREPARE))
+            driver_plan.objects.append(ObjectEffect(Action.ADOPT, SECRET.name, key))
         return
     secret = render.token_secret(context.identity, cluster, context.lookups.new_token())
     assert secret

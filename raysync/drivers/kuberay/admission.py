@@ -3,9 +3,10 @@
 from raysync.document import Json
 from raysync.drivers.kuberay.others import keeping_others
 from raysync.drivers.kuberay.parts import REST, merge_patch, parts_of
+from raysync.drivers.kuberay.start_params import as_sent
 from raysync.plan.context import ClusterContext
 from raysync.plan.steps import Stage, Step, Verb
-from raysync.render.raycluster import as_in_git, for_operator
+from raysync.render.raycluster import as_in_git
 from raysync.spec import canonical
 from raysync.spec.groups import with_groups
 from raysync.spec.model import Cluster
@@ -16,7 +17,7 @@ def by_admission(context: ClusterContext, cluster: Cluster) -> frozenset[str]:
     """The parts that differ from `cluster`'s, yet would be as they are if it were written."""
     raycluster = context.raycluster
     assert raycluster
-    sent = for_operator(cluster.manifest)
+    sent = as_sent(context, cluster)
     live, wanted = parts_of(raycluster.manifest), parts_of(sent)
     differing = [name for name in wanted if name in live and live[name] != wanted[name]]
     if not differing or raycluster.parent:

@@ -7,10 +7,10 @@ from raysync.document import Json
 from raysync.drivers.kuberay.admission import by_admission
 from raysync.drivers.kuberay.gang import template_policy
 from raysync.drivers.kuberay.parts import REST, parts_of
+from raysync.drivers.kuberay.start_params import as_sent
 from raysync.lazy import lazy
 from raysync.plan.context import ClusterContext
 from raysync.plan.matching import includes
-from raysync.render.raycluster import for_operator
 from raysync.spec.annotations import YUNIKORN_POLICY
 from raysync.spec.model import HEAD, Cluster
 from raysync.state import labels
@@ -33,7 +33,7 @@ class Shape:
 
     @lazy
     def wanted(self) -> dict[str, Json]:
-        return parts_of(for_operator(self.cluster.manifest))
+        return parts_of(as_sent(self.context, self.cluster))
 
     @lazy
     def live(self) -> dict[str, Json]:

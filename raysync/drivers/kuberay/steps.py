@@ -11,9 +11,11 @@ from raysync.drivers.kuberay.observing import EDITED
 from raysync.drivers.kuberay.others import keeping_others, scaled_by_others, suspension
 from raysync.drivers.kuberay.queueing import upheaval
 from raysync.drivers.kuberay.recreate import why_operator_recreates
-from raysync.drivers.kuberay.service import update_service
+from raysync.drivers.kuberay.service import first_service, update_service
 from raysync.drivers.kuberay.shape import Shape
+from raysync.drivers.kuberay.start_params import escaping_warnings
 from raysync.drivers.kuberay.writing import write_step
+from raysync.drivers.kuberay.written_fields import show_written_fields
 from raysync.plan.context import ClusterContext
 from raysync.plan.diff import cluster_changes
 from raysync.plan.driver import DriverPlan
@@ -60,7 +62,9 @@ def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
     driver_plan.steps += [_mark_edited(pod) for pod in context.pods if pod.judged_hash == EDITED]
     driver_plan.warnings += shortfalls(context, decision.cluster)
     update_service(context, decision.cluster, driver_plan)
+    driver_plan.warnings += escaping_warnings(context, decision.cluster)
     _write(context, decision, driver_plan, requeue=way is Way.REQUEUE)
+    show_written_fields(context, decision.cluster, driver_plan)
     if suspension(context):
         _await_emptying(context, decision, driver_plan)
     else:
@@ -90,7 +94,8 @@ def _delete_to_recreate(context: ClusterContext, decision: Decision) -> DriverPl
     ending = tuple(pod for pod in context.pods if not pod.terminating)
     return DriverPlan(
         steps=[replace(delete(RAYCLUSTER, context.raycluster.resource, Stage.TEARDOWN), ends=ending)],
-        objects=[ObjectEffect(action, RAYCLUSTER.name, context.key) for action in (Action.DELETE, Action.CREATE)],
+        objects=[ObjectEffect(Action.UPDATE, RAYCLUSTER.name, context.key, recreate=True)],
+        awaited_service=first_service(cluster),
         pending={MAIN: Problem("the RayCluster is made again once the old one is gone")},
         warnings=[warning("what the operator made for it goes too, so the head Service may get another address")],
     )

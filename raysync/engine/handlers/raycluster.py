@@ -13,6 +13,7 @@ from raysync.plan.drift import Drift, cluster_drift
 from raysync.plan.model import ClusterPlan, Reason
 from raysync.plan.steps import Step
 from raysync.spec.model import Key
+from raysync.state.deletion import is_being_deleted
 from raysync.state.kinds import RAYCLUSTER
 from raysync.state.pod import Pod
 from raysync.state.snapshot import ObservedCluster
@@ -34,7 +35,11 @@ class RayClusterHandler:
     def load(self, reading: Reading, lister: Lister) -> Mapping[WorkKey, DesiredCluster]:
         options = lister.options
         owned = lister.informers.clusters_of(options.owner)
-        found = desired_clusters(reading.desired, reading.revision, owned, lister.records(), options)
+
+        def already_deleted(key: Key) -> bool:
+            return is_being_deleted(lister.informers.observe(key), options.owner)
+
+        found = desired_clusters(reading.desired, reading.revision, owned, lister.records(), options, already_deleted)
         return {work_key(key): each for key, each in found.items()}
 
     def in_source(self, desired: DesiredCluster) -> bool:

@@ -8,7 +8,7 @@ from raysync.plan.context import ClusterContext
 from raysync.plan.diff import field_changes
 from raysync.plan.driver import DriverPlan
 from raysync.plan.lookups import Forbidden
-from raysync.plan.matching import covers_quantities
+from raysync.plan.matching import covers_quantities, shaped_like
 from raysync.plan.model import Action, ObjectEffect
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Stage, Step, Verb, delete, key_of, only_if
@@ -48,6 +48,9 @@ def plan_pod_group(context: ClusterContext, decision: Decision, gang: Gang | Non
     body = wanted if context.options.adopt else {**wanted, "metadata": wanted["metadata"] | only_if(found)}
     driver_plan.steps.append(Step(Verb.APPLY, POD_GROUP, key_of(wanted), Stage.SERVICE, body))
     changes = field_changes(_comparable(live.body["spec"], wanted["spec"]), wanted["spec"]) if live else []
+    if live:
+        ours = wanted["metadata"]["labels"]
+        changes += field_changes({"labels": shaped_like(live.labels, ours)}, {"labels": ours})
     driver_plan.objects.append(
         ObjectEffect(Action.UPDATE if live else Action.CREATE, POD_GROUP.name, key_of(wanted), tuple(changes))
     )

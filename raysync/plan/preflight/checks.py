@@ -13,6 +13,7 @@ from raysync.plan.lookups import Admission, Forbidden
 from raysync.plan.model import Action, Block, ObjectEffect, Reason
 from raysync.plan.preflight.node_fit import why_no_node_fits
 from raysync.plan.preflight.quota import Pods, check_quotas
+from raysync.plan.preflight.successors import quota_shortfalls, replaced_by_change, replaced_unchanged, running_pods
 from raysync.plan.references import references
 from raysync.problems import Problem, warning
 from raysync.spec.model import HEAD, Cluster, Group, Key, Template
@@ -47,14 +48,23 @@ def preflight(context: ClusterContext, cluster: Cluster, desired: DesiredCluster
             untried.append(group)
         elif known and group.replicas > known.replicas:
             growing.append(group)
-    if not untried and not growing:
+    by_change = replaced_by_change(context, cluster)
+    # Admission may have changed its mind since it let these groups' pods in.
+    retried = [group for group in (*by_change, *replaced_unchanged(context, cluster)) if group not in untried]
+    if not untried and not growing and not retried:
         return Preflight()
     check = _Check(context, cluster, desired)
     for group in untried:
         if not check.admission(group) and group.template.hash in recorded:
             check.found.may_roll = False
         check.references(group)
-    check.capacity([*untried, *growing])
+    for group in retried:
+        if not check.admission(group):
+            check.found.may_roll = False
+    if untried or growing:
+        check.capacity([*untried, *growing])
+    if by_change:
+        check.room_for_successors(by_change)
     return check.result()
 
 
@@ -170,6 +180,26 @@ class _Check:
             finished = [Pods(g.name, self._spec(g.template), g.replicas * g.template.hosts) for g in groups]
             problems, self.found.growth = check_quotas(quotas, finished, self._present())
             self.found.warnings += problems or self._gang_over_quota(quotas, finished)
+
+    def room_for_successors(self, replaced: list[Group]) -> None:
+        """Old and new pods are both counted as rendered, since what admission added to the old ones is not known."""
+        context, cluster = self.context, self.cluster
+
+        def spec_of(template: Template) -> Json:
+            spec: Json = sample_pod(context, template)["spec"]
+            return spec
+
+        def number_of(group: Group) -> int:
+            replicas = group.replicas if group.name == HEAD else context.size_of(cluster, group).replicas
+            return min(replicas * group.template.hosts, len(running_pods(context, group)))
+
+        with suppress(Forbidden):
+            if quotas := self.lookups.listing(QUOTA, self.namespace):
+                after = [Pods(group.name, spec_of(group.template), number_of(group)) for group in cluster.groups]
+                present, names = present_pods(context, cluster, spec_of), [group.name for group in replaced]
+                for shortfall in quota_shortfalls(quotas, after, present, names):
+                    cause = f"pods would be deleted whose successors cannot be made: {shortfall}"
+                    self._block(cause, "Raise the quota, or ask for less.")
 
     def _gang_over_quota(self, quotas: list[Json], finished: list[Pods]) -> list[Problem]:
         """While a YuniKorn gang starts, a quota counts each pod and its placeholder."""

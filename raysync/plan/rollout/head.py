@@ -45,11 +45,11 @@ def decide_head(context: ClusterContext, cluster: Cluster, full_restart_reason: 
         notes = ("an earlier run had consent to replace the head, and this one finishes that", *_endings(context))
         return HeadDecision(None, earlier, notes, context.work.jobs)
 
-    why_workers_go = full_restart_reason or _why_workers_go(recorded, cluster)
-    workers = [pod for pod in context.pods if not pod.is_head and not pod.terminating] if why_workers_go else []
+    why_they_go = full_restart_reason or why_workers_go(recorded, cluster)
+    workers = [pod for pod in context.pods if not pod.is_head and not pod.terminating] if why_they_go else []
     uids = frozenset(pod.uid for pod in (*context.heads, *workers)) | (earlier.uids if earlier else frozenset())
     with_workers: tuple[str, ...] = (
-        (f"all workers are replaced with the head, at once: {why_workers_go}",) if workers else ()
+        (f"all workers are replaced with the head, at once: {why_they_go}",) if workers else ()
     )
     if not workers and (requeue_reason := context.driver.requeue_reason(context, cluster)):
         with_workers = (requeue_reason,)
@@ -94,7 +94,7 @@ def _awaits_new_head(context: ClusterContext, replacing: Replacement) -> bool:
     return not head or replacing.head_hash not in (head.marked_hash, head.hash)
 
 
-def _why_workers_go(old: Cluster | None, new: Cluster) -> str | None:
+def why_workers_go(old: Cluster | None, new: Cluster) -> str | None:
     if not new.fault_tolerant or (old and not old.fault_tolerant):
         return "without GCS fault tolerance they cannot join a new head"
     if not old:

@@ -133,7 +133,7 @@ def test_with_consent_an_edit_that_kueue_forbids_makes_a_new_raycluster(sim, fir
     sim.up(first)
     uid = sim.raycluster["metadata"]["uid"]
     shown = sim.commit(edited).plan(replace_head=True)
-    assert [each.action for each in shown.objects] == [Action.DELETE, Action.CREATE]
+    assert [(each.action, each.recreate) for each in shown.objects] == [(Action.UPDATE, True)]
     sim.up(edited, replace_head=True)
     assert (sim.raycluster["metadata"]["uid"] != uid, len(sim.pods()), sim.surprises) == (True, 3, 0)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from raysync.drivers.planning import context_of
+from raysync.health.causes.deletion import deletion_cause
 from raysync.health.causes.queueing import why_queued
 from raysync.health.diagnosis import diagnose
 from raysync.health.evidence import Evidence, PodLookups
@@ -25,6 +26,7 @@ def owner_of(observed: ObservedCluster) -> Owner | None:
         observed.record and observed.record.owner,
         observed.raycluster and observed.raycluster.owner,
         *(p.owner for p in observed.pods),
+        *(each.owner for each in observed.services if each.terminating and not each.is_companion),
     )
     return next((each for each in owners if isinstance(each, Owner)), None)
 
@@ -39,6 +41,9 @@ def assess(
     timeline: bool = False,
 ) -> Health:
     context, owner = recorded_context(key, observed, lookups), owner_of(observed)
+    if owner and (deletion := deletion_cause(observed, owner, lookups.now())):
+        state = State.DEGRADED if deletion.is_fault else State.PROGRESSING
+        return Health(key, context.driver.name, state, owner, causes=(deletion,))
     record, cluster = context.record, context.recorded
     groups, missing = _groups(context)
     evidence = Evidence(context, pod_lookups)

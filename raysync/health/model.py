@@ -60,10 +60,11 @@ class Code(StrEnum):
     DRAIN_STALLED = "drain-stalled"
     LOST_NODE = "lost-node"
     STUCK_TERMINATING = "stuck-terminating"
+    BEING_DELETED = "being-deleted"
     UNKNOWN = "unknown"
 
 
-_ROUTINE = (Code.WAITING_FOR_NODE, Code.PULLING, Code.STARTING, Code.WAITING_FOR_HEAD, Code.QUEUED)
+_ROUTINE = (Code.WAITING_FOR_NODE, Code.PULLING, Code.STARTING, Code.BEING_DELETED, Code.WAITING_FOR_HEAD, Code.QUEUED)
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,8 +14,11 @@ from raysync.spec.gang import VOLCANO, schedulers_named
 from raysync.spec.model import Cluster, Companion, Desired, Key
 from raysync.state import labels
 from raysync.state.kinds import (
+    AUTOSCALER_BINDING,
     COMPANION_KINDS,
     DISRUPTION_BUDGET,
+    HEAD_INGRESS,
+    HEAD_ROUTE,
     NODE,
     POD,
     POD_GROUP,
@@ -25,6 +28,8 @@ from raysync.state.kinds import (
     SERVICE,
     Kind,
 )
+from raysync.state.made_once import Part, parts_to_check
+from raysync.state.raycluster import LiveRayCluster
 from raysync.state.record import Driver, Record
 
 _SELECTORS = {
@@ -34,6 +39,9 @@ _SELECTORS = {
     SERVICE: "",
     RAYCLUSTER: "",
     NODE: "",
+    AUTOSCALER_BINDING: labels.RAY_CLUSTER,
+    HEAD_INGRESS: labels.RAY_CLUSTER,
+    HEAD_ROUTE: labels.RAY_CLUSTER,
     SECRET: f"{labels.APP},!{labels.RECORD}",
 }
 
@@ -74,6 +82,7 @@ class Lister:
         manifests = [each.manifest for each in clusters] + [each.manifest for each in self.records().values()]
         self._list_pod_groups(manifests)
         self._list_for_protection(manifests)
+        self._list_made_once(manifests)
         self._known_clusters = present
 
     def kind_of(self, companion: Companion) -> Kind | None:
@@ -133,6 +142,20 @@ class Lister:
         }
         if namespaces:
             self.informers.ensure([want(DISRUPTION_BUDGET, namespaces, optional=True), want(NODE, [""], optional=True)])
+
+    def _list_made_once(self, manifests: Collection[Json]) -> None:
+        """Only where an edit may have left one of the operator's objects outdated."""
+        namespaces: dict[Part, set[str]] = {part: set() for part in Part}
+        for manifest in manifests:
+            key = Key(manifest["metadata"]["namespace"], manifest["metadata"]["name"])
+            if live := self.informers.find(RAYCLUSTER, key):
+                for part in parts_to_check(LiveRayCluster(live), manifest):
+                    namespaces[part].add(key.namespace)
+        kinds = {AUTOSCALER_BINDING: namespaces[Part.ROLE_BINDING], HEAD_INGRESS: namespaces[Part.INGRESS]}
+        if namespaces[Part.INGRESS] and self.client.discover(HEAD_ROUTE.api_version, "Route"):
+            kinds[HEAD_ROUTE] = namespaces[Part.INGRESS]
+            self.served.add(HEAD_ROUTE)
+        self.informers.ensure(want(kind, each, optional=True) for kind, each in kinds.items())
 
     def _list_rayclusters(self, namespaces: Collection[str], discover: bool) -> None:
         if RAYCLUSTER in self.served or (discover and self.client.discover(RAYCLUSTER.api_version, RAYCLUSTER.name)):

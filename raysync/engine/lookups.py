@@ -20,7 +20,9 @@ from raysync.plan.steps import Stage, Step, create
 from raysync.ray.dashboard import ask_ray
 from raysync.ray.raylet import look_at_raylet
 from raysync.spec.model import Cluster, Key
+from raysync.spec.versions import Release
 from raysync.state.activity import Activity
+from raysync.state.crd import SCHEMA_PATH, release_of
 from raysync.state.drain import Raylet, Refusal
 from raysync.state.kinds import NODE, POD, Kind
 from raysync.state.pod import Pod
@@ -137,6 +139,17 @@ class ApiLookups:
 
     def serves(self, kind: Kind) -> bool:
         return kind in self._served
+
+    def crd_release(self) -> Release | None:
+        def ask() -> Release | None:
+            try:
+                return release_of(self._client.json("GET", SCHEMA_PATH))
+            except ApiError as error:
+                if error.status not in (403, 404):
+                    raise
+                return None
+
+        return self._shared(SCHEMA_PATH, ask)
 
     def new_id(self) -> str:
         return str(uuid.uuid4())

@@ -89,7 +89,7 @@ class Writer:
             elif error.missing_namespace:
                 cause = f"the namespace {step.key.namespace} does not exist"
                 raise Failure(cause, "Pass --create-namespace.") from None
-            elif error.denied and step.optional:
+            elif step.optional and (error.denied or _grants_too_much(error)):
                 self._informers.write_denied(step.kind, step.key.namespace, error)
                 raise Stale(error.problems) from None
             elif error.status not in (404, 409):
@@ -127,6 +127,11 @@ class Writer:
             with self._quiet:
                 self._writing -= 1
                 self._quiet.notify_all()
+
+
+def _grants_too_much(error: ApiError) -> bool:
+    """Only someone who holds all of a Role's permissions may bind it."""
+    return error.status == 403 and "attempting to grant RBAC permissions" in error.message
 
 
 def _already_done(step: Step, live: Json | None) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from raysync.health.causes import containers, joining
+from raysync.health.causes.autoscaler import unbound_autoscaler
 from raysync.health.causes.draining import drain_faults
 from raysync.health.causes.gang import why_gang_waits
 from raysync.health.causes.missing_pods import why_missing
@@ -25,7 +26,7 @@ _JOIN_SECONDS = 30
 def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_ray: bool) -> list[Cause]:
     """`missing` holds the groups that lack pods, and how many."""
     context = evidence.context
-    found = list(_conflicts(evidence))
+    found = [*_conflicts(evidence), *unbound_autoscaler(evidence)]
     if any(not pod.ready or pod.terminating for pod in context.pods):
         alike: dict[Hashable, list[Sighting]] = {}
         # The oldest speaks for its like, as it has had the longest to show what is wrong.

@@ -41,6 +41,7 @@ class Code(StrEnum):
     NO_OPERATOR = "no-operator"
     INVALID_SPEC = "invalid-spec"
     CONFLICT = "conflict"
+    AUTOSCALER_UNBOUND = "autoscaler-unbound"
     IMAGE_PULL = "image-pull"
     MISSING_REFERENCE = "missing-reference"
     CANNOT_START = "cannot-start"

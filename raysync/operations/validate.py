@@ -6,6 +6,7 @@ from raysync.operations.inputs import SourceOptions
 from raysync.operations.selection import selected_clusters
 from raysync.problems import Failure, Problem, errors_in
 from raysync.spec import refusals
+from raysync.spec.checks.cautions import cautions
 from raysync.spec.checks.exposure import misplaced_annotations
 from raysync.spec.model import Cluster, Companion, Desired
 
@@ -35,6 +36,7 @@ def validate(request: ValidateRequest) -> ValidateResult:
     clusters, problems = selected_clusters(desired, request.source.clusters), list(desired.problems)
     if request.driver != "auto":
         problems += [problem for cluster in clusters for problem in refusals(cluster, request.driver)]
+        problems += [problem for cluster in clusters for problem in cautions(cluster, request.driver)]
     problems += [problem for cluster in clusters for problem in misplaced_annotations(cluster, request.driver)]
     return ValidateResult(tuple(clusters), desired.companions, tuple(problems))
 

@@ -19,7 +19,8 @@ from raysync.plan.rollout.decision import Decision, decide, drain_warnings, rech
 from raysync.plan.rollout.head import HeadDecision, decide_head
 from raysync.plan.steps import MAIN, Step
 from raysync.problems import Problem, warning
-from raysync.spec import manifest_digest, refusals, with_templates_of
+from raysync.spec import manifest_digest, with_templates_of
+from raysync.spec.checks.cautions import cautions
 from raysync.spec.checks.exposure import misplaced_annotations
 from raysync.spec.model import Cluster
 from raysync.state.deletion import is_being_deleted
@@ -52,7 +53,7 @@ def _plan(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
 def _refusals(context: ClusterContext, wanted: Cluster) -> list[Block]:
     if change := _refused_driver_change(context):
         return [change]
-    beyond_driver = [Block(Reason.INVALID, problem) for problem in refusals(wanted, context.driver.name)]
+    beyond_driver = [Block(Reason.INVALID, problem) for problem in context.driver.refusals(context, wanted)]
     return beyond_driver + missing_scheduler(context, wanted)
 
 
@@ -113,6 +114,7 @@ def _tend(
     """Plans towards `wanted`. When healing, `asked_about` is the context and blocks of Git's own change."""
     recorded, driver = context.recorded, context.driver
     foreign, remarks = driver.foreign_part(context, wanted), driver.remarks(context)
+    remarks += cautions(wanted, driver.name)
     if obstacle := driver.conflict(context, wanted) or (not context.options.adopt and foreign) or _two_heads(context):
         return stopped(desired, context.driver.name, [obstacle], remarks)
     checked = preflight(context, wanted, desired)

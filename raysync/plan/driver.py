@@ -85,6 +85,10 @@ class ClusterDriver(ABC):
         """What not even --adopt can settle."""
 
     @abstractmethod
+    def refusals(self, context: ClusterContext, wanted: Cluster) -> list[Problem]:
+        """The fields of a valid cluster that this driver cannot honour here."""
+
+    @abstractmethod
     def remarks(self, context: ClusterContext) -> list[Problem]:
         """Warnings about the cluster as it is."""
 

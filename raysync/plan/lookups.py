@@ -9,6 +9,7 @@ from typing import Protocol
 from raysync.document import Json
 from raysync.plan.steps import Step
 from raysync.spec.model import Cluster, Key
+from raysync.spec.versions import Release
 from raysync.state.activity import Activity
 from raysync.state.drain import Raylet, Refusal
 from raysync.state.kinds import Kind
@@ -65,6 +66,9 @@ class Lookups(Protocol):
         """A recent answer is reused, but only under the same `cache_key`. Raises Forbidden."""
 
     def serves(self, kind: Kind) -> bool: ...
+
+    def crd_release(self) -> Release | None:
+        """The release of KubeRay whose RayCluster CRD is installed; None if that cannot be told."""
 
     def new_id(self) -> str: ...
 

@@ -28,6 +28,8 @@ FAULT_TOLERANCE = "ray.io/ft-enabled"
 STORAGE_NAMESPACE = "ray.io/external-storage-namespace"
 
 GANG = "ray.io/gang-scheduling-enabled"
+# Older samples name their scheduler with this. It is not hashed, so it must never shape a pod.
+SCHEDULER_NAME = "ray.io/scheduler-name"
 PRIORITY_CLASS = "ray.io/priority-class-name"
 YUNIKORN_APP = "yunikorn.apache.org/app-id"
 YUNIKORN_QUEUE = "yunikorn.apache.org/queue"
@@ -68,7 +70,16 @@ TOOL_MARKS = frozenset(
         "kapp.k14s.io/original",
         *(
             PREFIX + name
-            for name in ("app", "state-namespace", "hash", "applied", "derived", "cluster-id", "own-entries")
+            for name in (
+                "app",
+                "state-namespace",
+                "hash",
+                "applied",
+                "derived",
+                "cluster-id",
+                "own-entries",
+                "outdated",
+            )
         ),
     }
 )

@@ -123,5 +123,9 @@ def _for_workers(annotations: Json, spec: Json, service: str) -> Json:
 def token_secret_name(cluster: str, auth: Json | None) -> str:
     if not auth or auth.get("enableK8sTokenAuth"):
         return ""
-    # The name that KubeRay gives it: the last 50 characters, made to start with a letter.
-    return str(auth.get("secretName") or re.sub(r"^[^a-z]", "r", cluster[-50:]))
+    return str(auth.get("secretName") or shortened(cluster))
+
+
+def shortened(name: str) -> str:
+    """As KubeRay names some of its objects: the last 50 characters, made to start with a letter."""
+    return re.sub(r"^[^a-z]", "r", name[-50:])

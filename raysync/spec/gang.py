@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from raysync.document import Json
 from raysync.spec import annotations as keys
+from raysync.spec.model import Cluster
 from raysync.spec.quantity import parse_quantity
 
 YUNIKORN, VOLCANO = "yunikorn", "volcano"
@@ -49,6 +50,16 @@ def scheduling_from(marks: Mapping[str, str]) -> Scheduling:
 def scheduling_of(template_body: Json) -> Scheduling:
     marks = template_body["cluster"].get("scheduling")
     return scheduling_from(marks) if marks else Scheduling()
+
+
+def operators_scheduling(cluster: Cluster) -> Scheduling:
+    """Under the operator, which enlists the pods itself, the label of older samples names a scheduler too."""
+    scheduling, labels = scheduling_of(cluster.head.template.body), cluster.manifest["metadata"].get("labels", {})
+    named = labels.get(keys.SCHEDULER_NAME)
+    if scheduling.scheduler or named not in (VOLCANO, YUNIKORN):
+        return scheduling
+    # Not as a YuniKorn gang, for which raysync would add to the templates.
+    return scheduling._replace(scheduler=named, gang=named == VOLCANO)
 
 
 def timeout_seconds(text: str) -> int | None:

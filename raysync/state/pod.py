@@ -44,6 +44,8 @@ _ENDING_BY_REASON = {
     "ResourceReservationTimeout": Ending.GANG_FAILED,
     "ApplicationRejected": Ending.GANG_FAILED,
 }
+# raysync sorts the keys, so its own begin otherwise.
+_OPERATORS_TASK_GROUPS = '[{"minResource":'
 _ALIVE = (Lifecycle.PENDING, Lifecycle.STARTED)
 _LEAVING = (Lifecycle.DISMISSED, Lifecycle.TERMINATING)
 
@@ -66,13 +68,17 @@ class Pod:
     made_by_operator: bool = False
     created_at: str = ""
     index: int = -1
+    # The driver infers these two for the pods of an operator that does not label them.
     host: int = 0
     replica_name: str = ""
+    tpu_slice: str = ""
     cluster_id: str = ""
     scheduler: str = ""
     # Its YuniKorn application, and a checksum of the task groups that it was made with.
     gang_id: str = ""
     gang_checksum: int = 0
+    # The operator worked those task groups out itself.
+    has_operators_task_groups: bool = False
     ip: str = ""
     node: str = ""
     ray_container: str = ""
@@ -202,11 +208,13 @@ def pod_from(raw: Json) -> Pod:
         index=_number(pod_labels.get(labels.REPLICA_INDEX, ""), -1),
         host=_number(pod_labels.get(labels.HOST_INDEX, ""), 0),
         replica_name=pod_labels.get(labels.REPLICA_NAME, ""),
+        tpu_slice=pod_labels.get(labels.TPU_SLICE, ""),
         cluster_id=annotations.get(labels.CLUSTER_ID, ""),
         substitutes=labels.SUBSTITUTES in annotations,
         scheduler=sys.intern(spec.get("schedulerName", "")),
         gang_id=pod_labels.get(labels.GANG_ID, ""),
         gang_checksum=checksum(annotations.get(TASK_GROUPS, "")),
+        has_operators_task_groups=annotations.get(TASK_GROUPS, "").startswith(_OPERATORS_TASK_GROUPS),
         ip=status.get("podIP", ""),
         node=spec.get("nodeName", ""),
         ray_container=sys.intern(ray_container_of(spec)),

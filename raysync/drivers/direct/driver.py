@@ -14,6 +14,7 @@ from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Step
 from raysync.problems import Problem, Severity
 from raysync.render.gang.definitions import Gang
+from raysync.spec import refusals
 from raysync.spec.checks.drivers import unqueued_pods
 from raysync.spec.model import Cluster, Group
 from raysync.state import labels
@@ -66,6 +67,9 @@ class DirectDriver(ClusterDriver):
                 Reason.CONFLICT, Problem(cause, "Give headService another name, or remove that cluster first.")
             )
         return None
+
+    def refusals(self, context: ClusterContext, wanted: Cluster) -> list[Problem]:
+        return refusals(wanted, self.name)
 
     def remarks(self, context: ClusterContext) -> list[Problem]:
         problem = context.wanted and unqueued_pods(context.wanted, Severity.WARNING)

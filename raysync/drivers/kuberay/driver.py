@@ -6,6 +6,7 @@ from raysync.drivers.kuberay.observing import observe
 from raysync.drivers.kuberay.others import scaled_by_others, suspension, unapplied_edits
 from raysync.drivers.kuberay.queueing import has_fixed_size, kueue_warnings, upheaval
 from raysync.drivers.kuberay.recreate import why_operator_recreates
+from raysync.drivers.kuberay.release import operators_refusals
 from raysync.drivers.kuberay.tracking import trackers
 from raysync.plan.consent import not_ours
 from raysync.plan.context import ClusterContext
@@ -66,6 +67,9 @@ class KubeRayDriver(ClusterDriver):
         else:
             return None
         return Block(Reason.CONFLICT, problem)
+
+    def refusals(self, context: ClusterContext, wanted: Cluster) -> list[Problem]:
+        return operators_refusals(context, wanted)
 
     def remarks(self, context: ClusterContext) -> list[Problem]:
         raycluster = context.raycluster

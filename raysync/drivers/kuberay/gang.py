@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from raysync.plan.context import ClusterContext
 from raysync.plan.gang.application import id_for_raycluster
 from raysync.plan.gang.pod_group import find_pod_group
+from raysync.plan.gang.restart import operator_ignores_task_groups
 from raysync.plan.rollout.decision import Decision
 from raysync.problems import Problem, warning
 from raysync.render.gang.definitions import task_group_name
 from raysync.spec import annotations as keys
-from raysync.spec.gang import TASK_GROUPS, VOLCANO, YUNIKORN, policy_parameters, scheduling_of
+from raysync.spec.gang import TASK_GROUPS, VOLCANO, YUNIKORN, operators_scheduling, policy_parameters, scheduling_of
 from raysync.spec.model import Cluster
 from raysync.state.derived import Additions, with_note
 
@@ -37,8 +38,11 @@ def template_policy(cluster: Cluster) -> str:
 
 def shortfalls(context: ClusterContext, cluster: Cluster) -> Iterator[Problem]:
     """What Git asks of a gang and the operator will not do."""
-    scheduling = scheduling_of(cluster.head.template.body)
+    scheduling = operators_scheduling(cluster)
     if scheduling.is_yunikorn_gang and (gang := context.gang_of(cluster)):
+        if context.head and operator_ignores_task_groups(context.head) and not _is_sized_by_minimum(cluster):
+            cause = "before KubeRay 1.5 the operator sizes a gang by minReplicas, and a group with 0 voids the gang"
+            yield warning(cause, "Give each group minReplicas equal to its replicas and above 0, or upgrade KubeRay.")
         for name in (each.group for each in gang.members if task_group_name(each.group) != each.group):
             cause = f"YuniKorn cannot name placeholder pods after group {name}, so the cluster starts as no gang"
             yield warning(cause, f"Call the group {task_group_name(name)}.")
@@ -51,8 +55,14 @@ def shortfalls(context: ClusterContext, cluster: Cluster) -> Iterator[Problem]:
             yield warning(cause, f"Once the change is applied, have it made again: {command}")
 
 
+def _is_sized_by_minimum(cluster: Cluster) -> bool:
+    return all(
+        each.min_replicas and (cluster.autoscaling or each.min_replicas == each.replicas) for each in cluster.workers
+    )
+
+
 def wrong_scheduler(context: ClusterContext, cluster: Cluster | None) -> Problem | None:
-    if not cluster or not (wanted := scheduling_of(cluster.head.template.body).scheduler):
+    if not cluster or not (wanted := operators_scheduling(cluster).scheduler):
         return None
     current = {group.template.hash for group in cluster.groups}
     other = next((pod for pod in context.pods if pod.hash in current and pod.scheduler != wanted), None)

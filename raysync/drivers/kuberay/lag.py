@@ -4,6 +4,7 @@ from collections import Counter
 
 from raysync.drivers.kuberay.counts import counts_of, replicas_in_effect
 from raysync.drivers.kuberay.queueing import has_fixed_size
+from raysync.drivers.kuberay.unlabelled_hosts import counts_single_pods
 from raysync.plan import consent
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import DriverPlan
@@ -67,7 +68,7 @@ def _lasting_replicas(context: ClusterContext, group: str, hosts: int) -> int:
     """Those that the operator is not about to replace. It counts a terminating pod until that is gone."""
     now = context.lookups.now()
     pods = [pod for pod in context.workers.get(group, ()) if not _ends_at_once(pod) or pod.overdue(now)]
-    if hosts == 1 or not any(pod.replica_name for pod in pods):
+    if hosts == 1 or counts_single_pods(context, group) or not any(pod.replica_name for pod in pods):
         return len(pods) // hosts
     return sum(size >= hosts for size in Counter(pod.replica_name for pod in pods).values())
 

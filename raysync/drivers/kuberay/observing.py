@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from raysync.drivers.kuberay.admission import as_written
 from raysync.drivers.kuberay.others import set_aside, suspension
+from raysync.drivers.kuberay.unlabelled_hosts import with_replicas
 from raysync.plan.context import ClusterContext
 from raysync.plan.gang.stranded import with_stragglers
 from raysync.plan.matching import includes
@@ -45,7 +46,7 @@ def observe(context: ClusterContext) -> ClusterContext:
             pod = replace(pod, named_for_deletion=True)
         pods.append(pod)
     app_id = raycluster.resource.labels.get(YUNIKORN_APP, "")
-    return replace(context, recorded=recorded, pods=with_stragglers(pods, app_id), baseline=baseline)
+    return with_replicas(replace(context, recorded=recorded, pods=with_stragglers(pods, app_id), baseline=baseline))
 
 
 def _as_found(context: ClusterContext, wanted: Cluster) -> Cluster:

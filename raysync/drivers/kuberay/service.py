@@ -1,6 +1,7 @@
 """The operator makes the head Service once and never updates it. raysync does that."""
 
 from raysync.document import Json
+from raysync.drivers.kuberay.release import head_service_name
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import DriverPlan, Renewal
 from raysync.plan.model import Action, ObjectEffect
@@ -25,14 +26,15 @@ def update_service(context: ClusterContext, cluster: Cluster, driver_plan: Drive
     if not raycluster or not services:
         _plan_missing(context, cluster, driver_plan)
         return
-    live = next((each for each in services if each.name == cluster.service_name), services[0])
+    name = head_service_name(context, cluster)
+    live = next((each for each in services if each.name == name), services[0])
     if live.terminating:
         driver_plan.pending[live.name] = still_being_deleted(live)
         return
     own = DriverPlan()
-    if live.name == cluster.service_name:
+    if live.name == name:
         before = raycluster.manifest
-        wanted = _as_the_operator_would(cluster.manifest, live.body, before)
+        wanted = _named(_as_the_operator_would(cluster.manifest, live.body, before), name)
         earlier = keys_of(_as_the_operator_would(before, live.body, before))
         plan_service(wanted, live, own, fixed_address=True, earlier=earlier)
         if not own.renewals:
@@ -42,13 +44,17 @@ def update_service(context: ClusterContext, cluster: Cluster, driver_plan: Drive
             return
     # The operator stops at two head Services, so the old one goes first, once the RayCluster describes the new one.
     # The operator would make that too, but would tell nobody if it were refused.
-    successor = _whole(cluster.manifest, live.body)
+    successor = _named(_whole(cluster.manifest, live.body), name)
     driver_plan.renewals.append(Renewal(live, successor, Stage.RETIRE_AFTER_WRITE, Stage.RENEW_AFTER_WRITE))
 
 
 def first_service(cluster: Cluster) -> Json:
     """The head Service that the operator makes for a new RayCluster, as far as the manifest tells."""
     return _whole(cluster.manifest, {"metadata": {}, "spec": {}})
+
+
+def _named(service: Json, name: str) -> Json:
+    return service | {"metadata": service["metadata"] | {"name": name}}
 
 
 def _head_services(context: ClusterContext) -> list[Object]:
@@ -58,7 +64,7 @@ def _head_services(context: ClusterContext) -> list[Object]:
 
 def _plan_missing(context: ClusterContext, cluster: Cluster, driver_plan: DriverPlan) -> None:
     if context.raycluster and (old := kept_head_service(context)):
-        successor = _whole(cluster.manifest, old)
+        successor = _named(_whole(cluster.manifest, old), head_service_name(context, cluster))
         driver_plan.steps.append(create(SERVICE, successor, Stage.RENEW_AFTER_WRITE))
         driver_plan.objects.append(ObjectEffect(Action.CREATE, SERVICE.name, key_of(successor)))
         return

@@ -7,6 +7,7 @@ from raysync.drivers.kuberay.admission import as_written
 from raysync.drivers.kuberay.counts import counts_of, group_counts, suspends
 from raysync.drivers.kuberay.gang import additions, shortfalls
 from raysync.drivers.kuberay.lag import await_removed_groups, hold_count
+from raysync.drivers.kuberay.made_once import Upkeep
 from raysync.drivers.kuberay.observing import EDITED
 from raysync.drivers.kuberay.others import keeping_others, scaled_by_others, suspension
 from raysync.drivers.kuberay.queueing import upheaval
@@ -14,6 +15,7 @@ from raysync.drivers.kuberay.recreate import why_operator_recreates
 from raysync.drivers.kuberay.service import first_service, update_service
 from raysync.drivers.kuberay.shape import Shape
 from raysync.drivers.kuberay.start_params import escaping_warnings
+from raysync.drivers.kuberay.unlabelled_hosts import counts_single_pods, left_over
 from raysync.drivers.kuberay.writing import write_step
 from raysync.drivers.kuberay.written_fields import show_written_fields
 from raysync.plan.context import ClusterContext
@@ -63,7 +65,11 @@ def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
     driver_plan.warnings += shortfalls(context, decision.cluster)
     update_service(context, decision.cluster, driver_plan)
     driver_plan.warnings += escaping_warnings(context, decision.cluster)
-    _write(context, decision, driver_plan, requeue=way is Way.REQUEUE)
+    driver_plan.warnings += left_over(context)
+    upkeep = Upkeep(context, raycluster, decision.cluster) if raycluster else None
+    _write(context, decision, driver_plan, upkeep.annotations if upkeep else {}, requeue=way is Way.REQUEUE)
+    if upkeep:
+        upkeep.add_to(driver_plan)
     show_written_fields(context, decision.cluster, driver_plan)
     if suspension(context):
         _await_emptying(context, decision, driver_plan)
@@ -108,7 +114,9 @@ def _await_emptying(context: ClusterContext, decision: Decision, driver_plan: Dr
         driver_plan.pending[MAIN] = Problem(f"the operator has yet to delete {count(left, 'pod')}", _OPERATOR_DOWN)
 
 
-def _write(context: ClusterContext, decision: Decision, driver_plan: DriverPlan, *, requeue: bool) -> None:
+def _write(
+    context: ClusterContext, decision: Decision, driver_plan: DriverPlan, annotations: dict[str, str], *, requeue: bool
+) -> None:
     cluster, raycluster = decision.cluster, context.raycluster
     replaced_with_head = decision.head_decision.replaced_with_head
     suspend, recreates = suspends(context, decision), why_operator_recreates(context, cluster)
@@ -142,7 +150,9 @@ def _write(context: ClusterContext, decision: Decision, driver_plan: DriverPlan,
         if ours:
             cause = roll.pending or f"group {name} waits for {count(len(ours), 'pod')} to go"
             driver_plan.pending.setdefault(name, Problem(cause, "" if undeleted.isdisjoint(ours) else _OPERATOR_DOWN))
-    step = write_step(shape, context.options.owner, counts, suspend, deleting, additions(context, decision))
+    extra = additions(context, decision)
+    extra = {**extra, "annotations": {**extra["annotations"], **annotations}}
+    step = write_step(shape, context.options.owner, counts, suspend, deleting, extra)
     if not step:
         if ending:
             cause = f"the operator has yet to delete {count(len(ending), 'pod')}"
@@ -192,7 +202,10 @@ def _overlooked(context: ClusterContext) -> list[Pod]:
     raycluster = context.raycluster
     if not raycluster:
         return []
-    multi_host = (name for name, group in raycluster.groups.items() if group.get("numOfHosts", 1) > 1)
+    multi_host = [name for name, group in raycluster.groups.items() if group.get("numOfHosts", 1) > 1]
+    if not raycluster.is_seen_by_operator:
+        # An operator that counts single pods deletes them itself, and would replace one that went before it looked.
+        multi_host = [name for name in multi_host if not counts_single_pods(context, name)]
     named = {(group, name) for group in multi_host for name in raycluster.named(group)}
     loose = (pod for pod in context.pods if pod.lifecycle is Lifecycle.DISMISSED and not pod.replica_name)
     return [pod for pod in loose if (pod.group, pod.name) in named]

@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from raysync.drivers.kuberay.release import head_service_name
 from raysync.health.causes.versions import likely_mismatch, logged_mismatch
 from raysync.health.evidence import Container, Evidence, Sighting
 from raysync.health.model import Cause, Code, cause
@@ -179,7 +180,7 @@ def _bad_route(evidence: Evidence, head: Sighting, port: int | None, shown: list
     cluster = evidence.context.recorded
     if (wrong := _wrong_port(head, port, shown)) or not cluster:
         return wrong
-    name = cluster.service_name
+    name = head_service_name(evidence.context, cluster)
     try:
         service = evidence.context.observed.find(SERVICE, name)
         # That none was listed may only mean that none may be.
@@ -235,7 +236,7 @@ def _no_endpoint(evidence: Evidence, line: str) -> Cause | None:
     slices = evidence.listing(ENDPOINT_SLICE, evidence.context.key.namespace)
     if not cluster or not slices:
         return None
-    name = cluster.service_name
+    name = head_service_name(evidence.context, cluster)
     own = (each for each in slices if (each["metadata"].get("labels") or {}).get("kubernetes.io/service-name") == name)
     if any(each.get("conditions", {}).get("ready", True) for part in own for each in part.get("endpoints") or ()):
         return None

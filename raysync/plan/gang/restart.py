@@ -31,7 +31,7 @@ def why_gang_starts_over(context: ClusterContext, wanted: Cluster) -> str | None
     if context.driver.application_for_new_pods(context) not in (None, head.gang_id):
         return "none has started, and the head belongs to an earlier application"
     gang = context.gang_of(wanted)
-    edited = bool(gang and checksum(gang.task_groups) != head.gang_checksum)
+    edited = bool(gang and checksum(gang.task_groups) != _checksum_in_force(context, head))
     latecomer = any(pod.gang_id == head.gang_id and pod.created_at < head.created_at for pod in pods)
     if not gang or not (edited or latecomer or replaced_unseen):
         return None
@@ -43,6 +43,18 @@ def why_gang_starts_over(context: ClusterContext, wanted: Cluster) -> str | None
         failure = _failure(context, head, cache_key, hard="=Hard" in gang.policy) if replaced_unseen else None
         return failure or (_HEADLESS if latecomer else None)
     return None
+
+
+def operator_ignores_task_groups(head: Pod) -> bool:
+    """Through 1.4. A head with a mark was made from a RayCluster that had raysync's task groups."""
+    return head.made_by_operator and bool(head.marked_hash) and head.has_operators_task_groups
+
+
+def _checksum_in_force(context: ClusterContext, head: Pod) -> int:
+    # Such an operator's task groups never equal raysync's, so they cannot tell of an edit.
+    if operator_ignores_task_groups(head) and context.recorded and (recorded := context.gang_of(context.recorded)):
+        return checksum(recorded.task_groups)
+    return head.gang_checksum
 
 
 def _has_placeholders(context: ClusterContext, head: Pod, cache_key: Hashable) -> bool:

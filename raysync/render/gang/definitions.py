@@ -11,7 +11,15 @@ from raysync.document import Json
 from raysync.render.gang.placement import group_labels, placements
 from raysync.spec import annotations as keys
 from raysync.spec import format_quantity
-from raysync.spec.gang import TASK_GROUPS, YUNIKORN, Scheduling, policy_parameters, scheduling_of, written_task_groups
+from raysync.spec.gang import (
+    TASK_GROUPS,
+    YUNIKORN,
+    Scheduling,
+    operators_scheduling,
+    policy_parameters,
+    scheduling_of,
+    written_task_groups,
+)
 from raysync.spec.model import HEAD, Cluster, Key, Template
 from raysync.spec.resources import Amounts, amounts, pod_requests
 from raysync.state.kinds import POD_GROUP
@@ -92,7 +100,7 @@ class Gang:
 
 def gang_of(cluster: Cluster, final_spec: Callable[[Template], Json], *, direct: bool = False) -> Gang | None:
     """None without a batch scheduler."""
-    scheduling = scheduling_of(cluster.head.template.body)
+    scheduling = scheduling_of(cluster.head.template.body) if direct else operators_scheduling(cluster)
     if not scheduling.scheduler:
         return None
     members = []

@@ -14,7 +14,7 @@ from raysync.spec.annotations import (
     WAIT_FOR_GCS,
 )
 from raysync.spec.canonical_form import KIND
-from raysync.spec.checks.operator_rules import operator_objections
+from raysync.spec.checks.operator_rules import IsAtLeast, operator_objections
 from raysync.spec.findings import Findings
 from raysync.spec.gang import VOLCANO, scheduling_of
 from raysync.spec.groups import HEAD_PATH, groups_of
@@ -32,7 +32,8 @@ _OPERATOR_ONLY = {
 }
 
 
-def refusals(cluster: Cluster, driver: str) -> list[Problem]:
+def refusals(cluster: Cluster, driver: str, is_at_least: IsAtLeast = lambda _release: True) -> list[Problem]:
+    """Without word of the operator's release, the newest one's rules apply."""
     findings = Findings(cluster.document)
     if driver == "direct":
         for path, action in _beyond_direct(cluster.manifest):
@@ -50,7 +51,7 @@ def refusals(cluster: Cluster, driver: str) -> list[Problem]:
             cause = f"{cluster.key}: only a Volcano PodGroup takes this priority class"
             findings.error(("metadata", "labels", PRIORITY_CLASS), cause, "Set priorityClassName in the pod templates.")
     else:
-        for path, cause, remedy in operator_objections(cluster):
+        for path, cause, remedy in operator_objections(cluster, is_at_least):
             findings.error(path, f"{cluster.key}: the KubeRay operator rejects {cause}", remedy)
         for key in (WAIT_FOR_GCS, CLUSTER_DOMAIN):
             if cluster.manifest["metadata"].get("annotations", {}).get(key, "true") not in ("true", "cluster.local"):

@@ -1,9 +1,10 @@
-"""What KubeRay v1.7 holds invalid. The API server accepts such a RayCluster, and the operator then stops tending it.
+"""What KubeRay holds invalid. The API server accepts such a RayCluster, and the operator then stops tending it.
 
+A rule about a field that an older CRD lacks names no release, since the API server then refuses the field.
 Feature gates and each history-server backend's settings are not checked: they depend on how the operator was installed.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from raysync.document import FieldPath, Json
 from raysync.spec.annotations import FAULT_TOLERANCE, STORAGE_NAMESPACE
@@ -11,10 +12,12 @@ from raysync.spec.canonical_form import pod_of, ray_container
 from raysync.spec.checks.names import DNS_LABEL
 from raysync.spec.groups import HEAD_PATH, groups_of
 from raysync.spec.model import Cluster
-from raysync.spec.versions import at_least
+from raysync.spec.versions import Release, at_least
 
 # The field, what is rejected, and the remedy.
 Objections = Iterator[tuple[FieldPath, str, str]]
+# Whether the operator is of that release or a later one.
+IsAtLeast = Callable[[Release], bool]
 
 _RAY_CONTAINER = ("template", "spec", "containers", 0)
 _HEAD_CONTAINER = (*HEAD_PATH, *_RAY_CONTAINER)
@@ -33,10 +36,20 @@ _COLLECTOR_VARIABLES = (
 _SET_BY_OPERATOR = "Remove it: the operator sets it."
 
 
-def operator_objections(cluster: Cluster) -> Objections:
+def operator_objections(cluster: Cluster, is_at_least: IsAtLeast) -> Objections:
+    """`is_at_least` is called only for a rule that the cluster breaks."""
     spec = cluster.manifest["spec"]
-    yield from _fault_tolerance(spec, cluster.manifest["metadata"].get("annotations", {}), cluster.fault_tolerant)
-    for rule in (_start_parameters, _autoscaler, _auth, _tls, _history_server, _network_policy):
+    annotations = cluster.manifest["metadata"].get("annotations", {})
+    by_first_release = [
+        ((1, 3), _fault_tolerance(spec, annotations, cluster.fault_tolerant)),
+        ((1, 5), _start_parameters(spec)),
+        ((1, 5), _v2_without_autoscaling(spec)),
+        ((1, 6), _v2_settings(spec)),
+        ((1, 7), _autoscaler_command(spec)),
+    ]
+    for release, objections in by_first_release:
+        yield from (each for each in objections if is_at_least(release))
+    for rule in (_autoscaler, _auth, _tls, _history_server, _network_policy):
         yield from rule(spec)
 
 
@@ -103,25 +116,41 @@ def _rocksdb(options: Json, path: FieldPath, group: Json) -> Objections:
             yield (*HEAD_PATH, "template", "spec", "volumes", index), "a volume named gcs-storage", "Rename it."
 
 
+def _v2_by_variable(spec: Json) -> bool:
+    variables = ray_container(spec["headGroupSpec"]).get("env", ())
+    return any(each.get("name") == _V2_SWITCH and each.get("value") in ("1", "true") for each in variables)
+
+
+def _v2_without_autoscaling(spec: Json) -> Objections:
+    if _v2_by_variable(spec) and not spec.get("enableInTreeAutoscaling"):
+        head, remedy = ray_container(spec["headGroupSpec"]), "Remove it, or set enableInTreeAutoscaling: true."
+        yield from _variables(head, _HEAD_CONTAINER, [_V2_SWITCH], "with autoscaling off", remedy)
+
+
+def _v2_settings(spec: Json) -> Objections:
+    if spec.get("autoscalerOptions", {}).get("version") == "v2" or _v2_by_variable(spec):
+        return
+    for path, group in groups_of(spec):
+        for key in ("idleTimeoutSeconds", "priority"):
+            if key in group:
+                yield (*path, key), "this without autoscaler v2", "Set spec.autoscalerOptions.version: v2."
+
+
+def _autoscaler_command(spec: Json) -> Objections:
+    options, managed = spec.get("autoscalerOptions", {}), ["KUBERAY_GEN_AUTOSCALER_START_CMD"]
+    yield from _variables(options, ("spec", "autoscalerOptions"), managed, "here", _SET_BY_OPERATOR)
+
+
 def _autoscaler(spec: Json) -> Objections:
     head, options = ray_container(spec["headGroupSpec"]), spec.get("autoscalerOptions", {})
     enabled, v2 = spec.get("enableInTreeAutoscaling"), options.get("version") == "v2"
-    v2_by_variable = any(v.get("name") == _V2_SWITCH and v.get("value") in ("1", "true") for v in head.get("env", ()))
-    if v2_by_variable and not enabled:
-        remedy = "Remove it, or set enableInTreeAutoscaling: true."
-        yield from _variables(head, _HEAD_CONTAINER, [_V2_SWITCH], "with autoscaling off", remedy)
     if enabled and "version" in options:
         yield from _variables(head, _HEAD_CONTAINER, [_V2_SWITCH], "beside autoscalerOptions.version", "Remove it.")
-    managed = ["KUBERAY_GEN_AUTOSCALER_START_CMD"]
-    yield from _variables(options, ("spec", "autoscalerOptions"), managed, "here", _SET_BY_OPERATOR)
     for path, group in groups_of(spec):
         if enabled and group.get("suspend"):
             yield (*path, "suspend"), "a suspended group with autoscaling on", "Set maxReplicas: 0 instead."
         if enabled and v2 and pod_of(group).get("restartPolicy", "Never") != "Never":
             yield (*path, "template", "spec", "restartPolicy"), "this policy with autoscaler v2", "Remove it."
-        for key in ("idleTimeoutSeconds", "priority"):
-            if key in group and not (v2 or v2_by_variable):
-                yield (*path, key), "this without autoscaler v2", "Set spec.autoscalerOptions.version: v2."
         if "priority" in group:
             yield from _needs_version(spec, (*path, "priority"), "2.56.0")
 

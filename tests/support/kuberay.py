@@ -2,6 +2,12 @@ from tests.support.proxy import Drop
 from tests.support.waiting import eventually
 
 
+def create_by_hand(kube, manifest, namespace):
+    """As somebody without raysync must write it for a CRD before 1.4, which requires rayStartParams."""
+    groups = [{"rayStartParams": {}, **each} for each in manifest["spec"]["workerGroupSpecs"]]
+    kube.create(manifest | {"spec": manifest["spec"] | {"workerGroupSpecs": groups}}, namespace)
+
+
 def live(app, name="ray"):
     return app.kube.get("rayclusters", name, app.namespace)
 

@@ -5,12 +5,14 @@ import signal
 import subprocess
 import threading
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
 import urllib3
 import yaml
 
+from raysync.state.crd import release_of
 from tests.support.kube import KubeError
 from tests.support.stand_in import NEWEST, reconcile
 from tests.support.waiting import eventually
@@ -46,10 +48,24 @@ def install(kube, crd):
     eventually(established)
 
 
+@cache
+def _kuberays_crd():
+    directory = os.environ.get("RAYSYNC_CONFORMANCE_DIR")
+    return directory and yaml.load((Path(directory) / "ray.io_rayclusters.yaml").read_text(), yaml.CSafeLoader)
+
+
+def skip_before(release):
+    """For a test of something that older releases of KubeRay lack, when the tests run against one of those."""
+    if crd := _kuberays_crd():
+        schema = next(each for each in crd["spec"]["versions"] if each["name"] == "v1")["schema"]["openAPIV3Schema"]
+        if release_of({"components": {"schemas": {"io.ray.v1.RayCluster": schema}}}) < release:
+            pytest.skip("it needs KubeRay {}.{}".format(*release))
+
+
 def install_crds(kube):
     """KubeRay's own RayCluster CRD if it is at hand, and else one with only its defaults."""
-    if directory := os.environ.get("RAYSYNC_CONFORMANCE_DIR"):
-        install(kube, yaml.load((Path(directory) / "ray.io_rayclusters.yaml").read_text(), yaml.CSafeLoader))
+    if crd := _kuberays_crd():
+        install(kube, crd)
     else:
         counts = {name: {"type": "integer", "default": value} for name, value in _DEFAULTS.items()}
         groups = {"type": "array", "items": _OPEN | {"properties": counts}}

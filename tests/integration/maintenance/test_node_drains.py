@@ -11,7 +11,7 @@ from tests.support.cli import ROOT
 from tests.support.control_plane import started_control_plane
 from tests.support.kube import KubeError
 from tests.support.manifests import cluster, group, head
-from tests.support.operator import RealOperator, StandInOperator
+from tests.support.operator import RealOperator, StandInOperator, skip_before
 from tests.support.proxy import Reply
 from tests.support.sync import logged, some_time_passes
 from tests.support.waiting import eventually
@@ -142,6 +142,8 @@ def test_the_head_is_evictable_only_while_its_node_is_cordoned_and_no_job_runs(a
 
 def test_switching_on_and_off_restarts_no_pod_and_keeps_a_users_marks(app, proxy):
     theirs = {"karpenter.sh/do-not-disrupt": "false"}
+    if app.driver == "kuberay":
+        skip_before((1, 6))
     recreate = {"upgradeStrategy": {"type": "Recreate"}} if app.driver == "kuberay" else {}
 
     def manifest(annotations=None):

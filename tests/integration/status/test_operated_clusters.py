@@ -3,7 +3,9 @@
 import pytest
 
 from tests.support.health import causes, only
+from tests.support.kuberay import create_by_hand
 from tests.support.manifests import cluster, group, head
+from tests.support.operator import skip_before
 from tests.support.waiting import eventually
 
 
@@ -13,7 +15,7 @@ def control_plane(control_plane_with_crds):
 
 
 def test_a_cluster_that_raysync_does_not_own_is_examined_by_name_only(operator, raysync, kube, namespace):
-    kube.create(cluster(group(), group("broken", fault="image-pull")), namespace)
+    create_by_hand(kube, cluster(group(), group("broken", fault="image-pull")), namespace)
     eventually(lambda: causes(raysync, "ray") == ["image-pull"])
 
     found = only(raysync, "ray", "--timeline")
@@ -54,6 +56,7 @@ def test_with_no_operator_wait_stops_and_status_says_so(app, raysync):
 
 @pytest.mark.parametrize("operator", ["real"], indirect=True)
 def test_a_spec_that_the_operator_refuses_is_the_cause(operator, raysync, kube, namespace):
+    skip_before((1, 6))
     kube.create(cluster(group(fields={"minReplicas": 3, "maxReplicas": 1})), namespace)
     eventually(lambda: causes(raysync, "ray") == ["invalid-spec"])
     assert "minReplicas" in raysync("status", "ray").out

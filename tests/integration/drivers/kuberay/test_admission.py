@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from raysync.sandbox.flags import TLS_KEY
-from tests.support.kuberay import live, lost
+from tests.support.kuberay import create_by_hand, live, lost
 from tests.support.manifests import cluster, group
 from tests.support.waiting import eventually
 
@@ -90,7 +90,7 @@ def test_sync_is_quiet_beside_a_webhook_the_autoscaler_and_the_operators_finaliz
 
 
 def test_what_a_webhook_did_restarts_nothing_on_adoption_and_hides_no_edit(webhook, app, kube, namespace):
-    kube.create(elastic(), namespace)
+    create_by_hand(kube, elastic(), namespace)
     app.wait_ready(2)
     before, workers, spec = app.uids(), sorted(app.uids("workers")), live(app)["spec"]
     assert app.up(elastic(), flags=["--adopt"]) == before

@@ -6,14 +6,13 @@ import pytest
 import yaml
 
 from tests.support.cases import case
-from tests.support.kuberay import live
+from tests.support.kuberay import create_by_hand, live
 from tests.support.manifests import cluster, group
 
 
 def test_export_then_adopt_restarts_nothing_and_marks_only_what_changes(app, raysync, kube, namespace):
-    kube.create(
-        cluster(group("a"), group("b"), labels={"app.kubernetes.io/managed-by": "Helm", "team": "x"}), namespace
-    )
+    labels = {"app.kubernetes.io/managed-by": "Helm", "team": "x"}
+    create_by_hand(kube, cluster(group("a"), group("b"), labels=labels), namespace)
     app.wait_ready(5)
     before, spec = app.uids(), live(app)["spec"]
 

@@ -8,6 +8,7 @@ from tests.support.cases import case
 from tests.support.changing import groups_of, memory_of, words
 from tests.support.kuberay import live, lost, named
 from tests.support.manifests import cluster, group, head
+from tests.support.operator import skip_before
 from tests.support.proxy import Reply
 from tests.support.waiting import eventually
 
@@ -106,6 +107,8 @@ def test_scaling_down_beside_a_terminating_pod_costs_no_healthy_one(app, kube, n
 
 @pytest.mark.parametrize("whole", [True, False])
 def test_a_suspend_waits_for_busy_workers_and_can_be_undone(app, ray, whole):
+    if not whole:
+        skip_before((1, 6))
     app.up(cluster(group()))
     ray.actors = {(busy := min(app.uids("workers"))): "Trainer"}
     app.write(cluster(group(), suspend=True) if whole else cluster(group(fields={"suspend": True})))
@@ -154,6 +157,7 @@ def test_a_blocked_head_still_scales_from_the_recorded_templates(app):
 
 
 def test_ray_is_asked_with_the_token_that_the_operator_made(app, ray, proxy, kube, namespace):
+    skip_before((1, 5))
     app.up(cluster(group(replicas=1), authOptions={"mode": "token"}))
     app.write(cluster(group(replicas=0), authOptions={"mode": "token"})).plan()
     token = base64.b64decode(kube.get("secrets", "ray", namespace)["data"]["auth_token"]).decode()

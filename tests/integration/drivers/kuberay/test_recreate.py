@@ -1,12 +1,20 @@
 """Under upgradeStrategy Recreate, the operator deletes every pod if any write changes more than a count."""
 
+import pytest
+
 from tests.support.changing import memory_of
 from tests.support.kuberay import is_write, killed_after, live, lost
 from tests.support.manifests import cluster, group
+from tests.support.operator import skip_before
 from tests.support.sync import logged
 from tests.support.waiting import eventually
 
 RECREATE = {"upgradeStrategy": {"type": "Recreate"}}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def has_upgrade_strategy():
+    skip_before((1, 6))
 
 
 def test_the_plan_says_that_every_pod_goes_and_the_head_guard_applies(app):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.kuberay import live
+from tests.support.kuberay import create_by_hand, live
 from tests.support.manifests import cluster, group
 from tests.support.operator import RealOperator, StandInOperator
 
@@ -21,9 +21,9 @@ def operator(request, sandbox, kube, namespace, tmp_path):
 
 def test_a_multi_host_cluster_is_adopted_whole_and_scales_down_by_replicas(app, kube, namespace):
     def hosts(replicas):
-        return cluster(group(replicas=replicas, fields={"numOfHosts": 4, "rayStartParams": {}}))
+        return cluster(group(replicas=replicas, fields={"numOfHosts": 4}))
 
-    kube.create(hosts(2), namespace)
+    create_by_hand(kube, hosts(2), namespace)
     app.wait_ready(9)
     before = app.uids()
     assert app.up(hosts(2), flags=["--adopt"]) == before

@@ -9,6 +9,9 @@ from raysync.problems import Problem, Severity
 Json = dict[str, Any]
 FieldPath = tuple[str | int, ...]
 
+# Every Kubernetes cluster has it, and it cannot be deleted.
+SYSTEM_NAMESPACE = "kube-system"
+
 
 def format_path(path: FieldPath) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
@@ -33,9 +36,20 @@ class Revision:
 
 
 @dataclass(frozen=True, slots=True)
+class Pin:
+    """Confines a source to the Kubernetes cluster in which this namespace has this UID."""
+
+    namespace: str
+    uid: str
+    file: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
 class Source:
     """A file that could not be read or parsed is an error in `problems`; the other files' documents are still here."""
 
     documents: tuple[Document, ...]
     problems: tuple[Problem, ...] = ()
     revision: Revision = Revision()
+    pins: tuple[Pin, ...] = ()

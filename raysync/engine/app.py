@@ -1,8 +1,10 @@
 """One app's view of Kubernetes: what every plan of it shares, however many controllers come and go."""
 
 import threading
+from collections.abc import Iterable
 from typing import Any
 
+from raysync.document import Pin
 from raysync.engine.answer_cache import AnswerCache
 from raysync.engine.desired import DesiredState, Reading, WorkKey
 from raysync.engine.handlers import HANDLERS
@@ -11,6 +13,7 @@ from raysync.engine.lookups import ApiLookups, AskRay, at_once
 from raysync.engine.ray_memory import RayMemory
 from raysync.engine.writer import Writer
 from raysync.kube.client import Guard
+from raysync.kube.identity import check_pin
 from raysync.masking import remember_secrets_in
 from raysync.plan.lookups import Lookups
 from raysync.spec.model import Desired
@@ -22,12 +25,22 @@ class App:
         self.client, self.options, self.informers = lister.client, lister.options, lister.informers
         self.answers, self.ray_memory = AnswerCache(), RayMemory()
         self._loading = threading.Lock()
+        self._pins_that_hold: set[Pin] = set()
+
+    def check_pins(self, pins: Iterable[Pin]) -> None:
+        """Raises unless this is the Kubernetes cluster that the source is meant for."""
+        for pin in pins:
+            if pin not in self._pins_that_hold:
+                check_pin(self.client, pin)
+                self._pins_that_hold.add(pin)
 
     def load(self, reading: Reading, *, discover: bool = False) -> DesiredState:
         """Raises if any list fails, so that nothing is planned, least of all pruned, on a partial view."""
         if reading.desired:
             _remember_secrets(reading.desired)
         with self._loading:
+            if reading.desired:
+                self.check_pins(reading.desired.pins)
             self._lister.list_for(reading.desired, discover=discover)
             items: dict[WorkKey, Any] = {}
             for handler in HANDLERS:

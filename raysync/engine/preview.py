@@ -32,7 +32,8 @@ def preview(app: App, desired: DesiredState) -> Plan:
         companions = tuple(pool.map(lambda key: plan(key, {}), companion_keys))
         applied = {(key.kind, key.place): not each.blocks for key, each in zip(companion_keys, companions, strict=True)}
         clusters = tuple(pool.map(lambda key: plan(key, applied), workload_keys))
-    return Plan(app.options, desired.revision, clusters, companions, tuple(_shared_quotas(clusters, lookups)))
+    warnings = tuple(_shared_quotas(clusters, lookups))
+    return Plan(app.options, desired.revision, clusters, companions, warnings, app.client.target)
 
 
 def plans_by_key(desired: DesiredState, plan: Plan) -> dict[WorkKey, ClusterPlan | CompanionPlan]:

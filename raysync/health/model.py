@@ -11,6 +11,7 @@ from raysync.problems import Problem
 from raysync.spec.model import Key
 from raysync.state.labels import Owner
 from raysync.state.record import Driver, Request
+from raysync.state.target import Target
 from raysync.text import group_title, one_line, printable, some
 
 
@@ -221,3 +222,4 @@ class Status:
     clusters: tuple[Health, ...]
     leases: tuple[Holder, ...] = ()
     notes: tuple[str, ...] = ()
+    target: Target | None = None

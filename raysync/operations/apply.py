@@ -14,6 +14,7 @@ from raysync.engine.desired import Reading
 from raysync.engine.events import Event
 from raysync.engine.listing import Lister
 from raysync.health.model import Cause
+from raysync.kube.identity import check_same_cluster
 from raysync.operations.inputs import ConnectionOptions
 from raysync.operations.plan import PlanRequest, checked_plan, connect_lister, read_valid
 from raysync.plan.model import Plan, Result
@@ -69,6 +70,10 @@ def apply(request: ApplyRequest, callbacks: ApplyCallbacks) -> ApplyResult:
     confirm = None if request.confirmed or saved else callbacks.confirm or _nobody_to_ask()
 
     with closing(app):
+        # Before the Lease, which is a write too.
+        app.check_pins(source.pins)
+        if saved and saved.made_for:
+            check_same_cluster(app.client, saved.made_for)
         with holding_lease(app, "apply", request.lock_timeout, callbacks.say) as (lease, writer):
             desired = app.load(Reading(source, revision))
             shown = plan = checked_plan(app, desired, source.problems)

@@ -19,6 +19,7 @@ from raysync.problems import Failure
 from raysync.spec.model import Key
 from raysync.state import labels
 from raysync.state.record import Record, Request
+from raysync.state.target import Target
 from raysync.status.query import StatusQuery
 from raysync.text import some
 
@@ -40,6 +41,7 @@ class BlockedChange:
     replaces_head: bool
     # What the approval would end, in lines for people.
     running_work: tuple[str, ...]
+    target: Target
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,7 @@ def approve(request: ApproveRequest, confirm: Callable[[BlockedChange], bool]) -
         tuple(blocked.changes),
         replaces_head=blocked.code == Reason.HEAD,
         running_work=_running_work(client, record, blocked),
+        target=client.target,
     )
     if not confirm(change):
         raise Failure("not confirmed, so nothing was approved")

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from raysync.document import Revision
+from raysync.document import SYSTEM_NAMESPACE, Revision
 from raysync.engine.listing import Lister
+from raysync.kube.identity import identify
 from raysync.operations.inputs import (
     AppOptions,
     ConnectionOptions,
@@ -20,6 +21,7 @@ from raysync.operations.inputs import (
 from raysync.plan.options import Options
 from raysync.problems import Failure, Problem, errors_in
 from raysync.spec.model import Desired
+from raysync.state.target import ClusterIdentity
 
 if TYPE_CHECKING:
     from raysync.engine.app import App
@@ -63,9 +65,11 @@ class PlanResult:
     plan: "Plan"
     # A saved plan holds the manifests too.
     desired: Desired
+    # Only of a plan that is to be saved, as it takes requests.
+    made_for: ClusterIdentity | None = None
 
 
-def plan(request: PlanRequest) -> PlanResult:
+def plan(request: PlanRequest, to_save: bool = False) -> PlanResult:
     lister = connect_lister(request)
     lister.prefetch()
     from raysync.engine.app import App
@@ -73,7 +77,11 @@ def plan(request: PlanRequest) -> PlanResult:
 
     desired, revision = read_valid(request.source, lister.options.namespace)
     app = App(lister)
-    return PlanResult(checked_plan(app, app.load(Reading(desired, revision)), desired.problems), desired)
+    planned = checked_plan(app, app.load(Reading(desired, revision)), desired.problems)
+    if not to_save:
+        return PlanResult(planned, desired)
+    namespaces = [SYSTEM_NAMESPACE, app.options.owner.state_namespace, *(pin.namespace for pin in desired.pins)]
+    return PlanResult(planned, desired, identify(app.client, namespaces))
 
 
 def connect_lister(request: PlanRequest) -> Lister:

@@ -98,6 +98,7 @@ def sync_once(request: SyncRequest, before_acting: Callable[[Plan], None]) -> Sy
 
 def _connect(request: SyncRequest) -> App:
     client = request.subject.connection.connect()
+    log.info("using %s", client.target)
     options = request.subject.options(client.namespace)
     namespaces = frozenset({options.namespace, *request.allowed_namespaces})
     return App(Lister(client, replace(options, continuous=True, namespaces=namespaces)))

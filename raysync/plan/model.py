@@ -15,6 +15,7 @@ from raysync.plan.steps import Step
 from raysync.problems import Problem
 from raysync.spec.model import Key
 from raysync.state.record import Driver
+from raysync.state.target import Target
 from raysync.text import count, group_title
 
 # How many pods may be deleted, by group and old hash.
@@ -214,6 +215,7 @@ class Plan:
     clusters: tuple[ClusterPlan, ...]
     companions: tuple[CompanionPlan, ...] = ()
     warnings: tuple[Problem, ...] = ()
+    target: Target | None = None
 
     @property
     def changed(self) -> bool:

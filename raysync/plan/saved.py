@@ -12,6 +12,7 @@ from raysync.problems import Failure, errors_in
 from raysync.spec import load, manifest_digest
 from raysync.spec.model import Desired, Key
 from raysync.state.labels import Owner
+from raysync.state.target import ClusterIdentity, Target
 
 FORMAT = 1
 _KIND = "raysync.dev/plan"
@@ -31,9 +32,11 @@ class SavedPlan:
     revision: Revision
     desired: Desired
     shown: ShownPlan
+    # None in a plan that an earlier release saved.
+    made_for: ClusterIdentity | None
 
 
-def dump_plan(plan: Plan, desired: Desired) -> bytes:
+def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = None) -> bytes:
     options, revision = plan.options, plan.revision
     specs = {cluster.key: cluster for cluster in desired.clusters}
     bodies = {(each.kind, each.key): each for each in desired.companions}
@@ -74,6 +77,13 @@ def dump_plan(plan: Plan, desired: Desired) -> bytes:
         "clusters": clusters,
         "companions": companions,
     }
+    if made_for:
+        content["kubernetes"] = {
+            "context": made_for.target.context,
+            "server": made_for.target.server,
+            "authorityDigest": made_for.authority_digest,
+            "namespaceUids": dict(made_for.namespace_uids),
+        }
     return json_codec.encode_indented(content)
 
 
@@ -119,4 +129,10 @@ def _decode(content: Json) -> SavedPlan:
         Revision(revision["commit"], revision["subject"], revision["uncommitted"]),
         replace(desired, problems=()),
         ShownPlan(clusters, dict(zip(((each.kind, each.key) for each in desired.companions), before, strict=True))),
+        _identity_from(content["kubernetes"]) if "kubernetes" in content else None,
     )
+
+
+def _identity_from(content: Json) -> ClusterIdentity:
+    target = Target(content["context"], content["server"])
+    return ClusterIdentity(target, dict(content["namespaceUids"]), content["authorityDigest"])

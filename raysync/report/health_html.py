@@ -7,10 +7,10 @@ from raysync.health.model import Cause, Health, Phase, Row, State, Status, Timel
 from raysync.report.health_text import (
     consent,
     group_name,
-    lease_text,
     leaving_texts,
     origin,
     reach,
+    remarks_on,
     row_name,
     row_time,
     state_text,
@@ -52,11 +52,7 @@ def _tag(name: str, *content: str | Iterable[str], kind: str = "", **attributes:
 
 
 def status_html(status: Status) -> str:
-    remarks = (
-        f"{totals(status)} At {status.at:%Y-%m-%d %H:%M:%S} UTC.",
-        *map(lease_text, status.leases),
-        *status.notes,
-    )
+    remarks = (f"{totals(status)} At {status.at:%Y-%m-%d %H:%M:%S} UTC.", *remarks_on(status))
     clusters = sorted(status.clusters, key=lambda each: _WORST_FIRST.index(each.state))
     body = _tag(
         "body",

@@ -2,7 +2,7 @@
 
 from raysync.document import Json
 from raysync.health.model import Cause, Health, LeavingWorker, Status, Timeline
-from raysync.report.plan_json import revision_json
+from raysync.report.plan_json import revision_json, target_json
 
 FORMAT = 1
 
@@ -15,6 +15,7 @@ def status_json(status: Status) -> Json:
     return {
         "formatVersion": FORMAT,
         "time": status.at.isoformat(timespec="seconds"),
+        "kubernetes": status.target and target_json(status.target),
         "clusters": list(map(_cluster, status.clusters)),
         "leases": leases,
         "notes": list(status.notes),

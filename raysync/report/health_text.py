@@ -25,8 +25,16 @@ _SILENT_SECONDS = 30
 
 def status_lines(status: Status) -> list[Line]:
     lines = [line for health in status.clusters for line in (*_cluster(health), Line())]
-    lines += [Line(text, Tone.QUIET) for text in (*map(lease_text, status.leases), *status.notes)]
+    lines += [Line(text, Tone.QUIET) for text in remarks_on(status)]
     return [*lines, Line(totals(status), Tone.HEADING)]
+
+
+def remarks_on(status: Status) -> Iterator[str]:
+    """What is about no one cluster."""
+    if status.target:
+        yield f"On {status.target}"
+    yield from map(lease_text, status.leases)
+    yield from status.notes
 
 
 def totals(status: Status) -> str:

@@ -6,6 +6,7 @@ from raysync.document import Json, Revision
 from raysync.plan.model import Block, ClusterPlan, FieldChange, GroupEffect, ObjectEffect, Plan, Result
 from raysync.problems import Problem
 from raysync.report.plan_text import pod_totals
+from raysync.state.target import Target
 
 FORMAT = 1
 
@@ -15,6 +16,7 @@ def plan_json(plan: Plan) -> Json:
         "formatVersion": FORMAT,
         "app": plan.options.owner.app,
         "stateNamespace": plan.options.owner.state_namespace,
+        "kubernetes": plan.target and target_json(plan.target),
         "revision": revision_json(plan.revision),
         "changed": plan.changed,
         "pods": pod_totals(plan),
@@ -37,6 +39,10 @@ def result_json(result: Result) -> Json:
         for each in result.clusters
     ]
     return {"succeeded": result.succeeded, "clusters": clusters, "errors": problems_json(result.problems)}
+
+
+def target_json(target: Target) -> Json:
+    return {"context": target.context, "server": target.server}
 
 
 def revision_json(revision: Revision) -> Json:

@@ -26,12 +26,12 @@ _MARKDOWN_LENGTH = 60_000
 
 
 def plan_lines(plan: Plan) -> list[Line]:
-    return [Line(title(plan), Tone.HEADING), Line(), *_body(plan), Line(summary(plan), Tone.HEADING)]
+    return [*_heading(plan), *_body(plan), Line(summary(plan), Tone.HEADING)]
 
 
 def plan_markdown(plan: Plan) -> str:
     lines, length = [], 0
-    for line in (Line(title(plan)), Line(), *_body(plan)):
+    for line in (*_heading(plan), *_body(plan)):
         length += len(line.text) + 1
         if length > _MARKDOWN_LENGTH:
             lines.append(Line("... cut here. Run raysync plan for the rest."))
@@ -39,6 +39,13 @@ def plan_markdown(plan: Plan) -> str:
         lines.append(line)
     # Only the summary stands outside the fence, and it holds nothing but counts.
     return f"### raysync plan\n\n**{summary(plan)}**\n\n{fenced(lines if lines[-1].text else lines[:-1])}"
+
+
+def _heading(plan: Plan) -> Iterator[Line]:
+    yield Line(title(plan), Tone.HEADING)
+    if plan.target:
+        yield Line(f"on {plan.target}")
+    yield Line()
 
 
 def title(plan: Plan) -> str:

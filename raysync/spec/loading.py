@@ -37,6 +37,7 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = ()) ->
         clusters=tuple(cluster_from(each.content, each.document) for each in valid if isinstance(each.content, dict)),
         companions=tuple(entry.content for entry in valid if isinstance(entry.content, Companion)),
         problems=tuple(dict.fromkeys((*source.problems, *found))),
+        pins=source.pins,
     )
 
 

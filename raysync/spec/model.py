@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from raysync.document import Document, Json
+from raysync.document import Document, Json, Pin
 from raysync.problems import Problem
 
 HEAD = "headgroup"
@@ -130,3 +130,4 @@ class Desired:
     clusters: tuple[Cluster, ...] = ()
     companions: tuple[Companion, ...] = ()
     problems: tuple[Problem, ...] = ()
+    pins: tuple[Pin, ...] = ()

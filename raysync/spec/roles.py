@@ -69,6 +69,9 @@ def role_of(body: Any, include_kinds: Collection[str], findings: Findings) -> Ro
     elif not kind and _resembles_releases(fields):
         remedy = "Name the file raysync.yaml and give its folder, or leave it out with .raysyncignore."
         findings.error((), "this looks like a list of Helm releases, but is not read as one", remedy)
+    elif not kind and isinstance(fields.get("kubernetes"), dict) and "uid" in fields["kubernetes"]:
+        remedy = "Name the file raysync.yaml and give its folder, or leave it out with .raysyncignore."
+        findings.error((), "this looks like a pin to a Kubernetes cluster, but is not read as one", remedy)
     elif _holds_cluster(body):
         findings.error((), f"a {KIND} is inside a list", 'Make each object a document of its own, with "---" between.')
     elif (kind in companions.KINDS or included) and "." not in version:

@@ -46,7 +46,7 @@ class StatusQuery:
         owners = sorted({each.owner for each in clusters if each.owner})
         leases = tuple(filter(None, map(self._holder, owners)))
         notes = tuple(f"no permission to read {what}" for what in self._unseen)
-        return Status(datetime.now(UTC), clusters, leases, notes)
+        return Status(datetime.now(UTC), clusters, leases, notes, self._client.target)
 
     def find(self) -> list[Key]:
         here = (self._name or "").rpartition("/")[0] or self._namespace

@@ -34,6 +34,7 @@ def confined(source: Source, options: Options, include_kinds: Collection[str]) -
         tuple(each for each in desired.clusters if each.key.namespace in allowed),
         tuple(each for each in desired.companions if each.key.namespace in allowed),
         (*desired.problems, *problems),
+        desired.pins,
     )
     return Reading(inside, source.revision)
 

@@ -78,6 +78,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
+  # A UID tells this Kubernetes cluster from others, for pins and saved plans.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

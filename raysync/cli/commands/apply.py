@@ -85,7 +85,10 @@ def _confirm(plan: "Plan", output: str) -> bool:
     if output == "json":
         # Nothing has been shown yet, and stdout is kept for the one JSON document.
         console.show(plan_lines(plan), sys.stderr)
-    return click.confirm("\nApply?", err=True)
+    # A long plan has scrolled its heading away.
+    console.say("")
+    console.say(f"On {plan.target}")
+    return click.confirm("Apply?", err=True)
 
 
 def _refuse_changes_to(saved: "SavedPlan") -> None:

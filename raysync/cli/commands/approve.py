@@ -48,6 +48,7 @@ def _show_and_confirm(change: "BlockedChange", yes: bool) -> bool:
     if change.replaces_head:
         lines.append(Line("    a new head ends running jobs", Tone.CHANGE))
     console.show([*lines, *(Line(f"    {each}", Tone.CHANGE) for each in change.running_work)])
+    console.show([Line(f"On {change.target}")])
     if yes:
         return True
     if not sys.stdin.isatty():

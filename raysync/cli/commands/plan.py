@@ -32,12 +32,12 @@ def plan(
     """
     from raysync.operations import plan as operation
 
-    planned = operation.plan(operation.PlanRequest(connection, source, app, scope, consent))
+    planned = operation.plan(operation.PlanRequest(connection, source, app, scope, consent), to_save=bool(out))
     # Only now: these import planning, which must not delay the first requests.
     from raysync.cli.plan_file import write_plan
     from raysync.cli.plan_output import show_plan
 
     if out:
-        write_plan(planned.plan, planned.desired, out)
+        write_plan(planned.plan, planned.desired, planned.made_for, out)
     show_plan(planned.plan, output)
     return 2 if detailed_exitcode and planned.plan.changed else 0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from raysync.document import Document, Revision, Source
+from raysync.document import Document, Pin, Revision, Source
 from raysync.problems import Problem, Severity
 from raysync.source.budget import Budget
 from raysync.source.files.data_files import without_content
@@ -25,6 +25,7 @@ class Files:
     recipes: list[Recipe] = field(default_factory=list)
     # The real paths of the files in recipes, which may lie outside the source's folder.
     ingredients: list[str] = field(default_factory=list)
+    pins: list[Pin] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list, compare=False)
 
     def parsed(self, revision: Revision) -> Source:
@@ -37,7 +38,12 @@ class Files:
         documents = (document for found, _ in results for document in found)
         problems = (problem for _, wrong in results for problem in wrong)
         # A file that several recipes share has its problems named once.
-        return Source(tuple(documents), tuple(dict.fromkeys((*self.problems, *problems))), revision)
+        return Source(
+            tuple(documents),
+            tuple(dict.fromkeys((*self.problems, *problems))),
+            revision,
+            tuple(dict.fromkeys(self.pins)),
+        )
 
 
 def _parse_file(data: bytes, name: str, budget: Budget) -> tuple[list[Document], list[Problem]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from raysync.problems import Failure, Problem, errors_in
 from raysync.source import limits
 from raysync.source.files.data_files import without_bulk
+from raysync.source.files.pins import pins_around, pins_in
 from raysync.source.files.reader import Reader
 from raysync.source.files.tree import KUSTOMIZATIONS, RELEASE_LISTS, Entry, Kind, Tree, Unreadable
 from raysync.source.files.unparsed import Files
@@ -58,6 +59,7 @@ class _Walk:
         self._entries = 0
 
     def run(self, path: str, top: Entry, root: str) -> Files:
+        self._files.pins += pins_around(self._tree, path if top.kind is Kind.FOLDER else posixpath.dirname(path))
         self._visit([self._start(path, top, root)])
         if self._kustomized:
             self._kustomize(path)
@@ -129,6 +131,9 @@ class _Walk:
             raise Failure(f"the source has more than {limits.SOURCE_ENTRIES:,} files", "Narrow it with --path.")
         if _IGNORE in names:
             folder = folder._replace(rules=folder.rules + self._rules(folder.path, folder.entry, len(folder.names)))
+        for name in names:
+            if self._builds and name.lower() in RELEASE_LISTS and not self._ignores(folder, name, False):
+                self._files.pins += pins_in(self._tree, folder.path, folder.entry, name)
         if self._builds and any(name in names and not self._ignores(folder, name, False) for name in KUSTOMIZATIONS):
             self._kustomized.append(folder)
             names = [name for name in names if name.lower() in RELEASE_LISTS]

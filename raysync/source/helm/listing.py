@@ -8,6 +8,7 @@ from raysync.document import Document, FieldPath
 from raysync.problems import Failure, Problem, errors_in
 from raysync.source import limits
 from raysync.source.derived import Origin
+from raysync.source.files.pins import PIN_KEY, pins_around
 from raysync.source.files.reader import Reader
 from raysync.source.files.tree import Entry, Kind, Tree, Unreadable
 from raysync.source.files.unparsed import Files
@@ -29,7 +30,9 @@ def read_given(tree: Tree, folder: str, location: Location) -> Files:
     reader = Reader(tree)
     contents = tuple(_given_file(reader, folder, name) for name in location.values)
     used = [entry.path for entry in reader.ingredients]
-    return Files(recipes=[Release(location.release, "", contents)], ingredients=used)
+    folders = {posixpath.dirname(posixpath.join(folder, name)) for name in location.values if name != "-"}
+    pins = [pin for each in sorted(folders) for pin in pins_around(tree, each)]
+    return Files(recipes=[Release(location.release, "", contents)], ingredients=used, pins=pins)
 
 
 def _given_file(reader: Reader, folder: str, name: str) -> tuple[str, bytes]:
@@ -59,17 +62,21 @@ def read_list(reader: Reader, path: str, data: bytes, files: Files) -> bool:
     for document in documents:
         findings = Findings(document)
         listed = document.body.get("releases") if isinstance(document.body, dict) else None
-        _check_keys(document.body, ("releases",), (), findings)
+        _check_keys(document.body, ("releases", PIN_KEY), (), findings)
         if isinstance(listed, list):
             if len(files.recipes) + len(listed) > limits.RELEASES:
                 cause = f"{document.file}: the source has more than {limits.RELEASES:,} releases"
                 raise Failure(cause, "Split them into several sources.")
             for index in range(len(listed)):
                 _ListedRelease(reader, folder, document, index).add_to(files)
-        elif not findings.failed:
+        elif not findings.failed and not _is_only_a_pin(document.body):
             findings.error(("releases",), "must be a list", _EXAMPLE)
         files.problems += findings.problems
     return True
+
+
+def _is_only_a_pin(body: Any) -> bool:
+    return isinstance(body, dict) and body.keys() == {PIN_KEY}
 
 
 class _ListedRelease:

@@ -29,7 +29,8 @@ def test_an_approval_that_waits_behind_a_pause_is_shown(app, sync, raysync, name
     assert only(raysync)["blocked"]["approved"] is False
 
     raysync("pause", "ray")
-    assert "ends running jobs" in raysync("approve", "ray", "--yes").out
+    asked = raysync("approve", "ray", "--yes").out
+    assert "ends running jobs" in asked and "On context proxy, server http://127.0.0.1:" in asked
     assert only(raysync)["blocked"]["approved"] is True
     for output in ("text", "html"):
         assert "approved, and waits for `raysync resume`" in raysync("status", "-o", output).out

@@ -35,6 +35,7 @@ def test_apply_asks_and_no_changes_nothing(app, proxy):
 
     code, shown = on_terminal(app, app.words("apply", "--wait"), "y\n")
     assert (code, "Applied: 3 pods created" in shown) == (0, True)
+    assert f"context proxy, server {proxy.url}" in shown.partition("Apply?")[0].splitlines()[-1]
 
 
 def test_a_worker_that_became_busy_while_the_question_stood_is_held(app, ray):

@@ -66,7 +66,9 @@ def freeze(folder, kube, raysync, driver):
         with tempfile.TemporaryDirectory() as scratch:
             (Path(scratch) / source).write_text((folder / source).read_text().replace("32Gi", "48Gi"))
             raysync("plan", words, "--out", "plan.json", cwd=scratch)
-            shutil.copyfile(Path(scratch) / "plan.json", folder / "plan.json")
+            plan = json.loads((Path(scratch) / "plan.json").read_text())
+            del plan["kubernetes"]  # The tests apply it to another sandbox.
+            (folder / "plan.json").write_text(json.dumps(plan, indent=2) + "\n")
     return objects
 
 

@@ -203,6 +203,20 @@ def test_a_protected_cluster_is_kept_and_planned_under_the_roles(form, app, rays
     assert refused(proxy) == (set() if sees_nodes else {("GET", "nodes")})
 
 
+def test_both_roles_can_check_a_pin_and_share_a_saved_plan(form, app, raysync, kube, proxy, tmp_path):
+    env, saved = settings(kube, form), tmp_path / "saved"
+    pinned = "kube-system" if form.name == "cluster-wide" else "ray"
+    pin = {"namespace": pinned, "uid": kube.get("namespaces", pinned)["metadata"]["uid"]}
+    (tmp_path / "raysync.yaml").write_text(json.dumps({"kubernetes": pin}))
+
+    proxy.token = kube.token("raysync-plan", form.home)
+    raysync(app.write(cluster()).words("plan", "--out", saved), env=env)
+    assert json.loads(saved.read_text())["kubernetes"]["namespaceUids"][pinned] == pin["uid"]
+    proxy.token = kube.token("raysync", form.home)
+    assert "1 pod created" in raysync("apply", "--plan", saved).out
+    assert "No changes" in raysync(app.words("apply", "--yes"), env=env).out
+
+
 def test_each_role_is_refused_what_it_has_no_need_of(form, kube):
     def allowed(account, *questions):
         return [each for each in questions if may(kube, form, account, *each)]

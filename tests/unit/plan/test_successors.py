@@ -91,3 +91,25 @@ def test_apply_does_not_end_while_the_operator_has_yet_to_make_a_lost_service():
     assert sim.plan().pending
     sim.admit_service = lambda service: replace(REFUSED, message="no Services")
     assert "no Services" in sim.plan().blocks[0].problem.cause
+
+
+def test_the_last_fallback_asks_for_no_address_that_may_have_been_taken(sim):
+    def exposed(address):
+        spec = {"type": "NodePort", "clusterIP": address, "ports": [{"name": "web", "port": 80, "nodePort": 30080}]}
+        return cluster(head=head() | {"headService": {"spec": spec}})
+
+    sim.up(exposed("10.96.0.5"))
+    (creation,) = [step for step in sim.commit(exposed("10.96.0.6")).plan().steps if step.fallbacks]
+    same, anywhere = (step.body["spec"] for step in creation.fallbacks)
+    assert (same["clusterIP"], "30080" in str(same)) == ("10.96.0.5", True)
+    assert ("clusterIP" in anywhere, "30080" in str(anywhere)) == (False, False)
+
+
+def test_a_service_that_was_put_back_goes_if_the_operator_made_its_successor_meanwhile():
+    sim = Simulator("kuberay")
+    sim.up(cluster())
+    renamed = cluster(head=head() | {"headService": {"metadata": {"name": "other"}}})
+    creation = next(step for step in sim.commit(renamed).rounds() if step.fallbacks)
+    sim.take(creation.fallbacks[0])
+    assert not sim.apply().changed
+    assert [key.name for key in sim.kubernetes.all(SERVICE)] == ["other"]

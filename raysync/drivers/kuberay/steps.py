@@ -8,6 +8,7 @@ from raysync.drivers.kuberay.counts import counts_of, group_counts, suspends
 from raysync.drivers.kuberay.gang import additions, shortfalls
 from raysync.drivers.kuberay.lag import await_removed_groups, hold_count
 from raysync.drivers.kuberay.made_once import Upkeep
+from raysync.drivers.kuberay.miscounting import is_safer_unnamed, miscount_warnings
 from raysync.drivers.kuberay.observing import EDITED
 from raysync.drivers.kuberay.others import keeping_others, scaled_by_others, suspension
 from raysync.drivers.kuberay.queueing import upheaval
@@ -65,7 +66,7 @@ def plan_steps(context: ClusterContext, decision: Decision) -> DriverPlan:
     driver_plan.warnings += shortfalls(context, decision.cluster)
     update_service(context, decision.cluster, driver_plan)
     driver_plan.warnings += escaping_warnings(context, decision.cluster)
-    driver_plan.warnings += left_over(context)
+    driver_plan.warnings += [*left_over(context), *miscount_warnings(context, decision)]
     upkeep = Upkeep(context, raycluster, decision.cluster) if raycluster else None
     _write(context, decision, driver_plan, upkeep.annotations if upkeep else {}, requeue=way is Way.REQUEUE)
     if upkeep:
@@ -140,9 +141,14 @@ def _write(
         if held_at := hold_count(context, decision, roll, driver_plan):
             # At that count the operator would replace them.
             victims = []
-        ending += victims
         # The operator empties a suspended group by itself, and never reads its list.
         by_operator = suspend or (groups[name].get("suspend") and not roll.excess)
+        if victims and not by_operator:
+            counts_alone, _ = group_counts(context, decision, groups[name], roll, [], held_at)
+            if is_safer_unnamed(context, decision, groups[name], counts_alone):
+                _delete_unnamed(name, victims, driver_plan)
+                victims = []
+        ending += victims
         counts[name], ours = group_counts(
             context, decision, groups[name], roll, [p.name for p in victims if not by_operator], held_at
         )
@@ -173,6 +179,12 @@ def _write(
 def _rejected(refusal: str) -> Block:
     cause = f"Kubernetes rejects the RayCluster: {refusal}"
     return Block(Reason.PREFLIGHT, Problem(cause, "Correct it, or upgrade KubeRay's CRD."))
+
+
+def _delete_unnamed(group: str, victims: list[Pod], driver_plan: DriverPlan) -> None:
+    """After the write, so that the operator replaces them from the new template."""
+    driver_plan.steps += [delete_pod(pod, Stage.REMOVE, group) for pod in victims]
+    driver_plan.pending.setdefault(group, Problem(f"group {group} waits for {count(len(victims), 'pod')} to go"))
 
 
 def regroups(context: ClusterContext, group: str, target: Template) -> bool:

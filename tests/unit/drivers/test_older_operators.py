@@ -9,7 +9,7 @@ from raysync.state.crd import release_of
 from raysync.state.kinds import POD, RAYCLUSTER, SERVICE
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import KEY
-from tests.unit.drivers.test_kuberay import deleted, memories, reasons, stored_group
+from tests.unit.drivers.test_kuberay import deleted, memories, reasons, stored_group, victims
 from tests.unit.drivers.test_kuberay_lag import lagging_simulator
 
 LONG = KEY._replace(name="recommendation-model-training-production-europe-west1")
@@ -221,3 +221,28 @@ def test_a_waiting_gang_still_starts_over_when_git_resizes_it(sim):
     assert not sim.plan().warnings
     manifest["spec"]["workerGroupSpecs"][0] |= {"replicas": 3, "minReplicas": 3}
     assert sim.commit(manifest).plan().bounds.total() == 3
+
+
+def test_under_1_3_a_roll_names_no_worker_so_that_the_operator_never_counts_one_too_many(sim):
+    sim.operator.release = (1, 3)
+    sim.up(cluster(group(replicas=4)))
+    old = sim.names("workers")
+    assert sim.commit(cluster(group(replicas=4, memory="2Gi"))).plan().warnings == ()
+    for step in sim.rounds():
+        assert victims(stored_group(sim.raycluster)) == []
+        assert len(sim.pods("workers")) >= 3, step
+    assert (deleted(sim), memories(sim, "workers")) == (old, ["2Gi"] * 4)
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [cluster(group(replicas=1)), cluster(group(memory="2Gi"), annotations={"raysync.dev/max-surge": "1"})],
+    ids=["scale-down", "surge"],
+)
+def test_under_1_3_the_plan_warns_that_a_lower_count_can_cost_another_worker(sim, edited):
+    sim.up(cluster(group()))
+    assert sim.commit(edited).plan().warnings == ()
+    sim.operator.release = (1, 3)
+    assert "can also delete another worker" in str(sim.plan().warnings)
+    assert not sim.apply().changed
+    assert {pod.name for pod in sim.deleted if not pod.cordoned and not pod.drain} == set()

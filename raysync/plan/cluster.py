@@ -227,6 +227,9 @@ def _decide(context: ClusterContext, wanted: Cluster, checked: Preflight) -> tup
         # All template changes wait together, so that Ray versions never mix.
         if recorded and (not head or not head.alive or head.hash == recorded.head.template.hash):
             cluster = with_templates_of(wanted, recorded)
+            if driver.requeue_reason(context, cluster):
+                # Under a queue the new counts and labels wait too.
+                cluster = recorded
             # After a hand edit, even putting the recorded spec back can end every pod.
             frozen = bool(blocks and driver.full_restart_reason(context, cluster))
         else:

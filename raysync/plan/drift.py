@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from raysync.plan.model import Action, ClusterPlan, CompanionPlan, FieldChange, ObjectEffect
 from raysync.plan.steps import Step
+from raysync.spec.kueue import marks as kueue
 from raysync.spec.model import HEAD
 from raysync.state.kinds import RAYCLUSTER
 from raysync.state.snapshot import Object, ObservedCluster
@@ -73,6 +74,9 @@ def _object_drift(
     fields = []
     for change in effect.changes:
         writers = writers_of(live.writers, _full_paths(change))
+        # What a requeue or an eviction leaves to tidy up is no fight, and must not wait.
+        if writers == (kueue.FIELD_MANAGER,):
+            continue
         # A value that only raysync has written is a change under way, and so is a field that has never been there.
         if writers or (was_in_sync and change.before is None):
             name = f"{change.path} of {group_title(change.group)}" if change.group else change.path

@@ -42,12 +42,18 @@ def plan_renewals(context: ClusterContext, driver_plan: DriverPlan) -> Renewals:
         else:
             found.kept[renewal.old.name] = as_copy(renewal.old.body)
             _renew(renewal, driver_plan)
-    if service := driver_plan.awaited_service:
-        name = key_of(service).name
-        if why := why_service_is_refused(context, service, context.observed.find(SERVICE, name)):
-            cause = f"the operator cannot make the Service {name}, and without it makes no pods: {why}"
-            found.refusals.append(Block(Reason.PREFLIGHT, Problem(cause, _REMEDY)))
+    if driver_plan.awaited_service and (block := awaited_service_block(context, driver_plan.awaited_service)):
+        found.refusals.append(block)
     return found
+
+
+def awaited_service_block(context: ClusterContext, service: Json) -> Block | None:
+    """For a Service that the operator is to make."""
+    name = key_of(service).name
+    if why := why_service_is_refused(context, service, context.observed.find(SERVICE, name)):
+        cause = f"the operator cannot make the Service {name}, and without it makes no pods: {why}"
+        return Block(Reason.PREFLIGHT, Problem(cause, _REMEDY))
+    return None
 
 
 def effects_of(renewal: Renewal) -> list[ObjectEffect]:

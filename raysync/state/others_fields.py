@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from raysync.document import Json
+from raysync.spec.canonical_form import canonical, pod_of
 from raysync.spec.groups import groups_by_name, with_groups
 from raysync.spec.ignored_fields import Path, is_replica_count, overlap, with_values_of
 from raysync.spec.kueue import additions, marks
 from raysync.spec.kueue.additions import Entry
-from raysync.spec.kueue.edits import Standing
+from raysync.spec.kueue.edits import COMPARED_FIELDS, Standing
 from raysync.state import labels
 
 
@@ -66,7 +67,22 @@ class OthersFields:
             return group | {"template": additions.with_entries(group["template"], unique)}
 
         restored = with_values_of(with_groups(body, admitted), self.stored, self._substituted)
-        return restored | {"spec": restored["spec"] | {"suspend": True}} if requeue else restored
+        if requeue:
+            return restored | {"spec": restored["spec"] | {"suspend": True}}
+        return self._spelt_as_admitted(restored) if self.standing is Standing.ADMITTED else restored
+
+    def _spelt_as_admitted(self, body: Json) -> Json:
+        """Kueue stops a cluster whose containers are only respelt, as by dropping `securityContext: {}`."""
+        stored = groups_by_name(self.stored)
+        old, new = (groups_by_name(canonical(each, "")) for each in (self.stored, body))
+
+        def respelt(name: str, group: Json) -> Json:
+            if name not in stored:
+                return group
+            same = [each for each in COMPARED_FIELDS if pod_of(old[name]).get(each) == pod_of(new[name]).get(each)]
+            return with_values_of(group, stored[name], [("template", "spec", each) for each in same])
+
+        return with_groups(body, respelt)
 
     @property
     def _substituted(self) -> list[Path]:

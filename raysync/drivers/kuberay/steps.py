@@ -24,6 +24,7 @@ from raysync.plan.diff import cluster_changes
 from raysync.plan.driver import DriverPlan
 from raysync.plan.matching import shaped_like
 from raysync.plan.model import Action, Block, FieldChange, ObjectEffect, Reason
+from raysync.plan.renewal import awaited_service_block
 from raysync.plan.rollout.decision import Decision, await_old_head
 from raysync.plan.steps import MAIN, Stage, Step, Verb, create, delete, delete_pod
 from raysync.problems import Problem, warning
@@ -97,12 +98,13 @@ def _delete_to_recreate(context: ClusterContext, decision: Decision) -> DriverPl
     # Validation and admission come before the server finds that the name is taken.
     if refusal := context.lookups.dry_write(create(RAYCLUSTER, body, Stage.HEAD)):
         return DriverPlan(blocks=[_rejected(refusal)])
+    if block := awaited_service_block(context, first_service(cluster)):
+        return DriverPlan(blocks=[block])
     assert context.raycluster
     ending = tuple(pod for pod in context.pods if not pod.terminating)
     return DriverPlan(
         steps=[replace(delete(RAYCLUSTER, context.raycluster.resource, Stage.TEARDOWN), ends=ending)],
         objects=[ObjectEffect(Action.UPDATE, RAYCLUSTER.name, context.key, recreate=True)],
-        awaited_service=first_service(cluster),
         pending={MAIN: Problem("the RayCluster is made again once the old one is gone")},
         warnings=[warning("what the operator made for it goes too, so the head Service may get another address")],
     )

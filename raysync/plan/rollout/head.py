@@ -7,6 +7,7 @@ from raysync.plan import consent
 from raysync.plan.consent import HeadConsent
 from raysync.plan.context import ClusterContext
 from raysync.plan.model import Block
+from raysync.spec import manifest_digest
 from raysync.spec.gang import scheduling_of
 from raysync.spec.model import Cluster
 from raysync.state.pod import Lifecycle
@@ -41,6 +42,8 @@ def decide_head(context: ClusterContext, cluster: Cluster, full_restart_reason: 
         last = recorded.head.template.hash if recorded else next((pod.hash for pod in context.heads), target.hash)
         if last == target.hash:
             return HeadDecision(replacing=earlier)
+    if earlier and _is_new_upheaval(context, cluster):
+        earlier = replace(earlier, consented=False)
     if earlier and earlier.head_hash == target.hash and earlier.consented and (not head or head.uid in earlier.uids):
         notes = ("an earlier run had consent to replace the head, and this one finishes that", *_endings(context))
         return HeadDecision(None, earlier, notes, context.work.jobs)
@@ -70,6 +73,14 @@ def decide_head(context: ClusterContext, cluster: Cluster, full_restart_reason: 
     block = consent.head_block(context, cluster, with_workers=bool(workers))
     reasons = (full_restart_reason,) if full_restart_reason else ()
     return HeadDecision(block, notes=reasons, when_idle=unasked if block.waits else None)
+
+
+def _is_new_upheaval(context: ClusterContext, cluster: Cluster) -> bool:
+    """Most edits that cost a place in a queue keep the head's hash, by which an earlier consent is known."""
+    recorded = context.recorded
+    if not recorded or not context.driver.requeue_reason(context, cluster):
+        return False
+    return manifest_digest(recorded.manifest) != manifest_digest(cluster.manifest)
 
 
 def _endings(context: ClusterContext) -> list[str]:

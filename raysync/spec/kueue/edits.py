@@ -12,6 +12,8 @@ from raysync.spec.kueue.additions import Entry, contradicted_selector
 from raysync.spec.model import HEAD
 from raysync.text import group_title
 
+# The fields of a pod that Kueue compares with those that it admitted.
+COMPARED_FIELDS = ("containers", "initContainers")
 _MOST_WORKER_GROUPS = 7
 _HEAD_POD_SET = "head"
 _FIXED_ONCE_ADMITTED = (marks.QUEUE, marks.TIME_LIMIT, marks.PREBUILT_WORKLOAD)
@@ -120,7 +122,7 @@ def _what_differs(live: Json, edited: Json, *, elastic: bool) -> str | None:
     for name, group in after.items():
         if _size(group) != _size(before[name]):
             return f"the size of {group_title(name)} changes"
-        if _fields(group, "containers", "initContainers") != _fields(before[name], "containers", "initContainers"):
+        if _fields(group, *COMPARED_FIELDS) != _fields(before[name], *COMPARED_FIELDS):
             return f"a container of {group_title(name)} changes"
     return None
 

@@ -5,6 +5,8 @@ import random
 import pytest
 
 from raysync.document import Document, Source
+from raysync.plan.drift import cluster_drift
+from raysync.plan.lookups import Admission, DryRun
 from raysync.plan.model import Action, Reason
 from raysync.spec import load
 from raysync.state.kinds import POD, RAYCLUSTER
@@ -240,6 +242,71 @@ def test_an_admitted_cluster_is_adopted_as_it_is(sim):
     before, spec = sim.uids(), sim.raycluster["spec"]
     assert sim.commit(queued()).plan(adopt=True).changes == ()
     assert (sim.up(queued(), adopt=True), sim.raycluster["spec"], len(before)) == (before, spec, 3)
+
+
+def test_adopted_containers_keep_the_spelling_that_kueue_admitted(sim):
+    def as_helm_renders(**fields):
+        workers = group(fields=fields)
+        workers["template"]["spec"]["containers"][0]["securityContext"] = {}
+        return queued(workers, suspend=True)
+
+    sim.kubernetes.create(RAYCLUSTER, KEY.namespace, as_helm_renders(), "helm")
+    sim.settle()
+    sim.up(as_helm_renders(), adopt=True)
+    first_head = sim.uids("headgroup")
+    sim.up(as_helm_renders(rayStartParams={"num-cpus": "1"}))
+    assert (sim.surprises, sim.uids("headgroup")) == (0, first_head)
+
+
+def test_consent_to_one_requeue_does_not_cover_the_next_edit(sim):
+    sim.up(queued())
+    sim.has_room = False
+    sim.commit(queued(group(replicas=3))).apply(replace_head=True)
+    assert [block.reason for block in sim.commit(cluster(group(replicas=3))).plan().blocks] == [Reason.HEAD]
+
+
+def test_consent_to_replace_only_the_head_does_not_cover_a_requeue(sim):
+    tolerant = {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}
+    sim.up(queued(**tolerant))
+    workers, new_head = sim.uids("workers"), head(annotations={"team": "a"})
+    sim.commit(queued(head=new_head, **tolerant)).round(replace_head=True)
+    left = sim.commit(queued(group(replicas=3), head=new_head, **tolerant)).apply()
+    assert ([block.reason for block in left.blocks], sim.uids("workers")) == ([Reason.HEAD], workers)
+
+
+@pytest.mark.parametrize("edited", [LOSE_THE_ADMISSION["more replicas"], NEED_A_NEW_RAYCLUSTER["other queue"]])
+def test_consent_outlasts_a_crash_once_the_edit_is_recorded(sim, edited):
+    sim.up(queued())
+    sim.take(in_order(sim.commit(edited).plan(replace_head=True))[0])
+    sim.up(edited)
+    assert (sim.admissions, sim.surprises) == (2, 0)
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_the_raycluster_stays_if_the_next_ones_service_would_be_refused(sim, is_recorded):
+    before = sim.up(queued())
+    sim.commit(NEED_A_NEW_RAYCLUSTER["other queue"])
+    if is_recorded:
+        sim.take(in_order(sim.plan(replace_head=True))[0])
+    sim.admit_service = lambda service: DryRun(Admission.REJECTED, "no Services")
+    assert ("no Services" in told(sim.apply(replace_head=True)), sim.uids()) == (True, before)
+
+
+def test_a_worker_leaves_a_cordoned_node_while_a_new_size_waits_for_consent(sim):
+    protected = {"raysync.dev/protect-work": "true"}
+    sim.commit(queued(annotations=protected)).apply()
+    leaving = sim.names("workers")[0]
+    sim.kubernetes.patch(POD, KEY._replace(name=leaving), {"spec": {"nodeName": "old"}})
+    sim.cordoned_nodes = {"old": "2030-01-01T00:00:00Z"}
+    left = sim.commit(queued(group(replicas=3), annotations=protected)).apply(continuous=True)
+    assert (leaving in sim.names(), len(sim.pods()), sim.admissions, sim.surprises) == (False, 3, 1, 0)
+    assert [block.reason for block in left.blocks] == [Reason.HEAD]
+
+
+def test_what_a_requeue_takes_back_is_not_logged_as_drift(sim):
+    sim.up(queued())
+    plan = sim.commit(queued(group(replicas=3))).plan(replace_head=True, continuous=True)
+    assert cluster_drift(plan, sim.kubernetes.snapshot.observe(KEY), was_in_sync=False) == []
 
 
 def test_multikueues_managed_by_is_kept(sim):

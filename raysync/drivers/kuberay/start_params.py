@@ -21,18 +21,18 @@ def as_sent(context: ClusterContext, cluster: Cluster) -> Json:
 
 
 def escaping_warnings(context: ClusterContext, cluster: Cluster) -> list[Problem]:
-    escaped = ((group.name, _still_escaped(context, group)) for group in cluster.groups)
-    return [unsubstituted(name, list(params)) for name, params in escaped if params]
+    warnings = []
+    for group in cluster.groups:
+        escaped = _still_escaped(context, group)
+        if params := [name for name in substituted_params(group.template) if name in escaped]:
+            warnings.append(unsubstituted(group.name, params))
+    return warnings
 
 
 def _still_escaped(context: ClusterContext, group: Group) -> dict[str, str]:
-    raycluster, names = context.raycluster, substituted_params(group.template)
-    if not raycluster or not names:
+    raycluster = context.raycluster
+    if not raycluster or (raycluster.mark(group.name) or context.baseline.get(group.name)) != group.template.hash:
         return {}
-    if (raycluster.mark(group.name) or context.baseline.get(group.name)) != group.template.hash:
-        return {}
-    live, given = (
-        raycluster.groups.get(group.name, {}).get("rayStartParams") or {},
-        group.template.body["rayStartParams"],
-    )
-    return {name: live[name] for name in names if live.get(name) == as_literal(given[name]) != shell_safe(given[name])}
+    live = raycluster.groups.get(group.name, {}).get("rayStartParams") or {}
+    given = group.template.body.get("rayStartParams", {}).items()
+    return {name: live[name] for name, value in given if live.get(name) == as_literal(value) != shell_safe(value)}

@@ -61,3 +61,14 @@ def test_an_upgrade_restarts_nothing_under_recreate_even_if_the_record_is_lost()
     before = sim.uids()
     sim.lose_record()
     assert before.items() < sim.up(manifest(replicas=3, **recreating)).items()
+
+
+def test_an_upgrade_does_not_respell_an_escaped_backtick():
+    params = {"rayStartParams": {"temp-dir": r"/tmp/a\`b"}}
+    sim = Simulator("kuberay")
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (raycluster, start_params):
+            patch.setattr(module, "shell_safe", raycluster.as_literal)
+        sim.up(cluster(group(fields=params), upgradeStrategy={"type": "Recreate"}))
+    plan = sim.plan()
+    assert (plan.changed, plan.blocks, plan.warnings) == (False, (), ())

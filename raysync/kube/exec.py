@@ -16,7 +16,7 @@ import urllib3
 from raysync import json_codec
 from raysync.kube.client import Client, Guard
 from raysync.kube.errors import ApiError, Unreachable
-from raysync.masking import mask_text
+from raysync.masking import mask_outside_text
 from raysync.problems import Failure
 from raysync.spec.model import Key
 from raysync.state.kinds import POD
@@ -44,7 +44,7 @@ class ExecFailed(Failure):
     """The command did not run, or its end was not seen. Another try may work."""
 
     def __init__(self, reason: str) -> None:
-        self.reason = one_line(mask_text(reason), 300)
+        self.reason = one_line(mask_outside_text(reason), 300)
         super().__init__(self.reason)
 
 

@@ -23,6 +23,8 @@ _SHORTEST = 4
 _UNMISTAKABLE = 8
 _SHORTEST_LINE = 20
 _LONGEST = 4096
+# Go's JSON has these besides the usual ones, and most webhooks are written in Go.
+_GO_ESCAPES = str.maketrans({"&": r"\u0026", "<": r"\u003c", ">": r"\u003e"})
 # A Secret often holds these beside its password. Hiding them would garble messages about things of the same name.
 _HARMLESS_KEY = re.compile(r"(?:^|[-_.])(?:user|username|host|port|database|namespace|region|bucket)$", re.IGNORECASE)
 
@@ -109,6 +111,7 @@ def _data_of(secret: dict[str, Any]) -> Iterator[str]:
 def _spellings(value: str) -> Iterator[str]:
     yield value
     yield json.dumps(value)[1:-1]
+    yield json.dumps(value, ensure_ascii=False)[1:-1].translate(_GO_ESCAPES)
     yield quote(value, safe="", errors="replace")
     if "\n" in value:
         yield from (line.strip() for line in value.splitlines() if len(line.strip()) >= _SHORTEST_LINE)

@@ -21,6 +21,7 @@ REFERENCES = frozenset(
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Looked for inside words too, as in PGPASSWORD.
 _ALWAYS = re.compile(r"passw|passphrase|pwd|secret|credential|(?:api|access|private|account|license|auth) ?key")
+_LOGIN_TOKEN = re.compile(r"\b(?:api|access|auth|bot) token\b")
 _TOKEN = re.compile(r"token(?!i[sz])")
 _LAST_WORDS = frozenset({"key", "pass", "auth", "authorization", "dsn", "pat"})
 # As a name's last word, these say something about a secret: PASSWORD_FILE, TOKEN_TTL.
@@ -43,7 +44,8 @@ def _is_secret_name(name: str) -> bool:
     if not words or words[-1] in _ABOUT:
         return False
     phrase = " ".join(words)
-    if _ALWAYS.search(phrase):
+    # Capitals may split a word that is written as one, as in passPhrase.
+    if _ALWAYS.search(phrase) or _ALWAYS.search(name.lower()) or _LOGIN_TOKEN.search(phrase):
         return True
     if _TOKEN.search(phrase) and _MODEL_WORDS.isdisjoint(words) and "tokens per" not in phrase:
         return True

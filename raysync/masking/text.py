@@ -13,26 +13,33 @@ Finder = Callable[[str], Iterator[Span]]
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,100})"
 _QUOTE = r"""\\*["']"""
 _QUOTED = r"""\\+"(?:(?!\\+").){0,8000}\\+"|"(?:[^"\\]|\\.){0,8000}"|'[^']{0,8000}'"""
-_VALUE = re.compile(rf"{_QUOTED}|[^\s&;,]+", re.DOTALL)
+_VALUE = re.compile(rf"{_QUOTED}|\[[^\]\n]{{0,2000}}\](?![^\s&;,}}])|[^\s&;,]+", re.DOTALL)
+_SHELL_WORD = re.compile(rf"{_QUOTED}|\S+", re.DOTALL)
 _VALUE_IN_BRACES = re.compile(rf"{_QUOTED}|[^\n,}}]+", re.DOTALL)
 _UNBROKEN_LAST_WORD = re.compile(r"""[^\s"']+(?=[ \t\r]*$)""", re.MULTILINE)
 
-_URL_CREDENTIALS = re.compile(r"(?<=://)(?:[^/\s:@]{0,200}:[^\s\"]{0,500}|[^/\s]{1,2000})(?=@)")
+# A match takes up no text, since what looks like one URL's password may hold the next URL.
+_URL_CREDENTIALS = re.compile(r"://(?=(?P<login>[^/\s:@]{0,200}:(?P<password>[^\s\"]{0,500})|[^/\s]{1,2000})@)")
 # https://host:8443/repo.git@v1 has no password.
-_PORT_AND_PATH = re.compile(r"(?:https?|oci|ssh|git)://[^/\s:@]+:[0-9]{1,5}/")
+_PORT_AND_PATH = re.compile(r"[^/\s:@]+:[0-9]{1,5}/")
+_SCHEMES_WITH_REVISIONS = ("http", "https", "oci", "ssh", "git")
 _ASSIGNED = re.compile(rf"{_NAME}(?:=|{_QUOTE}\s{{0,40}}:\s{{0,40}})")
 _OPTION = re.compile(r"(?<![\w-])--(?P<name>[\w-]{1,100}) +(?=[^\s-])")
 _BEARER = re.compile(r"\b(?:Bearer|Authorization: Basic) +([\w.~+/=-]{8,})")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(.*?)(?=-----END|\Z)", re.DOTALL)
 
 # A variable as YAML, JSON or Go prints it, with its name first or last.
-_GAP = r"[\s,]{1,200}"
-_NAME_FIELD = rf"(?:{_QUOTE})?\b[Nn]ame(?:{_QUOTE})?: ?(?:{_QUOTE})?(?P<name>[\w.-]{{1,100}})(?:{_QUOTE})?"
-_VALUE_FIELD = rf"(?:{_QUOTE})?\b[Vv]alue(?:{_QUOTE})?: ?"
+_GAP = r"(?:[\s,]|#[^\n]{0,200}\n){1,200}"
+_NAME_FIELD = rf"(?:{_QUOTE})?\b[Nn]ame(?:{_QUOTE})? ?: {{0,20}}+(?:{_QUOTE})?(?P<name>[\w.-]{{1,100}})(?:{_QUOTE})?"
+_VALUE_FIELD = rf"(?:{_QUOTE})?\b[Vv]alue(?:{_QUOTE})? ?: {{0,20}}+"
 _NAME_THEN_VALUE = re.compile(_NAME_FIELD + _GAP + _VALUE_FIELD)
 _VALUE_THEN_NAME = re.compile(rf"{_VALUE_FIELD}(?P<value>{_QUOTED}|[^\n,}}]{{1,2000}}+){_GAP}{_NAME_FIELD}")
+_BLOCK_VALUE = re.compile(r"^(?P<indent>[ \t]{0,200}(?:- +)?)value: +(?=[|>])", re.MULTILINE)
+_NAME_AFTER_BLOCK = re.compile(_GAP + _NAME_FIELD)
 
-_SETTING = re.compile(rf"^(?P<indent>[ \t]{{0,200}}(?:- +)?){_NAME}(?::(?=\s)|[ \t]+=)[ \t]*", re.MULTILINE)
+_SETTING = re.compile(
+    rf"^(?P<indent>[ \t]{{0,200}}(?:-+ +){{0,8}})[\"']?{_NAME}[\"']?(?::(?=\s)|[ \t]+=)[ \t]*", re.MULTILINE
+)
 _FLOW_SETTING = re.compile(rf"[{{,] ?{_NAME}: +")
 _ENV_LINE = re.compile(rf"^[ \t]{{0,200}}(?:export +)?{_NAME}=(?P<value>.+)", re.MULTILINE)
 
@@ -70,6 +77,9 @@ def secrets_in_file(text: str) -> Iterator[Span]:
         is_reference = match["name"] in REFERENCES and not _rest_of_line(text, match.end()).strip()
         if not is_reference and match["name"] != "secretName" and _is_secret(match, _rest_of_line(text, match.end())):
             yield match.end(), _end_of_block(text, match.end(), len(match["indent"]))
+    for match in _ENV_LINE.finditer(text):
+        if len(match["value"].split()) == 1 and _is_secret(match, match["value"]):
+            yield match.span("value")
     for match in _FLOW_SETTING.finditer(text):
         value = _VALUE_IN_BRACES.match(text, match.end())
         if value and match["name"] not in REFERENCES and _is_secret(match, value[0]):
@@ -84,9 +94,12 @@ def secrets_in_env_file(text: str) -> Iterator[Span]:
 
 def _in_urls(text: str) -> Iterator[Span]:
     for match in _URL_CREDENTIALS.finditer(text):
-        around = text[max(0, match.start() - len("https://")) : match.end()]
-        if not _PORT_AND_PATH.search(around):
-            yield match.span()
+        if text.endswith(_SCHEMES_WITH_REVISIONS, 0, match.start()) and _PORT_AND_PATH.match(match["login"]):
+            continue
+        yield match.span("login")
+        # Hidden already, but outside text may repeat it alone.
+        if match["password"]:
+            yield match.span("password")
 
 
 def _assignments(text: str) -> Iterator[Span]:
@@ -100,6 +113,8 @@ def _assignments(text: str) -> Iterator[Span]:
             if value and (is_signature or _is_secret(match, value[0])):
                 yield value.span()
                 hidden_until = value.end()
+                if pattern is _OPTION:
+                    yield (_SHELL_WORD.match(text, match.end()) or value).span()
                 # Alone on its line, an unquoted value may hold any punctuation.
                 if text[match.start() - 1 : match.start()] in ("", "\n") and "=" in match[0]:
                     whole = _UNBROKEN_LAST_WORD.match(text, match.end())
@@ -111,12 +126,18 @@ def _variables(text: str) -> Iterator[Span]:
         return
     for match in _NAME_THEN_VALUE.finditer(text):
         value = _VALUE_IN_BRACES.match(text, match.end())
-        if value and _is_secret(match, value[0]):
+        if not _is_secret(match, value[0] if value else ""):
+            continue
+        if value:
             yield value.span()
-            line_start = text.rfind("\n", 0, match.end()) + 1
-            before = text[line_start : match.end()]
-            if before.strip() == "value:":
-                yield match.end(), _end_of_block(text, match.end(), before.index("value"))
+        line_start = text.rfind("\n", 0, match.end()) + 1
+        before = text[line_start : match.end()]
+        if before.strip() == "value:":
+            yield match.end(), _end_of_block(text, match.end(), before.index("value"))
+    for match in _BLOCK_VALUE.finditer(text):
+        end = _end_of_block(text, match.end(), len(match["indent"]))
+        if (named := _NAME_AFTER_BLOCK.match(text, end)) and _is_secret(named, ""):
+            yield match.end(), end
     for match in _VALUE_THEN_NAME.finditer(text):
         if _is_secret(match, match["value"]):
             yield match.span("value")

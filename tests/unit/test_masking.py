@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from raysync.kube.exec import ExecFailed
 from raysync.masking import mask_all, mask_outside_text, mask_text, mask_value, remember_secrets_in
 
 
@@ -24,6 +25,12 @@ from raysync.masking import mask_all, mask_outside_text, mask_text, mask_value, 
         {"env": [{"name": "openaiKey", "value": "hunter2"}]},
         {"env": [{"name": "DATABASE", "value": "postgres://app:hun/hunter2@db/x"}]},
         {"env": [{"name": "DATABASE", "value": "redis://:12/hunter2@x@db/0"}]},
+        {"env": [{"name": "sslPassPhrase", "value": "hunter2"}]},
+        {"env": [{"name": "APIkey", "value": "hunter2"}]},
+        {"env": [{"name": "BUDGET_API_TOKEN", "value": "hunter2"}]},
+        {"env": [{"name": "INDEXES", "value": "http://mirror:8080/simple,https://me:hunter2@host/simple"}]},
+        {"env": [{"name": "LOGIN", "value": "https://me:hunter2@host/?next=http://other:80/a@b"}]},
+        {"args": ["serve --api-keys first,hunter2"]},
     ],
 )
 def test_a_password_like_value_is_hidden(value):
@@ -60,6 +67,14 @@ def test_the_rest_of_a_url_stays():
         ("- {name: HF_TOKEN, value: x}", "- {name: HF_TOKEN, value: ***}"),
         ('[{"name": "HF_TOKEN", "value": "x"}]', '[{"name": "HF_TOKEN", "value": ***}]'),
         ("db:\n  password: >-\n    x\n\n    y\n  host: h", "db:\n  password: ***\n  host: h"),
+        ("export DB_PASS=a,b\nB=2", "export DB_PASS=***\nB=2"),
+        ("- - password: x", "- - password: ***"),
+        ('"password": |\n  x\nhost: h', '"password": ***\nhost: h'),
+        ('{"api_keys": ["x", "y"], "n": 1}', '{"api_keys": ***, "n": 1}'),
+        ('{"name" : "HF_TOKEN", "value" : "x"}', '{"name" : "HF_TOKEN", "value" : ***}'),
+        ("- name:  HF_TOKEN  # Ours.\n  value: x", "- name:  HF_TOKEN  # Ours.\n  value: ***"),
+        ("- name: HF_TOKEN\n  value:\n    x\n- name: B", "- name: HF_TOKEN\n  value:***\n- name: B"),
+        ("- value: |\n    x\n  name: HF_TOKEN\n", "- value: ***\n  name: HF_TOKEN\n"),
         ("api_keys:\n- x\n- y\nhost: h", "api_keys:***\nhost: h"),
         (
             "-----BEGIN RSA PRIVATE KEY-----\nx\n-----END RSA PRIVATE KEY-----",
@@ -138,6 +153,21 @@ def test_a_known_secret_is_hidden_in_outside_text_however_it_is_escaped(manifest
     assert mask_outside_text(said) == 'bad ***, "***" and ***'
 
 
+def test_a_known_secret_is_hidden_as_go_writes_it_in_json():
+    remember_secrets_in("place", variable("salt&<pepper>"))
+    assert mask_outside_text(r'bad "salt\u0026\u003cpepper\u003e"') == 'bad "***"'
+
+
+def test_the_password_of_a_url_is_known_without_its_user():
+    remember_secrets_in("place", {"kind": "ConfigMap", "data": {"url": "postgres://app:hunter2@db/x"}})
+    assert mask_outside_text("app cannot log in with hunter2") == "app cannot log in with ***"
+
+
+def test_a_known_secret_is_hidden_in_the_reason_that_an_exec_failed():
+    remember_secrets_in("place", variable("hunter2"))
+    assert ExecFailed("the runtime cannot set hunter2").reason == "the runtime cannot set ***"
+
+
 def test_a_replaced_secret_stays_hidden_since_old_pods_may_print_it():
     remember_secrets_in("place", variable("the-first"))
     remember_secrets_in("place", variable("the-second"))
@@ -150,6 +180,8 @@ def test_a_short_secret_or_a_user_name_does_not_garble_other_words():
 
 
 @pytest.mark.timeout(60)
-@pytest.mark.parametrize("piece", ["a", "a-", "token=", "://a:", "value: ", 'token="', " ", "\\", "name: token\n"])
+@pytest.mark.parametrize(
+    "piece", ["a", "a-", "token=", "://a:", "value: ", 'token="', " ", "\\", "name: token\n", "name: a #", "value: |\n"]
+)
 def test_masking_ends_on_any_long_text(piece):
     assert isinstance(mask_value(piece * 2_000 + ":"), str)

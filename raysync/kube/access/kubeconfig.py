@@ -109,7 +109,8 @@ def load_kubeconfig(explicit: str) -> Kubeconfig:
     """`explicit` is --kubeconfig, which names one file. $KUBECONFIG lists several, and any of them may be missing."""
     listed = os.environ.get("KUBECONFIG")
     if explicit:
-        paths = [explicit]
+        # A shell leaves the tilde of --kubeconfig=~/file. kubectl fails on that, so it reaches no other cluster.
+        paths = [os.path.expanduser(explicit)]
     elif listed:
         paths = listed.split(os.pathsep)
     else:

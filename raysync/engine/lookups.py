@@ -102,11 +102,7 @@ class ApiLookups:
             send(self._client, step, dry_run=True)
         except ApiError as error:
             # A field that the CRD lacks fails a server-side apply with a 500.
-            if (
-                error.status in (400, 422)
-                or "field not declared" in error.message
-                or "denied the request" in error.message
-            ):
+            if error.status in (400, 422) or error.says("field not declared", "denied the request"):
                 return error.message
             if error.status not in (403, 404, 409):
                 raise
@@ -180,13 +176,13 @@ class ApiLookups:
 
 def _is_no_verdict(error: ApiError) -> bool:
     """Admission never judged the dry run."""
-    return error.status in (401, 429) or (error.status >= 500 and "webhook" not in error.message)
+    return error.status in (401, 429) or (error.status >= 500 and not error.says("webhook"))
 
 
 def _refusal(error: ApiError, name: str) -> DryRun:
     if error.denied:
         return DryRun(Admission.UNCHECKED, "no permission to create pods")
-    if "does not support dry run" in error.message:
+    if error.says("does not support dry run"):
         return DryRun(Admission.UNCHECKED, error.message)
     if error.over_quota:
         return DryRun(Admission.OVER_QUOTA)

@@ -28,7 +28,7 @@ def may_pass(failure: Failure) -> bool:
     if not isinstance(failure, ApiError):
         return isinstance(failure, Stale | Unreachable)
     # A new namespace gets its default service account, and a new quota its status, a moment later.
-    return failure.transient or failure.missing_account or "status unknown for quota" in failure.message
+    return failure.transient or failure.missing_account or failure.says("status unknown for quota")
 
 
 def create_namespace(client: Client, name: str, guard: Guard | None = None) -> None:
@@ -131,7 +131,7 @@ class Writer:
 
 def _grants_too_much(error: ApiError) -> bool:
     """Only someone who holds all of a Role's permissions may bind it."""
-    return error.status == 403 and "attempting to grant RBAC permissions" in error.message
+    return error.status == 403 and error.says("attempting to grant RBAC permissions")
 
 
 def _already_done(step: Step, live: Json | None) -> bool:

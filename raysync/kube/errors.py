@@ -30,6 +30,10 @@ class ApiError(Failure):
         remedy = "Ask for that permission; docs/security.md lists what raysync needs." if self.denied else ""
         super().__init__(f"cannot {action}: {self.message or status}", remedy or _REMEDIES.get(status, ""))
 
+    def says(self, *phrases: str) -> bool:
+        """Whether the server's own words, before masking, hold any of these."""
+        return any(phrase in self._said for phrase in phrases)
+
     @property
     def denied(self) -> bool:
         """Refused by authorization, as opposed to admission, which also answers 403."""

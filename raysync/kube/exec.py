@@ -75,17 +75,13 @@ def exec_in_pod(
 
 def _why_refused(error: ApiError, pod_key: Key) -> ExecFailed:
     said = error.message or f"status {error.status}"
-
-    def mentions(phrases: Sequence[str]) -> bool:
-        return any(phrase in said for phrase in phrases)
-
     if error.denied:
         return ExecUnavailable(f"no permission to get and create pods/exec in namespace {pod_key.namespace}")
-    if error.status == 403 or mentions(_DENIED_BY_ADMISSION):
+    if error.status == 403 or error.says(*_DENIED_BY_ADMISSION):
         return ExecUnavailable(f"pods/exec is forbidden: {said}")
-    if mentions(_NO_WAY_TO_KUBELET) and not mentions(_KUBELET_MAY_ANSWER_LATER):
+    if error.says(*_NO_WAY_TO_KUBELET) and not error.says(*_KUBELET_MAY_ANSWER_LATER):
         return ExecUnavailable(f"the API server cannot reach the pod's kubelet: {said}")
-    if error.status < 400 or error.status in (405, 426, 501) or "Upgrade request required" in said:
+    if error.status < 400 or error.status in (405, 426, 501) or error.says("Upgrade request required"):
         return ExecUnavailable(f"pods/exec needs a WebSocket, which something on the way does not pass on: {said}")
     return ExecFailed(f"pods/exec failed: {said}")
 

@@ -48,6 +48,6 @@ class ProxyReader:
     def _meaning_of(self, error: ApiError) -> NoAnswer:
         if error.denied:
             return NotPermitted(f"no permission to get pods/proxy in namespace {self._head.cluster.namespace}")
-        if error.from_kubernetes and "address not allowed" in error.message:
+        if error.from_kubernetes and error.says("address not allowed"):
             return NoWayToAsk(f"the API server does not proxy to the head's address {self._head.ip}")
         return refusal(error.status, error.message)

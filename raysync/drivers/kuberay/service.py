@@ -13,6 +13,8 @@ from raysync.spec.cluster import service_name
 from raysync.spec.model import Cluster
 from raysync.state import labels
 from raysync.state.kinds import SERVICE
+from raysync.state.made_once import is_made_for
+from raysync.state.raycluster import LiveRayCluster
 from raysync.state.snapshot import Object
 
 _DEFAULT_PORTS = {"client": 10001, "dashboard": 8265, "gcs-server": 6379, "metrics": 8080, "serve": 8000}
@@ -40,7 +42,7 @@ def update_service(context: ClusterContext, cluster: Cluster, driver_plan: Drive
         if not own.renewals:
             driver_plan.steps += own.steps
             driver_plan.objects += own.objects
-            _remove_put_back(services, live, driver_plan)
+            _remove_others(raycluster, services, live, driver_plan)
             return
     # The operator stops at two head Services, so the old one goes first, once the RayCluster describes the new one.
     # The operator would make that too, but would tell nobody if it were refused.
@@ -74,10 +76,15 @@ def _plan_missing(context: ClusterContext, cluster: Cluster, driver_plan: Driver
         driver_plan.pending.setdefault(MAIN, Problem("the operator has yet to make the head Service", remedy))
 
 
-def _remove_put_back(services: list[Object], live: Object, driver_plan: DriverPlan) -> None:
-    """The operator may have been let make the Service that raysync was refused, just as the old one was put back."""
+def _remove_others(raycluster: LiveRayCluster, services: list[Object], live: Object, driver_plan: DriverPlan) -> None:
+    """The operator stops at two head Services, and a renewal can leave two.
+
+    An operator that is a write behind makes the old one again. Or it is let make the one that raysync was refused,
+    just as the old one is put back.
+    """
     for each in services:
-        if each is not live and labels.REFUSED in each.annotations and not each.terminating:
+        is_left_over = labels.REFUSED in each.annotations or is_made_for(each, raycluster)
+        if each is not live and is_left_over and not each.terminating:
             driver_plan.steps.append(delete(SERVICE, each, Stage.TIDY))
             driver_plan.objects.append(ObjectEffect(Action.DELETE, SERVICE.name, key_of(each.body)))
 

@@ -6,7 +6,8 @@ import pytest
 
 from raysync.plan.model import Reason
 from raysync.spec import HEAD
-from raysync.state.kinds import POD, RAYCLUSTER
+from raysync.state.kinds import POD, RAYCLUSTER, SERVICE
+from tests.support import stand_in
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import KEY, Simulator
 
@@ -176,3 +177,13 @@ def test_the_plan_bounds_the_named_pods_that_the_operator_overlooks_after_a_chan
     (effect,) = (each for each in next_run.groups if each.name == "workers")
     assert next_run.bounds["workers", old[0].hash] == 2
     assert sorted(effect.replace + effect.delete) == [pod.name for pod in old]
+
+
+def test_a_head_service_that_the_operator_made_again_under_its_old_name_is_deleted(sim):
+    """With two, the operator makes no more pods."""
+    sim.up(cluster())
+    remade = stand_in.service(sim.raycluster)
+    sim.up(cluster(head=head() | {"headService": {"metadata": {"name": "other"}}}))
+    sim.kubernetes.create(SERVICE, KEY.namespace, remade)
+    assert not sim.apply().changed
+    assert [key.name for key in sim.kubernetes.all(SERVICE)] == ["other"]

@@ -5,6 +5,7 @@ import pytest
 from tests.support.changing import memory_of
 from tests.support.kuberay import is_write, live, named
 from tests.support.manifests import cluster, group
+from tests.support.operator import skip_before
 from tests.support.waiting import eventually
 
 SURGE = {"raysync.dev/max-surge": "1", "raysync.dev/max-unavailable": "0"}
@@ -19,6 +20,7 @@ def workers(app):
 
 
 def test_a_surge_is_recorded_first_raises_both_counts_and_shrinks_only_by_name(app, ray, proxy):
+    skip_before((1, 4))  # Under 1.3, raysync names only the last old worker.
     app.up(surging("1Gi"))
     old, writes = set(app.uids("workers")), []
 

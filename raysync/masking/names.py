@@ -21,14 +21,15 @@ REFERENCES = frozenset(
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Looked for inside words too, as in PGPASSWORD.
 _ALWAYS = re.compile(r"passw|passphrase|pwd|secret|credential|(?:api|access|private|account|license|auth) ?key")
-_LOGIN_TOKEN = re.compile(r"\b(?:api|access|auth|bot) token\b")
 _TOKEN = re.compile(r"token(?!i[sz])")
 _LAST_WORDS = frozenset({"key", "pass", "auth", "authorization", "dsn", "pat"})
 # As a name's last word, these say something about a secret: PASSWORD_FILE, TOKEN_TTL.
 _ABOUT = frozenset({"file", "path", "dir", "name", "mode", "type", "enabled", "ttl", "timeout", "length", "limit"})
 _HARMLESS_KEYS = frozenset({"topology", "partition", "sort", "label", "public"})
-# Beside one of these words, a token is a language model's.
-_MODEL_WORDS = frozenset({"max", "min", "num", "count", "budget", "pad", "eos", "bos", "unk", "special"})
+# A language model's tokens: MAX_NEW_TOKENS, eos_token_id, TOKENS_PER_MINUTE.
+_MODEL_TOKENS = re.compile(
+    r"\b(?:max|min|num|special)(?: \w+)* tokens\b|\b(?:max|pad|eos|bos|unk) token\b|\btokens? (?:per|count|budget)\b"
+)
 _COUNT = re.compile(r"[0-9_]{1,9}")
 
 
@@ -45,9 +46,9 @@ def _is_secret_name(name: str) -> bool:
         return False
     phrase = " ".join(words)
     # Capitals may split a word that is written as one, as in passPhrase.
-    if _ALWAYS.search(phrase) or _ALWAYS.search(name.lower()) or _LOGIN_TOKEN.search(phrase):
+    if _ALWAYS.search(phrase) or _ALWAYS.search(name.lower()):
         return True
-    if _TOKEN.search(phrase) and _MODEL_WORDS.isdisjoint(words) and "tokens per" not in phrase:
+    if _TOKEN.search(phrase) and not _MODEL_TOKENS.search(phrase):
         return True
     if words[-1] == "key":
         return name != "key" and _HARMLESS_KEYS.isdisjoint(words[-2:])

@@ -111,6 +111,10 @@ class ClusterDriver(ABC):
         """Whether the group's change cannot be made in batches."""
 
     @abstractmethod
+    def why_shrinking_risks_others(self, context: ClusterContext, cluster: Cluster) -> str | None:
+        """Why a lower count could cost a worker that is meant to stay. Asking may cost a request."""
+
+    @abstractmethod
     def tends_groups_separately(self, context: ClusterContext) -> bool:
         """Whether one group can be tended while the rest of the cluster must stay as it is."""
 

@@ -90,6 +90,9 @@ class DirectDriver(ClusterDriver):
     def replaces_at_once(self, context: ClusterContext, group: Group) -> bool:
         return False
 
+    def why_shrinking_risks_others(self, context: ClusterContext, cluster: Cluster) -> str | None:
+        return None
+
     def tends_groups_separately(self, context: ClusterContext) -> bool:
         return True
 

@@ -2,6 +2,7 @@
 
 from raysync.drivers.kuberay import steps
 from raysync.drivers.kuberay.gang import wrong_scheduler
+from raysync.drivers.kuberay.miscounting import may_miscount
 from raysync.drivers.kuberay.observing import observe
 from raysync.drivers.kuberay.others import scaled_by_others, suspension, unapplied_edits
 from raysync.drivers.kuberay.queueing import has_fixed_size, kueue_warnings, upheaval
@@ -107,6 +108,9 @@ class KubeRayDriver(ClusterDriver):
 
     def replaces_at_once(self, context: ClusterContext, group: Group) -> bool:
         return steps.regroups(context, group.name, group.template)
+
+    def why_shrinking_risks_others(self, context: ClusterContext, cluster: Cluster) -> str | None:
+        return "KubeRay 1.3 can delete any worker of a group that shrinks" if may_miscount(context, cluster) else None
 
     def tends_groups_separately(self, context: ClusterContext) -> bool:
         # Tending any group means writing the whole RayCluster.

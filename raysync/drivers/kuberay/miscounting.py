@@ -12,6 +12,7 @@ from raysync.drivers.kuberay.release import is_at_least
 from raysync.plan.context import ClusterContext
 from raysync.plan.rollout.decision import Decision
 from raysync.problems import Problem, warning
+from raysync.spec.model import Cluster
 from raysync.spec.versions import Release
 
 _COUNTS_RELIABLY: Release = (1, 4)
@@ -23,17 +24,17 @@ def is_safer_unnamed(context: ClusterContext, decision: Decision, group: Json, c
     if not live or live.get("numOfHosts", 1) != group.get("numOfHosts", 1):
         return False
     keeps_count = replicas_in_effect(counts) >= replicas_in_effect(counts_of(live))
-    return keeps_count and _may_miscount(context, decision)
+    return keeps_count and may_miscount(context, decision.cluster)
 
 
 def miscount_warnings(context: ClusterContext, decision: Decision) -> Iterator[Problem]:
     for roll in decision.rolls:
         count_falls = roll.effect.delete or roll.effect.surge
-        if count_falls and roll.goal.replicas and _may_miscount(context, decision):
+        if count_falls and roll.goal.replicas and may_miscount(context, decision.cluster):
             cause = f"when group {roll.goal.name} shrinks, KubeRay 1.3 can also delete another worker, even a busy one"
-            yield warning(cause, "Upgrade KubeRay to 1.4 or later, or do this while the group is idle.")
+            yield warning(cause, "So this waits until nothing runs. Upgrade KubeRay and its CRD to 1.4 or later.")
 
 
-def _may_miscount(context: ClusterContext, decision: Decision) -> bool:
+def may_miscount(context: ClusterContext, cluster: Cluster) -> bool:
     # With autoscaling on, the operator deletes only the pods that are named.
-    return not decision.cluster.autoscaling and not is_at_least(context, _COUNTS_RELIABLY)
+    return not cluster.autoscaling and not is_at_least(context, _COUNTS_RELIABLY)

@@ -146,6 +146,10 @@ def _goal(
     surge = policy.surge_size(replicas) if may_roll and may_surge and not at_once else 0
     batch = len(pods) + replicas if at_once else policy.batch_size(replicas)
     falls_back = last_ready and last_ready.hash != group.template.hash and context.driver.heals_from_last_ready(context)
+    evacuated = {pod.uid for pod in pods if context.must_leave_its_node(pod)} if policy.protects_work else set()
+    has_surplus = len(pods) > replicas * group.template.hosts
+    surges = surge and (evacuated or not all(pod.follows(group.template) for pod in pods))
+    shrinks = replicas and (has_surplus or surges)
     return Goal(
         group.name,
         group.template,
@@ -158,9 +162,10 @@ def _goal(
         began_with=record.rolling.get(group.name) if record and not _all_go_with_head(pods, head_decision) else None,
         named=frozenset(group.workers_to_delete),
         replaced_with_head=head_decision.replaced_with_head,
-        evacuated={pod.uid for pod in pods if context.must_leave_its_node(pod)} if policy.protects_work else (),
+        evacuated=evacuated,
         may_roll=may_roll,
         waits_for_jobs=consent.waits_for_jobs(context, cluster),
+        shrinking_risk=context.driver.why_shrinking_risks_others(context, cluster) if shrinks else None,
     )
 
 

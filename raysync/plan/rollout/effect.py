@@ -51,7 +51,8 @@ def waiting_among(
             # Ray judges each host alone, so its word does not do for a replica of several.
             described = draining.work_on(pod, drainable=drainable and len(replica.pods) == 1)
             if replica in turns.held_by_jobs:
-                described = (f"{work.summary()}, as {REPLACE_WORKERS} says",)
+                why = goal.shrinking_risk or f"{REPLACE_WORKERS} says"
+                described = (f"{work.summary()}, as {why}",)
             if not described:
                 continue
             if draining.has_consent(pod) and (replica in gone or not may_cordon or not will_have_taker):

@@ -35,6 +35,8 @@ class Goal:
     may_roll: bool = True
     # No worker that runs is replaced while any job does.
     waits_for_jobs: bool = False
+    # Why a lower count could cost any of the group's workers. It then falls only while nothing runs.
+    shrinking_risk: str | None = None
     # False when the autoscaler chooses which workers go.
     may_shrink: bool = True
     # Only what is missing is made, and Ray is not asked anything.

@@ -26,9 +26,11 @@ def take_turns(goal: Goal, members: Members, work: Work, draining: Draining) -> 
     turns = Turns(starting=sum(not replica.ready for replica in members.current))
     if any(pod.ray_running for pod in pods_of([*members.surplus, *members.outdated])):
         _ask_ray(goal, members, work, draining, turns)
+    if goal.shrinking_risk:
+        _hold_the_count(goal, members, work, draining, turns)
 
     def may_begin(replica: Replica) -> bool:
-        return draining.may_begin(replica, has_taker=bool(turns.takers))
+        return replica not in turns.held_by_jobs and draining.may_begin(replica, has_taker=bool(turns.takers))
 
     # While new pods fail to start, an old one that is not up yet was just healed, and is the group's best hope.
     spared = goal.last_ready.hash if goal.last_ready and turns.starting else None
@@ -50,6 +52,14 @@ def _ask_ray(goal: Goal, members: Members, work: Work, draining: Draining, turns
     if goal.surge and members.outdated and not turns.starting:
         turns.starting = sum(not all(map(work.has_joined, each.pods)) for each in members.current)
         turns.awaits_joining = bool(turns.starting)
+
+
+def _hold_the_count(goal: Goal, members: Members, work: Work, draining: Draining, turns: Turns) -> None:
+    """Each of a surge's batches ends with a lower count, as a scale-down does."""
+    lowering = [*members.surplus, *(members.outdated if goal.surge else ())]
+    unconsented = [each for each in lowering if not each.cordoned and not all(map(draining.has_consent, each.pods))]
+    if unconsented and work.summary():
+        turns.held_by_jobs = turns.held_by_jobs.union(unconsented)
 
 
 def _next_batch(goal: Goal, members: Members, turns: Turns, draining: Draining) -> list[Replica]:

@@ -246,3 +246,23 @@ def test_under_1_3_the_plan_warns_that_a_lower_count_can_cost_another_worker(sim
     assert "can also delete another worker" in str(sim.plan().warnings)
     assert not sim.apply().changed
     assert {pod.name for pod in sim.deleted if not pod.cordoned and not pod.drain} == set()
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [cluster(group(replicas=1)), cluster(group(memory="2Gi"), annotations={"raysync.dev/max-surge": "1"})],
+    ids=["scale-down", "surge"],
+)
+@pytest.mark.parametrize("ending", ["the job ends", "consent"])
+def test_under_1_3_a_count_falls_only_while_nothing_runs_or_with_consent(sim, edited, ending):
+    sim.operator.release = (1, 3)
+    before = sim.up(cluster(group()))
+    sim.jobs = {"raysubmit_1": "train.py"}
+    left = sim.commit(edited).apply()
+    assert (reasons(left), sim.uids()) == ([Reason.BUSY], before)
+    assert "KubeRay 1.3 can delete any worker" in str(left.groups[1].held)
+
+    if ending == "the job ends":
+        sim.jobs = {}
+    assert not sim.apply(interrupt=ending == "consent").changed
+    assert sim.uids() != before

@@ -30,7 +30,8 @@ def is_safer_unnamed(context: ClusterContext, decision: Decision, group: Json, c
 def miscount_warnings(context: ClusterContext, decision: Decision) -> Iterator[Problem]:
     for roll in decision.rolls:
         count_falls = roll.effect.delete or roll.effect.surge
-        if count_falls and roll.goal.replicas and may_miscount(context, decision.cluster):
+        some_stay = roll.goal.replicas or roll.excess
+        if roll.goal.target and count_falls and some_stay and may_miscount(context, decision.cluster):
             cause = f"when group {roll.goal.name} shrinks, KubeRay 1.3 can also delete another worker, even a busy one"
             yield warning(cause, "So this waits until nothing runs. Upgrade KubeRay and its CRD to 1.4 or later.")
 

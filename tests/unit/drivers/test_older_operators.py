@@ -266,3 +266,10 @@ def test_under_1_3_a_count_falls_only_while_nothing_runs_or_with_consent(sim, ed
         sim.jobs = {}
     assert not sim.apply(interrupt=ending == "consent").changed
     assert sim.uids() != before
+
+
+def test_under_1_3_the_plan_warns_of_a_suspend_that_has_to_spare_a_busy_worker(sim):
+    sim.operator.release = (1, 3)
+    sim.up(cluster(group()))
+    sim.busy = {sim.names("workers")[0]}
+    assert "can also delete another worker" in str(sim.commit(cluster(group(), suspend=True)).plan().warnings)

@@ -149,7 +149,7 @@ def _goal(
     evacuated = {pod.uid for pod in pods if context.must_leave_its_node(pod)} if policy.protects_work else set()
     has_surplus = len(pods) > replicas * group.template.hosts
     surges = surge and (evacuated or not all(pod.follows(group.template) for pod in pods))
-    shrinks = replicas and (has_surplus or surges)
+    shrinks = has_surplus or surges
     return Goal(
         group.name,
         group.template,

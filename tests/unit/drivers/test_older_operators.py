@@ -268,8 +268,11 @@ def test_under_1_3_a_count_falls_only_while_nothing_runs_or_with_consent(sim, ed
     assert sim.uids() != before
 
 
-def test_under_1_3_the_plan_warns_of_a_suspend_that_has_to_spare_a_busy_worker(sim):
+def test_under_1_3_a_suspend_names_no_worker_while_one_is_busy_and_the_plan_says_why(sim):
     sim.operator.release = (1, 3)
     sim.up(cluster(group()))
     sim.busy = {sim.names("workers")[0]}
     assert "can also delete another worker" in str(sim.commit(cluster(group(), suspend=True)).plan().warnings)
+    assert (reasons(sim.apply()), sim.deleted) == ([Reason.BUSY], [])
+    sim.busy = set()
+    assert (sim.apply().changed, sim.pods()) == (False, [])

@@ -80,6 +80,7 @@ def test_version_skew_stops_the_roll_and_a_revert_undoes_it(app, edit, namespace
 
 
 def test_a_scale_down_holds_busy_workers_and_the_operator_takes_no_other(app, ray):
+    skip_before((1, 4))  # Under 1.3 the idle workers are held too.
     before = app.up(cluster(group(replicas=4)))
     busy = sorted(app.uids("workers"))[:2]
     ray.actors = dict.fromkeys(busy, "Trainer")
@@ -107,8 +108,8 @@ def test_scaling_down_beside_a_terminating_pod_costs_no_healthy_one(app, kube, n
 
 @pytest.mark.parametrize("whole", [True, False])
 def test_a_suspend_waits_for_busy_workers_and_can_be_undone(app, ray, whole):
-    if not whole:
-        skip_before((1, 6))
+    # Under 1.3 the idle worker is held too, and before 1.6 a group cannot be suspended.
+    skip_before((1, 4) if whole else (1, 6))
     app.up(cluster(group()))
     ray.actors = {(busy := min(app.uids("workers"))): "Trainer"}
     app.write(cluster(group(), suspend=True) if whole else cluster(group(fields={"suspend": True})))

@@ -11,6 +11,7 @@ from tests.support.changing import memory_of
 from tests.support.edits import Shape, Workers, edited
 from tests.support.kuberay import is_write, killed_after, live, lost, named
 from tests.support.manifests import cluster, group, head
+from tests.support.operator import skip_before
 from tests.support.waiting import eventually
 
 SEEDS = range(int(os.environ.get("RAYSYNC_KUBERAY_SEEDS", "1")))
@@ -23,6 +24,7 @@ def nth_write(number):
 
 
 def test_a_run_that_is_killed_after_every_write_loses_no_busy_worker(app, ray, proxy):
+    skip_before((1, 4))  # Under 1.3 the idle workers are held too.
     app.up(cluster(group("shrinks", 3), group("rolls", 1), group("goes", 1)))
     ray.actors = {(busy := min(app.uids("shrinks"))): "Trainer"}
     app.write(cluster(group("shrinks", 1), group("rolls", 1, memory="2Gi")))

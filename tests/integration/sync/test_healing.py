@@ -23,8 +23,16 @@ def slow_creates(request):
     return Stall(0.2) if is_create else None
 
 
-@pytest.mark.parametrize("refused", ["services", "secrets"], ids=["service", "record"])
-def test_a_change_that_is_refused_leaves_the_cluster_healing_as_it_was(app, sync, proxy, refused):
+@pytest.mark.parametrize(
+    ("refused", "edit", "said"),
+    [
+        ("services", {"headServiceAnnotations": {"team": "ml"}}, "failed, and will be retried"),
+        ("services", {"head": head() | {"serviceType": "NodePort"}}, "blocked"),
+        ("secrets", {"head": head() | {"serviceType": "NodePort"}}, "failed, and will be retried"),
+    ],
+    ids=["service", "recreated service", "record"],
+)
+def test_a_change_that_is_refused_leaves_the_cluster_healing_as_it_was(app, sync, proxy, refused, edit, said):
     sync.push(cluster(group()))
     replica = sync.start()
     app.wait_ready(3)
@@ -32,8 +40,8 @@ def test_a_change_that_is_refused_leaves_the_cluster_healing_as_it_was(app, sync
     names = set(app.uids())
 
     proxy.intercept = lambda request: Reply(403) if request.method != "GET" and request.resource == refused else None
-    sync.push(cluster(group(memory="2Gi"), head=head() | {"serviceType": "NodePort"}))
-    logged(replica, "failed, and will be retried")
+    sync.push(cluster(group(memory="2Gi"), **edit))
+    logged(replica, said)
     replaced(app, min(app.uids("workers")))
     replaced(app, "ray-head")
     assert {name.rpartition("-")[0] for name in app.uids()} == {name.rpartition("-")[0] for name in names}

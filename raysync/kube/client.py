@@ -275,8 +275,7 @@ class Client:
         """If its credential is refused and there is a newer one, it is opened once more."""
 
         def open_with(credential: Credential) -> urllib3.BaseHTTPResponse:
-            seconds = min(timeout, guard()) if guard else timeout
-            return self._send("GET", path, None, query, headers, credential, seconds, stream=True)
+            return self._send("GET", path, None, query, headers, credential, _patience(timeout, guard), stream=True)
 
         credential = self._credentials.current(_patience(timeout, guard))
         response = open_with(credential)
@@ -356,7 +355,7 @@ class Client:
 
 
 def _patience(timeout: float, guard: Guard | None) -> float:
-    """How long a request may wait for a credential."""
+    """How long a request may wait, for a credential or for its answer."""
     return min(timeout, guard()) if guard else timeout
 
 

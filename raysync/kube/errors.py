@@ -37,11 +37,11 @@ class ApiError(Failure):
     @property
     def denied(self) -> bool:
         """Refused by authorization, as opposed to admission, which also answers 403."""
-        return self.status == 403 and " cannot " in self._said and 'User "' in self._said
+        return self.status == 403 and self.says(" cannot ") and self.says('User "')
 
     @property
     def over_quota(self) -> bool:
-        return self.status == 403 and ("exceeded quota" in self._said or "status unknown for quota" in self._said)
+        return self.status == 403 and self.says("exceeded quota", "status unknown for quota")
 
     @property
     def missing_namespace(self) -> bool:
@@ -49,7 +49,7 @@ class ApiError(Failure):
 
     @property
     def missing_account(self) -> bool:
-        return self.status == 403 and "error looking up service account" in self._said
+        return self.status == 403 and self.says("error looking up service account")
 
     @property
     def transient(self) -> bool:

@@ -12,6 +12,7 @@ from raysync.spec.checks.placeholders import check_placeholders
 from raysync.spec.cluster import cluster_from, service_name, token_secret_name
 from raysync.spec.companions import read_companion
 from raysync.spec.findings import Findings, quoted
+from raysync.spec.ignored_fields import listed_in
 from raysync.spec.model import Companion, Desired, Key
 from raysync.spec.roles import Role, objects_in, role_of
 from raysync.spec.schema.walk import Walk
@@ -60,7 +61,7 @@ def _allowed_fields(manifest: Json) -> list[str]:
     metadata = manifest.get("metadata")
     annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
     listed = annotations.get(ALLOW_UNKNOWN) if isinstance(annotations, dict) else None
-    return listed.replace(",", " ").split() if isinstance(listed, str) else []
+    return listed_in(listed) if isinstance(listed, str) else []
 
 
 def _report_clashes(entries: list[_Entry]) -> None:

@@ -1,4 +1,4 @@
-"""A real validating webhook on loopback, which the sandbox's API server calls for one namespace."""
+"""A real admission webhook on loopback, which the sandbox's API server calls for one namespace."""
 
 import base64
 import json
@@ -17,9 +17,7 @@ class _Reviewer(BaseHTTPRequestHandler):
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review.pop("request")
-        self.server.called.set()
-        refusal = None if request["name"] == "probe" else self.server.judge(request)
-        review["response"] = {"uid": request["uid"], "allowed": not refusal, "status": {"message": refusal or ""}}
+        review["response"] = {"uid": request["uid"], **self.server.respond(request)}
         body = json.dumps(review).encode()
         with suppress(OSError):  # The API server has given up on a slow answer.
             self.send_response_only(200)
@@ -30,32 +28,45 @@ class _Reviewer(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def judging_creates(sandbox, kube, namespace, resource, judge):
-    """`judge` is given each AdmissionRequest, and returns why it is refused, or None."""
+def admission_webhook(sandbox, kube, namespace, kind, respond, **settings):
+    """`kind` is Mutating or Validating. `respond` is given each AdmissionRequest, and returns the response's fields."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Reviewer)
-    server.judge, server.called = judge, threading.Event()
+    server.respond = respond
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(sandbox.ca_file, sandbox.directory / TLS_KEY)
     server.socket = tls.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
     authority = base64.b64encode(sandbox.ca_file.read_bytes()).decode()
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
     hook = {
-        "name": "judge.example.com",
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
-        "timeoutSeconds": 30,
         "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": authority},
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-        "rules": [rule | {"resources": [resource, "configmaps"]}],
+        **settings,
     }
-    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
-    kube.create(kind | {"metadata": {"name": namespace}, "webhooks": [hook]})
+    configuration = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": f"{kind}WebhookConfiguration"}
+    kube.create(configuration | {"metadata": {"name": namespace}, "webhooks": [hook]})
     try:
-        trial = f"/api/v1/namespaces/{namespace}/configmaps?dryRun=All"
-        eventually(lambda: kube.request("POST", trial, _PROBE) and server.called.is_set())
         yield
     finally:
-        kube.delete("validatingwebhookconfigurations", namespace)
+        kube.delete(f"{kind.lower()}webhookconfigurations", namespace)
         server.shutdown()
         server.server_close()
+
+
+@contextmanager
+def judging_creates(sandbox, kube, namespace, resource, judge):
+    """`judge` is given each AdmissionRequest, and returns why it is refused, or None."""
+    called = threading.Event()
+
+    def respond(request):
+        called.set()
+        refusal = None if request["name"] == "probe" else judge(request)
+        return {"allowed": not refusal, "status": {"message": refusal or ""}}
+
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource, "configmaps"]}
+    settings = {"name": "judge.example.com", "timeoutSeconds": 30, "rules": [rule]}
+    with admission_webhook(sandbox, kube, namespace, "Validating", respond, **settings):
+        trial = f"/api/v1/namespaces/{namespace}/configmaps?dryRun=All"
+        eventually(lambda: kube.request("POST", trial, _PROBE) and called.is_set())
+        yield

@@ -2,66 +2,36 @@
 
 import base64
 import json
-import ssl
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from raysync.sandbox.flags import TLS_KEY
 from tests.support.kuberay import create_by_hand, live, lost
 from tests.support.manifests import cluster, group
 from tests.support.waiting import eventually
+from tests.support.webhook import admission_webhook
 
 MIRROR = "mirror.example.com/"
 
 
-class Mirroring(BaseHTTPRequestHandler):
+def mirrored(request):
     """Changes one value of each template, and adds another."""
-
-    def do_POST(self):
-        review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = review.pop("request")
-        spec = request["object"]["spec"]
-        for each in (spec["headGroupSpec"], *spec.get("workerGroupSpecs", ())):
-            pod = each["template"]["spec"]
-            pod["containers"][0]["image"] = MIRROR + pod["containers"][0]["image"].removeprefix(MIRROR)
-            pod["enableServiceLinks"] = False
-        patch = base64.b64encode(json.dumps([{"op": "replace", "path": "/spec", "value": spec}]).encode()).decode()
-        review["response"] = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch", "patch": patch}
-        body = json.dumps(review).encode()
-        self.send_response_only(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", len(body))
-        self.end_headers()
-        self.wfile.write(body)
+    spec = request["object"]["spec"]
+    for each in (spec["headGroupSpec"], *spec.get("workerGroupSpecs", ())):
+        pod = each["template"]["spec"]
+        pod["containers"][0]["image"] = MIRROR + pod["containers"][0]["image"].removeprefix(MIRROR)
+        pod["enableServiceLinks"] = False
+    patch = base64.b64encode(json.dumps([{"op": "replace", "path": "/spec", "value": spec}]).encode()).decode()
+    return {"allowed": True, "patchType": "JSONPatch", "patch": patch}
 
 
 @pytest.fixture
 def webhook(sandbox, kube, namespace):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Mirroring)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(sandbox.ca_file, sandbox.directory / TLS_KEY)
-    server.socket = tls.wrap_socket(server.socket, server_side=True)
-    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-    authority = base64.b64encode(sandbox.ca_file.read_bytes()).decode()
     rule = {"apiGroups": ["ray.io"], "apiVersions": ["v1"], "resources": ["rayclusters"]}
-    hook = {
-        "name": "mirror.example.com",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": authority},
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-        "rules": [rule | {"operations": ["CREATE", "UPDATE"]}],
-    }
-    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
-    kube.create(kind | {"metadata": {"name": namespace}, "webhooks": [hook]})
-    trial = f"/apis/ray.io/v1/namespaces/{namespace}/rayclusters?dryRun=All"
-    eventually(lambda: MIRROR in str(kube.request("POST", trial, cluster())))
-    yield
-    kube.delete("mutatingwebhookconfigurations", namespace)
-    server.shutdown()
-    server.server_close()
+    rules = [rule | {"operations": ["CREATE", "UPDATE"]}]
+    with admission_webhook(sandbox, kube, namespace, "Mutating", mirrored, name="mirror.example.com", rules=rules):
+        trial = f"/apis/ray.io/v1/namespaces/{namespace}/rayclusters?dryRun=All"
+        eventually(lambda: MIRROR in str(kube.request("POST", trial, cluster())))
+        yield
 
 
 def elastic(**pod):

@@ -13,7 +13,7 @@ from raysync.document import Revision
 from raysync.plan.options import Options
 from raysync.plan.steps import Step
 from raysync.problems import Problem
-from raysync.spec.model import Key
+from raysync.spec.model import Key, WorkloadKind
 from raysync.state.record import Driver
 from raysync.state.target import Target
 from raysync.text import count, group_title
@@ -195,6 +195,85 @@ class ClusterPlan:
         return "; ".join([f"{ready} of {count(wanted, 'pod')} ready", *troubles])
 
 
+class Consequence(StrEnum):
+    """What the operator does with a RayService or RayJob once it is written. Programs may match on these."""
+
+    START = "start"
+    IN_PLACE = "in-place"
+    SECOND_CLUSTER = "second-cluster"
+    # The operator accepts the edit, and it reaches no cluster.
+    IGNORED = "ignored"
+    RUN_AGAIN = "run-again"
+    STOP = "stop"
+
+
+@dataclass(frozen=True, slots=True)
+class DeploymentEffect:
+    """What an edit in place does to one Serve deployment, or with no `deployment` to a whole application."""
+
+    application: str
+    deployment: str | None
+    action: Action
+    restarts_replicas: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadEffect:
+    consequence: Consequence
+    # In words, for the line under the workload's name.
+    summary: str
+    deployments: tuple[DeploymentEffect, ...] = ()
+    # The pods that are made or deleted for it.
+    groups: tuple[GroupEffect, ...] = ()
+    # While two clusters run side by side.
+    peak: Peak | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadPlan:
+    """One RayService's or RayJob's whole change as people see it, and the steps of it that can be taken now."""
+
+    kind: WorkloadKind
+    key: Key
+    action: Action
+    file: str = ""
+    changes: tuple[FieldChange, ...] = ()
+    effect: WorkloadEffect | None = None
+    # What Git asks for and the operator leaves undone, each with its remedy. It is shown until it is live.
+    not_live: tuple[Problem, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    steps: tuple[Step, ...] = ()
+    # What has to happen after these steps before raysync can take its next ones. Every apply stays for this.
+    pending: Problem | None = None
+    # What `--wait` stays for: the new version to serve, or the job to end.
+    awaited: Problem | None = None
+    # Why `--wait` fails now: an application that cannot deploy, or a job that has failed.
+    failure: Problem | None = None
+    # The work that this plan ends, by an id that names one run or one serving object.
+    ends: Mapping[str, str] = field(default_factory=dict)
+    growth: Mapping[str, Fraction] = field(default_factory=dict)
+    # Digests of the recorded target before and after; "" for no record.
+    before: str = ""
+    after: str = ""
+    paused: bool = False
+    suspension: Suspension | None = None
+    recheck_seconds: float | None = None
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.blocks) or self.action not in (Action.NONE, Action.ORPHAN)
+
+    @property
+    def ready(self) -> bool:
+        return not (self.pending or self.awaited or self.failure)
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.key}"
+
+
 @dataclass(frozen=True, slots=True)
 class CompanionPlan:
     effect: ObjectEffect
@@ -216,10 +295,11 @@ class Plan:
     companions: tuple[CompanionPlan, ...] = ()
     warnings: tuple[Problem, ...] = ()
     target: Target | None = None
+    workloads: tuple[WorkloadPlan, ...] = ()
 
     @property
     def changed(self) -> bool:
-        return any(each.changed for each in self.clusters) or any(each.changed for each in self.companions)
+        return any(each.changed for part in (self.clusters, self.workloads, self.companions) for each in part)
 
 
 @dataclass(frozen=True, slots=True)
@@ -234,20 +314,33 @@ class ClusterResult:
 
 
 @dataclass(frozen=True, slots=True)
+class WorkloadResult:
+    kind: WorkloadKind
+    key: Key
+    # The RayService or RayJob itself was written or deleted.
+    written: bool = False
+    blocks: tuple[Block, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    # The end of a job's log, masked, if the run waited for the job.
+    log: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     """What came of applying a plan."""
 
     clusters: tuple[ClusterResult, ...]
     # Of companions.
     problems: tuple[Problem, ...] = ()
+    workloads: tuple[WorkloadResult, ...] = ()
 
     def errors(self) -> list[Problem]:
         errors = list(self.problems)
-        for each in self.clusters:
-            errors += [
-                replace(block.problem, cause=f"{each.key} is blocked: {block.problem.cause}") for block in each.blocks
-            ]
-            errors += [replace(problem, cause=f"{each.key}: {problem.cause}") for problem in each.problems]
+        named = [(str(each.key), each.blocks, each.problems) for each in self.clusters]
+        named += [(f"{each.kind} {each.key}", each.blocks, each.problems) for each in self.workloads]
+        for name, blocks, problems in named:
+            errors += [replace(block.problem, cause=f"{name} is blocked: {block.problem.cause}") for block in blocks]
+            errors += [replace(problem, cause=f"{name}: {problem.cause}") for problem in problems]
         return errors
 
     @property

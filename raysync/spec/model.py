@@ -1,6 +1,7 @@
 """A validated, canonical Ray cluster. Nothing here may be mutated once built."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from raysync.document import Document, Json, Pin
@@ -112,6 +113,31 @@ class Cluster:
         return self.document.file if self.document else ""
 
 
+class WorkloadKind(StrEnum):
+    """The kinds for which the KubeRay operator makes clusters of its own."""
+
+    SERVICE = "RayService"
+    JOB = "RayJob"
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    """A RayService or a RayJob."""
+
+    kind: WorkloadKind
+    key: Key
+    # The canonical manifest. The YAML that it holds in strings stays as it was written.
+    manifest: Json
+    policy: Policy
+    # What the operator will make for it, under the workload's own name. None for a job that runs on another cluster.
+    cluster: Cluster | None
+    document: Document | None = field(default=None, compare=False)
+
+    @property
+    def file(self) -> str:
+        return self.document.file if self.document else ""
+
+
 @dataclass(frozen=True, slots=True)
 class Companion:
     """Another object of the source, with its namespace filled in and nulls and server-set fields dropped."""
@@ -131,3 +157,6 @@ class Desired:
     companions: tuple[Companion, ...] = ()
     problems: tuple[Problem, ...] = ()
     pins: tuple[Pin, ...] = ()
+    workloads: tuple[Workload, ...] = ()
+    # The kinds that are switched on. A workload of any other kind is neither changed nor pruned.
+    workload_kinds: frozenset[WorkloadKind] = frozenset()

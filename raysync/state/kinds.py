@@ -35,11 +35,15 @@ ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups")
 RAYCLUSTER = Kind("ray.io/v1", "RayCluster", "rayclusters")
+RAYSERVICE = Kind("ray.io/v1", "RayService", "rayservices")
+RAYJOB = Kind("ray.io/v1", "RayJob", "rayjobs")
 # A record is stored as a Secret, but is listed and indexed apart from the others.
 RECORD = Kind("v1", "Record", "secrets")
+WORKLOAD_RECORD = Kind("v1", "Workload record", "secrets")
 # The operator's objects of these kinds are listed apart from companions, which have another label.
 AUTOSCALER_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding for the autoscaler", "rolebindings")
 HEAD_INGRESS = Kind("networking.k8s.io/v1", "head Ingress", "ingresses")
 HEAD_ROUTE = Kind("route.openshift.io/v1", "head Route", "routes")
 
+WORKLOAD_KINDS = {kind.name: kind for kind in (RAYSERVICE, RAYJOB)}
 COMPANION_KINDS = {kind.name: kind for kind in (CONFIG_MAP, SECRET, SERVICE_ACCOUNT, SERVICE, CLAIM)}

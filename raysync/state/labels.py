@@ -7,6 +7,8 @@ APP = "raysync.dev/app"
 STATE_NAMESPACE = "raysync.dev/state-namespace"
 HASH = "raysync.dev/hash"
 RECORD = "raysync.dev/record"
+# Not RECORD, since a release that knows only clusters would take such a Secret for a damaged record.
+WORKLOAD_RECORD = "raysync.dev/workload-record"
 APPLIED = "raysync.dev/applied"
 COMPANION = "raysync.dev/companion"
 DERIVED = "raysync.dev/derived"

@@ -4,7 +4,7 @@ PYTHON ?= python3
 PYTEST_ARGS ?=
 BIN := .venv/bin
 LOWEST_TESTS ?= tests/unit/kube tests/integration/kube tests/integration/compatibility \
-	tests/integration/source/test_http.py tests/integration/deploy/test_roles.py
+	tests/integration/cli/test_exiting.py tests/integration/source/test_http.py tests/integration/deploy/test_roles.py
 
 .PHONY: help demo unit test lowest lint e2e bench faults soak install
 

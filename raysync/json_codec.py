@@ -1,8 +1,12 @@
 """JSON to and from bytes. Hashes do not come through here: their encoding must never change with a library."""
 
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
+
+_CONVERTING = threading.Lock()
 
 
 def encode(value: object) -> bytes:
@@ -20,6 +24,12 @@ def decode(data: bytes) -> Any:
         return msgspec.json.decode(data)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from None
+
+
+def convert(value: object, shape: Any, other_types: Callable[[type, Any], Any] | None = None) -> Any:
+    """`msgspec.convert`, for any thread. msgspec 0.19 crashes if one thread uses a type that another is preparing."""
+    with _CONVERTING:
+        return msgspec.convert(value, shape, dec_hook=other_types)  # noqa: TID251
 
 
 def is_valid(data: bytes) -> bool:

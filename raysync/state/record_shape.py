@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from raysync import json_codec
 from raysync.document import Json
 from raysync.spec.model import HEAD
 from raysync.spec.quantity import parse_quantity
@@ -105,7 +106,7 @@ def check_shape(content: Json) -> None:
 
 def _check(value: Json, shape: Any) -> None:
     try:
-        msgspec.convert(value, shape, dec_hook=_check_quantity)
+        json_codec.convert(value, shape, _check_quantity)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
 

@@ -9,6 +9,7 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
+from raysync import json_codec
 from raysync.problems import Failure, Problem
 from raysync.text import one_line
 
@@ -162,7 +163,7 @@ def _read(path: str) -> _File | None:
 
     try:
         document = next(yaml.load_all(Path(path).read_bytes(), _Loader), None)
-        file = msgspec.convert({} if document is None else _without_nulls(document), _File)
+        file: _File = json_codec.convert({} if document is None else _without_nulls(document), _File)
     except FileNotFoundError:
         return None
     except OSError as error:

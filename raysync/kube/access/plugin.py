@@ -101,7 +101,7 @@ class Plugin:
         try:
             # kubectl takes YAML as well as JSON.
             decode = msgspec.json.decode if output.lstrip().startswith(b"{") else msgspec.yaml.decode
-            answer = decode(output, type=_Answer)
+            answer: _Answer = json_codec.convert(decode(output), _Answer)
         except (msgspec.MsgspecError, ValueError):  # The message may quote the token.
             raise BadSetting("it is no ExecCredential with a status") from None
         if answer.api_version != self._settings.api_version:

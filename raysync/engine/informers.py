@@ -18,13 +18,25 @@ from raysync.kube.errors import ApiError
 from raysync.kube.pod_pages import parse_pod_page
 from raysync.masking import remember_secrets_in
 from raysync.problems import Failure
-from raysync.spec.model import Key
-from raysync.state.kinds import NODE, POD, RAYCLUSTER, SECRET, Kind
+from raysync.spec.model import Key, WorkloadKind
+from raysync.state.kinds import NODE, POD, RAYCLUSTER, RAYJOB, RAYSERVICE, SECRET, Kind
 from raysync.state.labels import RAY_CLUSTER, Owner
 from raysync.state.node import Node
 from raysync.state.pod import Pod
 from raysync.state.record import Record, UnreadableRecord
-from raysync.state.snapshot import Item, Object, ObservedCluster, Snapshot, cluster_of, item_from
+from raysync.state.snapshot import (
+    AnyWorkloadRecord,
+    Item,
+    Object,
+    ObservedCluster,
+    ObservedWorkload,
+    Snapshot,
+    WorkloadId,
+    cluster_of,
+    item_from,
+    workload_of,
+)
+from raysync.state.workload_record import WorkloadRecord
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +54,8 @@ class Change(NamedTuple):
     cluster: Key | None
     # A pod has ended that raysync did not delete.
     is_loss: bool = False
+    # The RayService or RayJob that the object, or its cluster, is part of.
+    workload: WorkloadId | None = None
 
 
 Listener = Callable[[Change], None]
@@ -161,6 +175,26 @@ class Informers:
     def observe(self, cluster: Key) -> ObservedCluster:
         with self._lock:
             return self._snapshot.observe(cluster)
+
+    def observe_workload(self, kind: WorkloadKind, key: Key) -> ObservedWorkload:
+        with self._lock:
+            return self._snapshot.observe_workload(kind, key)
+
+    def workload_records(self) -> list[AnyWorkloadRecord]:
+        with self._lock:
+            return self._snapshot.workload_records()
+
+    def workloads(self) -> list[WorkloadId]:
+        with self._lock:
+            return self._snapshot.workloads()
+
+    def workloads_of(self, owner: Owner) -> set[WorkloadId]:
+        with self._lock:
+            return self._snapshot.workloads_of(owner)
+
+    def owns_workload(self, workload: WorkloadId, owner: Owner) -> bool:
+        with self._lock:
+            return self._snapshot.owns_workload(workload, owner)
 
     def find(self, kind: Kind, key: Key) -> Object | None:
         with self._lock:
@@ -342,7 +376,10 @@ class Informers:
 
     def _notify(self, kind: Kind, key: Key, item: Item, is_loss: bool = False) -> None:
         if self._listener:
-            self._listener(Change(kind, key, cluster_of(kind, key, item), is_loss))
+            cluster, workload = cluster_of(kind, key, item), workload_of(kind, key, item)
+            if cluster and not workload:
+                workload = self._snapshot.workload_above(cluster)
+            self._listener(Change(kind, key, cluster, is_loss, workload))
 
 
 def _is_alive(item: Item | None) -> bool:
@@ -352,9 +389,9 @@ def _is_alive(item: Item | None) -> bool:
 def _convert(kind: Kind, raw: Json) -> tuple[Key, Item]:
     meta = raw["metadata"]
     key, item = Key(meta.get("namespace", ""), meta["name"]), item_from(kind, raw)
-    if isinstance(item, Record):
+    if isinstance(item, Record | WorkloadRecord):
         remember_secrets_in((kind, key), item.manifest)
-    elif kind in (SECRET, RAYCLUSTER):
+    elif kind in (SECRET, RAYCLUSTER, RAYSERVICE, RAYJOB):
         # The items of a list do not name their kind.
         remember_secrets_in((kind, key), {"kind": kind.name, "data": raw.get("data"), "spec": raw.get("spec")})
     return key, item

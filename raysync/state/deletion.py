@@ -1,9 +1,9 @@
 """A cluster whose deletion Kubernetes has accepted, and what is still left of it."""
 
 from raysync.problems import Problem
-from raysync.state.kinds import Kind
+from raysync.state.kinds import RAYCLUSTER, Kind
 from raysync.state.labels import Owner
-from raysync.state.snapshot import Object, ObservedCluster
+from raysync.state.snapshot import Object, ObservedCluster, parent_of
 
 _REDIS_CLEANUP = "ray.io/gcs-ft-redis-cleanup-finalizer"
 
@@ -35,4 +35,5 @@ def what_is_left(observed: ObservedCluster, owner: Owner) -> Problem | None:
 
 
 def _parts(observed: ObservedCluster, owner: Owner) -> list[tuple[Kind, Object]]:
-    return [(kind, each) for kind, each in observed.objects if each.owner == owner and not each.is_companion]
+    labelled = [(kind, each) for kind, each in observed.objects if each.owner == owner and not each.is_companion]
+    return [(kind, each) for kind, each in labelled if not (kind == RAYCLUSTER and parent_of(each))]

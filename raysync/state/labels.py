@@ -11,12 +11,16 @@ RECORD = "raysync.dev/record"
 WORKLOAD_RECORD = "raysync.dev/workload-record"
 APPLIED = "raysync.dev/applied"
 COMPANION = "raysync.dev/companion"
+# The value of COMPANION on a RayService or RayJob that has a record. The operator copies labels and annotations to the
+# clusters that it makes, and this annotation keeps every release from taking those for the app's own.
+AS_WORKLOAD = "workload"
 DERIVED = "raysync.dev/derived"
 OWN_ENTRIES = "raysync.dev/own-entries"
 OUTDATED = "raysync.dev/outdated"
 CLUSTER_ID = "raysync.dev/cluster-id"
 APPROVED = "raysync.dev/approved"
 PAUSED = "raysync.dev/paused"
+RERUN = "raysync.dev/rerun"
 # On a Service that was put back: a digest of the successor that Kubernetes refused.
 REFUSED = "raysync.dev/refused"
 # On a direct pod whose shell runs the substitutions in its start parameters. Earlier releases' pods lack it.
@@ -34,6 +38,8 @@ FIELD_MANAGER = "raysync"
 
 RAY_CLUSTER = "ray.io/cluster"
 HEADLESS_OF = "ray.io/headless-worker-svc"
+ORIGIN_KIND = "ray.io/originated-from-crd"
+ORIGIN_NAME = "ray.io/originated-from-cr-name"
 RAY_GROUP = "ray.io/group"
 RAY_NODE_TYPE = "ray.io/node-type"
 REPLICA_INDEX = "ray.io/worker-group-replica-index"

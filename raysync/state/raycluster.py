@@ -24,7 +24,6 @@ _PATIENCE = timedelta(seconds=10)
 # The operator takes one cluster at a time, so the last of a large fleet waits for minutes.
 _BACKLOG_PATIENCE = timedelta(minutes=10)
 _OPERATOR = "ray.io/kuberay-operator"
-_ORIGIN = "ray.io/originated-from-crd"
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +92,7 @@ class LiveRayCluster:
         for each in self.resource.body["metadata"].get("ownerReferences") or ():
             if each.get("controller") or each["kind"] in ("RayJob", "RayService"):
                 return f"{each['kind']} {each['name']}"
-        origin = self.resource.labels.get(_ORIGIN)
+        origin = self.resource.labels.get(labels.ORIGIN_KIND)
         return f"a {origin}" if origin in ("RayJob", "RayService") else ""
 
     @property

@@ -20,6 +20,7 @@ from raysync.state.record_shape import check_shape
 
 FORMAT = 1
 DATA_KEY = "record.json.gz"
+DECODING_ERRORS = (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error)
 
 
 class Driver(StrEnum):
@@ -109,16 +110,12 @@ def digest(value: object) -> str:
 
 
 def secret_from(record: Record) -> Json:
-    replacing, blocked = record.replacing, record.blocked
+    replacing = record.replacing
     content = {
         "format": FORMAT,
         "driver": record.driver,
         "clusterId": record.cluster_id,
-        "revision": {
-            "commit": record.revision.commit,
-            "subject": record.revision.subject,
-            "uncommitted": record.revision.uncommitted,
-        },
+        "revision": revision_content(record.revision),
         "target": record.manifest,
         "good": record.last_ready,
         "retained": record.retained,
@@ -126,12 +123,10 @@ def secret_from(record: Record) -> Json:
         "baseline": record.baseline,
         "replacing": replacing
         and {"head": replacing.head_hash, "pods": sorted(replacing.uids), "consented": replacing.consented},
-        "blocked": blocked
-        and {"id": blocked.id, "code": blocked.code, "summary": blocked.summary, "changes": blocked.changes},
+        "blocked": request_content(record.blocked),
     }
     if record.kept_services:
         content["keptServices"] = record.kept_services
-    packed = gzip.compress(json_codec.encode(content), compresslevel=6, mtime=0)
     return {
         "apiVersion": "v1",
         "kind": "Secret",
@@ -141,8 +136,39 @@ def secret_from(record: Record) -> Json:
             "namespace": record.owner.state_namespace,
             "labels": {**record.owner.labels, labels.RECORD: "true"},
         },
-        "data": {DATA_KEY: base64.b64encode(packed).decode()},
+        "data": packed(content),
     }
+
+
+def packed(content: Json) -> dict[str, str]:
+    """As the data of a Secret."""
+    compressed = gzip.compress(json_codec.encode(content), compresslevel=6, mtime=0)
+    return {DATA_KEY: base64.b64encode(compressed).decode()}
+
+
+def unpacked(secret: Json) -> Json:
+    content: Json = json_codec.decode(gzip.decompress(base64.b64decode(secret["data"][DATA_KEY])))
+    return content
+
+
+def revision_content(revision: Revision) -> Json:
+    return {"commit": revision.commit, "subject": revision.subject, "uncommitted": revision.uncommitted}
+
+
+def revision_from(content: Json) -> Revision:
+    return Revision(content["commit"], content["subject"], content["uncommitted"])
+
+
+def request_content(request: Request | None) -> Json | None:
+    if not request:
+        return None
+    return {"id": request.id, "code": request.code, "summary": request.summary, "changes": request.changes}
+
+
+def request_from(content: Json | None) -> Request | None:
+    if not content:
+        return None
+    return Request(content["id"], content["code"], content["summary"], tuple(content["changes"]))
 
 
 def record_from(secret: Json) -> Record | UnreadableRecord:
@@ -150,8 +176,8 @@ def record_from(secret: Json) -> Record | UnreadableRecord:
     namespace, _, name = meta["name"].removeprefix("raysync.").partition(".")
     key, owner = Key(namespace, name), Owner.of(meta.get("labels") or {})
     try:
-        content = json_codec.decode(gzip.decompress(base64.b64decode(secret["data"][DATA_KEY])))
-        stored_format = _format_of(content)
+        content = unpacked(secret)
+        stored_format = format_of(content)
         if not owner:
             problem = _damaged(key, meta)
         elif stored_format > FORMAT:
@@ -160,12 +186,12 @@ def record_from(secret: Json) -> Record | UnreadableRecord:
         else:
             check_shape(content)
             return _decode(key, owner, content, meta)
-    except (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error):
+    except DECODING_ERRORS:
         problem = _damaged(key, meta)
-    return UnreadableRecord(key, owner, problem, *_identity(meta))
+    return UnreadableRecord(key, owner, problem, *identity_of(meta))
 
 
-def _format_of(content: Json) -> int:
+def format_of(content: Json) -> int:
     number = content["format"]
     if type(number) is not int or number < 1:
         raise ValueError("the format is not a number that any release writes")
@@ -177,30 +203,29 @@ def _damaged(key: Key, meta: Json) -> Problem:
     return Problem(f"the record of {key} is damaged", remedy)
 
 
-def _identity(meta: Json) -> tuple[str, int]:
+def identity_of(meta: Json) -> tuple[str, int]:
     return meta.get("uid", ""), int(meta.get("resourceVersion", 0))
 
 
 def _decode(key: Key, owner: Owner, content: Json, meta: Json) -> Record:
     annotations = meta.get("annotations") or {}
-    replacing, blocked, revision = content.get("replacing"), content.get("blocked"), content["revision"]
-    target = content["target"]
+    replacing, target = content.get("replacing"), content["target"]
     if Key(target["metadata"]["namespace"], target["metadata"]["name"]) != key:
         raise ValueError("the record describes another cluster")
-    uid, version = _identity(meta)
+    uid, version = identity_of(meta)
     return Record(
         key=key,
         owner=owner,
         driver=Driver(content["driver"]),
         cluster_id=content["clusterId"],
-        revision=Revision(revision["commit"], revision["subject"], revision["uncommitted"]),
+        revision=revision_from(content["revision"]),
         manifest=target,
         last_ready=content["good"],
         retained=content["retained"],
         rolling=content["rolling"],
         baseline=content["baseline"],
         replacing=replacing and Replacement(replacing["head"], frozenset(replacing["pods"]), replacing["consented"]),
-        blocked=blocked and Request(blocked["id"], blocked["code"], blocked["summary"], tuple(blocked["changes"])),
+        blocked=request_from(content.get("blocked")),
         kept_services=content.get("keptServices", {}),
         approved=annotations.get(labels.APPROVED, ""),
         paused=annotations.get(labels.PAUSED, ""),

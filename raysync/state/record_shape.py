@@ -93,6 +93,18 @@ class _Content(Struct, rename="camel"):
     kept_services: dict[str, _KeptService] = {}
 
 
+class _WorkloadContent(Struct):
+    revision: _Revision
+    target: dict[str, Any]
+    memory: dict[str, Any]
+    blocked: _Blocked | None = None
+
+
+def check_workload_shape(content: Json) -> None:
+    """Raises ValueError if anything is missing or of the wrong type."""
+    _check(content, _WorkloadContent)
+
+
 def check_shape(content: Json) -> None:
     """Raises ValueError if anything is missing or of the wrong type."""
     _check(content, _Content)

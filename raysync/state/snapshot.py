@@ -1,4 +1,4 @@
-"""The listed objects, indexed by the cluster that they belong to."""
+"""The listed objects, indexed by the cluster or the workload that they belong to."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from raysync.document import Json
-from raysync.spec.model import Key
+from raysync.spec.model import Key, WorkloadKind
 from raysync.state import labels
-from raysync.state.kinds import NODE, POD, RAYCLUSTER, RECORD, SERVICE, Kind
+from raysync.state.kinds import NODE, POD, RAYCLUSTER, RECORD, SERVICE, WORKLOAD_KINDS, WORKLOAD_RECORD, Kind
 from raysync.state.labels import Owner
 from raysync.state.node import Node, node_from
 from raysync.state.pod import Pod, pod_from
 from raysync.state.record import Record, UnreadableRecord, record_from
+from raysync.state.workload_record import UnreadableWorkloadRecord, WorkloadRecord, workload_record_from
 from raysync.state.writers import Writer, writers_in
 
 
@@ -67,7 +68,10 @@ class Object:
         return "deletionTimestamp" in self.body["metadata"]
 
 
-Item = Pod | Node | Record | UnreadableRecord | Object
+AnyWorkloadRecord = WorkloadRecord | UnreadableWorkloadRecord
+Item = Pod | Node | Record | UnreadableRecord | AnyWorkloadRecord | Object
+# Workloads of different kinds may share a name.
+WorkloadId = tuple[WorkloadKind, Key]
 
 
 def item_from(kind: Kind, raw: Json) -> Item:
@@ -75,6 +79,8 @@ def item_from(kind: Kind, raw: Json) -> Item:
         return pod_from(raw)
     if kind == NODE:
         return node_from(raw)
+    if kind == WORKLOAD_RECORD:
+        return workload_record_from(raw)
     return record_from(raw) if kind == RECORD else object_from(raw)
 
 
@@ -99,10 +105,31 @@ def cluster_of(kind: Kind, key: Key, item: Item) -> Key | None:
         return key
     if isinstance(item, Pod):
         return item.cluster
+    if kind == WORKLOAD_RECORD or kind.name in WORKLOAD_KINDS:
+        return None
     if isinstance(item, Object):
         name = item.labels.get(labels.RAY_CLUSTER) or item.labels.get(labels.HEADLESS_OF)
         return Key(key.namespace, name) if name else None
     return None if isinstance(item, Node) else item.key
+
+
+def workload_of(kind: Kind, key: Key, item: Item) -> WorkloadId | None:
+    """For a workload's record, the RayService or RayJob itself, and a RayCluster that the operator made for it."""
+    if isinstance(item, AnyWorkloadRecord):
+        return (item.kind, item.key) if item.kind else None
+    if WORKLOAD_KINDS.get(kind.name) == kind:
+        return WorkloadKind(kind.name), key
+    return parent_of(item) if kind == RAYCLUSTER and isinstance(item, Object) else None
+
+
+def parent_of(raycluster: Object) -> WorkloadId | None:
+    metadata = raycluster.body["metadata"]
+    claims = [(each["kind"], each["name"]) for each in metadata.get("ownerReferences") or ()]
+    claims.append((raycluster.labels.get(labels.ORIGIN_KIND), raycluster.labels.get(labels.ORIGIN_NAME)))
+    for kind, name in claims:
+        if kind in WORKLOAD_KINDS and name:
+            return WorkloadKind(kind), Key(metadata["namespace"], name)
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,10 +165,21 @@ class ObservedCluster:
         return [each for kind, each in self.objects if kind == SERVICE]
 
 
+@dataclass(frozen=True, slots=True)
+class ObservedWorkload:
+    """One RayService or RayJob at one moment. Like an ObservedCluster, it is a copy."""
+
+    record: AnyWorkloadRecord | None = None
+    live: Object | None = None
+    # The clusters that the operator has made for it, by name.
+    children: Mapping[str, ObservedCluster] = field(default_factory=dict)
+
+
 class Snapshot:
     def __init__(self) -> None:
         self._items: dict[Kind, dict[Key, Item]] = defaultdict(dict)
         self._members: dict[Key, dict[tuple[Kind, Key], Item]] = {}
+        self._workload_parts: dict[WorkloadId, dict[tuple[Kind, Key], Item]] = {}
         self._objects: dict[str, dict[tuple[Kind, str], Object]] = defaultdict(dict)
         # The clusters of a namespace share one copy of its objects, until one of those changes.
         self._copies: dict[str, Mapping[tuple[Kind, str], Object]] = {}
@@ -170,6 +208,8 @@ class Snapshot:
             self._copies.pop(key.namespace, None)
         if cluster := cluster_of(kind, key, item):
             self._members.setdefault(cluster, {})[kind, key] = item
+        if workload := workload_of(kind, key, item):
+            self._workload_parts.setdefault(workload, {})[kind, key] = item
 
     def remove(self, kind: Kind, key: Key) -> None:
         item = self.get(kind, key)
@@ -195,6 +235,10 @@ class Snapshot:
             del self._members[cluster][kind, key]
             if not self._members[cluster]:
                 del self._members[cluster]
+        if item and (workload := workload_of(kind, key, item)):
+            del self._workload_parts[workload][kind, key]
+            if not self._workload_parts[workload]:
+                del self._workload_parts[workload]
 
     def set_forbidden(self, kind: Kind, namespace: str, is_forbidden: bool) -> bool:
         """Returns whether that is news. The namespace of a kind that has none is ""."""
@@ -219,6 +263,34 @@ class Snapshot:
     def records(self) -> list[Record | UnreadableRecord]:
         return [item for item in self._items[RECORD].values() if isinstance(item, Record | UnreadableRecord)]
 
+    def observe_workload(self, kind: WorkloadKind, key: Key) -> ObservedWorkload:
+        parts = self._workload_parts.get((kind, key), {})
+        return ObservedWorkload(
+            record=next((item for item in parts.values() if isinstance(item, AnyWorkloadRecord)), None),
+            live=self.find(WORKLOAD_KINDS[kind], key),
+            children={place.name: self.observe(place) for part, place in sorted(parts) if part == RAYCLUSTER},
+        )
+
+    def workload_records(self) -> list[AnyWorkloadRecord]:
+        return [item for item in self._items[WORKLOAD_RECORD].values() if isinstance(item, AnyWorkloadRecord)]
+
+    def workloads(self) -> list[WorkloadId]:
+        return list(self._workload_parts)
+
+    def workloads_of(self, owner: Owner) -> set[WorkloadId]:
+        return {workload for workload in self._workload_parts if self.owns_workload(workload, owner)}
+
+    def owns_workload(self, workload: WorkloadId, owner: Owner) -> bool:
+        """By its record or its marks. Where its kind is not listed, the marks on its clusters stand in for those."""
+        parts = self._workload_parts.get(workload, {})
+        has_own_parts = any(kind != RAYCLUSTER for kind, _ in parts)
+        telling = (item for (kind, _), item in parts.items() if kind != RAYCLUSTER or not has_own_parts)
+        return any(_marks_as_workload(item, owner) for item in telling)
+
+    def workload_above(self, cluster: Key) -> WorkloadId | None:
+        raycluster = self.find(RAYCLUSTER, cluster)
+        return parent_of(raycluster) if raycluster else None
+
     def clusters(self) -> list[Key]:
         return list(self._members)
 
@@ -230,7 +302,12 @@ class Snapshot:
         return {cluster for cluster in self._members if self.is_owned(cluster, owner)}
 
     def is_owned(self, cluster: Key, owner: Owner) -> bool:
-        return any(_keeps_alive(item, owner) for item in self._members.get(cluster, {}).values())
+        members = self._members.get(cluster, {})
+        # The operator copies a workload's labels to the cluster that it makes.
+        is_child = self.workload_above(cluster) is not None
+        return any(
+            _keeps_alive(item, owner) for (kind, _), item in members.items() if not (is_child and kind == RAYCLUSTER)
+        )
 
     def _neighbours(self, namespace: str) -> Mapping[tuple[Kind, str], Object]:
         if namespace not in self._copies:
@@ -245,3 +322,10 @@ def _keeps_alive(item: Item, owner: Owner) -> bool:
     if isinstance(item, Object):
         return item.owner == owner and not item.is_companion
     return item.owner == owner and not (isinstance(item, Pod) and item.terminating)
+
+
+def _marks_as_workload(item: Item, owner: Owner) -> bool:
+    """An object that was applied as a companion has the same labels, and is never pruned."""
+    if isinstance(item, Object):
+        return item.owner == owner and item.annotations.get(labels.COMPANION) == labels.AS_WORKLOAD
+    return isinstance(item, AnyWorkloadRecord) and item.owner == owner

@@ -49,9 +49,12 @@ def install(kube, crd):
 
 
 @cache
-def _kuberays_crd():
+def _kuberays_crd(plural="rayclusters"):
     directory = os.environ.get("RAYSYNC_CONFORMANCE_DIR")
-    return directory and yaml.load((Path(directory) / "ray.io_rayclusters.yaml").read_text(), yaml.CSafeLoader)
+    file = Path(directory or "") / f"ray.io_{plural}.yaml"
+    if not directory or (plural != "rayclusters" and not file.exists()):
+        return None
+    return yaml.load(file.read_text(), yaml.CSafeLoader)
 
 
 def skip_before(release):
@@ -63,16 +66,15 @@ def skip_before(release):
 
 
 def install_crds(kube):
-    """KubeRay's own RayCluster CRD if it is at hand, and else one with only its defaults."""
+    """KubeRay's own CRDs if they are at hand, and else open ones with only a RayCluster's defaults."""
     if crd := _kuberays_crd():
         install(kube, crd)
     else:
         counts = {name: {"type": "integer", "default": value} for name, value in _DEFAULTS.items()}
         groups = {"type": "array", "items": _OPEN | {"properties": counts}}
         install(kube, definition("RayCluster", spec=_OPEN | {"properties": {"workerGroupSpecs": groups}}))
-    # The operator does not start without these.
     for kind in ("RayJob", "RayService"):
-        install(kube, definition(kind))
+        install(kube, _kuberays_crd(f"{kind.lower()}s") or definition(kind))
 
 
 def real_binary():

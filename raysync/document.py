@@ -53,3 +53,5 @@ class Source:
     problems: tuple[Problem, ...] = ()
     revision: Revision = Revision()
     pins: tuple[Pin, ...] = ()
+    # What the source's raysync.yaml files list under `kinds`.
+    kinds: frozenset[str] = frozenset()

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from raysync.document import Json
-from raysync.source.yaml.scalars import plain
+from raysync.yaml_reader.scalars import plain
 
 
 class _Dumper(yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper):  # type: ignore[misc]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from raysync import limits
 from raysync.problems import Failure
-from raysync.source import limits
 
 
 class Budget:

@@ -4,10 +4,10 @@ import os
 import sys
 from pathlib import Path
 
+from raysync import limits
 from raysync.document import Revision, Source
 from raysync.lazy import lazy
 from raysync.problems import Failure
-from raysync.source import limits
 from raysync.source.files.disk import DiskTree
 from raysync.source.files.unparsed import Files
 from raysync.source.files.walking import collect

@@ -17,11 +17,21 @@ def canonical(manifest: Json, namespace: str) -> Json:
 
 def canonical_by(walk: Walk, manifest: Json, namespace: str) -> Json:
     body = walk.model(manifest, KIND, ())
-    found = body.pop("metadata", {})
-    metadata = {"name": found.get("name", ""), "namespace": found.get("namespace", namespace)}
-    metadata |= {key: found[key] for key in ("labels", "annotations") if key in found}
-    drop_tool_marks(metadata)
+    metadata = canonical_metadata(body.pop("metadata", {}), namespace)
     spec = body.pop("spec", {})
+    complete_cluster_spec(spec)
+    return {**body, "apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}
+
+
+def canonical_metadata(walked: Json, namespace: str) -> Json:
+    metadata = {"name": walked.get("name", ""), "namespace": walked.get("namespace", namespace)}
+    metadata |= {key: walked[key] for key in ("labels", "annotations") if key in walked}
+    drop_tool_marks(metadata)
+    return metadata
+
+
+def complete_cluster_spec(spec: Json) -> None:
+    """Does in place what a walk by types cannot: fills in the counts, and drops the marks in pod templates."""
     spec.setdefault("headGroupSpec", {})
     for group in spec.get("workerGroupSpecs", ()):
         for key, default in (("replicas", 0), ("minReplicas", 0), ("maxReplicas", MAX_INT32)):
@@ -33,7 +43,6 @@ def canonical_by(walk: Walk, manifest: Json, namespace: str) -> Json:
             drop_tool_marks(template["metadata"], ("annotations",))
             if not template["metadata"]:
                 del template["metadata"]
-    return {**body, "apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}
 
 
 def drop_tool_marks(metadata: Json, sections: tuple[str, ...] = ("labels", "annotations")) -> None:

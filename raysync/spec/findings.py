@@ -21,6 +21,10 @@ class Findings:
     def failed(self) -> bool:
         return any(problem.is_error for problem in self.problems)
 
+    @property
+    def silenced(self) -> frozenset[FieldPath]:
+        return frozenset(self._broken)
+
     def error(self, path: FieldPath, cause: str, remedy: str = "") -> None:
         self._add(path, cause, remedy, Severity.ERROR)
 
@@ -43,10 +47,14 @@ class Findings:
 
     def _add(self, path: FieldPath, cause: str, remedy: str, severity: Severity) -> None:
         if not any(path[:length] in self._broken for length in range(len(path) + 1)):
-            problem = self._document.problem(path, cause, remedy, severity)
-            # A document that was built from other files names the field as they have it.
-            is_as_written = problem.field == format_path(path)
-            self.problems.append(replace(problem, field=shown_path(path)) if is_as_written else problem)
+            self.problems.append(problem_at(self._document, path, cause, remedy, severity))
+
+
+def problem_at(document: Document, path: FieldPath, cause: str, remedy: str, severity: Severity) -> Problem:
+    problem = document.problem(path, cause, remedy, severity)
+    # A document that was built from other files names the field as they have it.
+    is_as_written = problem.field == format_path(path)
+    return replace(problem, field=shown_path(path)) if is_as_written else problem
 
 
 def shown_path(path: FieldPath) -> str:

@@ -1,4 +1,4 @@
-"""From a source's documents to the clusters and companions that should exist."""
+"""From a source's documents to the clusters, workloads and companions that should exist."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -13,7 +13,7 @@ from raysync.spec.cluster import cluster_from, service_name, token_secret_name
 from raysync.spec.companions import read_companion
 from raysync.spec.findings import Findings, quoted
 from raysync.spec.ignored_fields import listed_in
-from raysync.spec.model import Companion, Desired, Key
+from raysync.spec.model import Companion, Desired, Key, Workload, WorkloadKind
 from raysync.spec.roles import Role, objects_in, role_of
 from raysync.spec.schema.walk import Walk
 
@@ -24,13 +24,17 @@ _MADE_FOR_A_CLUSTER = {"Service": "the head Service", "Secret": "the generated t
 class _Entry(NamedTuple):
     document: Document
     findings: Findings
-    # A cluster's canonical manifest, a companion, or None for anything else.
-    content: Json | Companion | None
+    # A cluster's canonical manifest, a workload, a companion, or None for anything else.
+    content: Json | Workload | Companion | None
 
 
-def load(source: Source, namespace: str, include_kinds: Collection[str] = ()) -> Desired:
-    """Reports every problem at once. An invalid object is left out, and the valid ones stay."""
-    entries = [_read(document, namespace, include_kinds) for document in objects_in(source.documents)]
+def load(source: Source, namespace: str, include_kinds: Collection[str] = (), manage: Collection[str] = ()) -> Desired:
+    """Reports every problem at once. An invalid object is left out, and the valid ones stay.
+
+    `manage` names the kinds of workload to switch on, besides those that the source itself does.
+    """
+    managed = frozenset(map(WorkloadKind, (*source.kinds, *manage)))
+    entries = [_read(document, namespace, include_kinds, managed) for document in objects_in(source.documents)]
     _report_clashes(entries)
     valid = [entry for entry in entries if not entry.findings.failed]
     found = (problem for entry in entries for problem in sorted(entry.findings.problems, key=lambda each: each.line))
@@ -39,22 +43,33 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = ()) ->
         companions=tuple(entry.content for entry in valid if isinstance(entry.content, Companion)),
         problems=tuple(dict.fromkeys((*source.problems, *found))),
         pins=source.pins,
+        workloads=tuple(entry.content for entry in valid if isinstance(entry.content, Workload)),
+        workload_kinds=managed,
     )
 
 
-def _read(document: Document, namespace: str, include_kinds: Collection[str]) -> _Entry:
+def _read(document: Document, namespace: str, include_kinds: Collection[str], managed: Collection[str]) -> _Entry:
     findings = Findings(document)
-    role = role_of(document.body, include_kinds, findings)
+    role = role_of(document.body, include_kinds, findings, managed)
     if role is Role.CLUSTER:
         manifest = canonical_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
         check_cluster(manifest, document.body, findings)
         check_placeholders(manifest, findings)
         return _Entry(document, findings, manifest)
+    if role is Role.WORKLOAD:
+        return _Entry(document, findings, _read_workload(document, namespace, findings))
     if role is Role.COMPANION:
         companion = read_companion(document, namespace, findings)
         check_placeholders(companion.body, findings)
         return _Entry(document, findings, companion)
     return _Entry(document, findings, None)
+
+
+def _read_workload(document: Document, namespace: str, findings: Findings) -> Workload:
+    from raysync.spec.workload import canonical_workload_by, workload_from
+
+    manifest = canonical_workload_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
+    return workload_from(manifest, document)
 
 
 def _allowed_fields(manifest: Json) -> list[str]:
@@ -72,6 +87,8 @@ def _report_clashes(entries: list[_Entry]) -> None:
         content = entry.content
         if isinstance(content, Companion):
             claims[content.api_version.rpartition("/")[0], content.kind, content.key].append(entry)
+        elif isinstance(content, Workload):
+            claims["ray.io", content.kind, content.key].append(entry)
         elif content and content["metadata"]["name"]:
             key = Key(content["metadata"]["namespace"], content["metadata"]["name"])
             claims["ray.io", KIND, key].append(entry)

@@ -19,6 +19,7 @@ _COMMON_VALUES = ("nameOverride", "fullnameOverride", "imagePullSecrets", "annot
 
 class Role(Enum):
     CLUSTER = auto()
+    WORKLOAD = auto()
     COMPANION = auto()
     OTHER = auto()
 
@@ -44,17 +45,17 @@ def _line_of_item(whole: Document, index: int, path: FieldPath) -> int:
     return whole.line_of(("items", index, *path))
 
 
-def role_of(body: Any, include_kinds: Collection[str], findings: Findings) -> Role:
+def role_of(body: Any, include_kinds: Collection[str], findings: Findings, managed: Collection[str] = ()) -> Role:
     fields: Json = body if isinstance(body, dict) else {}
     kind, version = (value if isinstance(value := fields.get(key), str) else "" for key in ("kind", "apiVersion"))
     included = kind.lower() in (name.lower() for name in include_kinds)
     if is_encrypted(fields):
         findings.error(("sops",), *companions.ENCRYPTED)
-    elif kind == KIND:
+    elif kind == KIND or kind in managed:
         if version not in _API_VERSIONS:
-            cause = f"{quoted(version)} is not an API version of {KIND}" if version else "is missing"
+            cause = f"{quoted(version)} is not an API version of {kind}" if version else "is missing"
             findings.unusable(("apiVersion",), cause, f"Write apiVersion: {API_VERSION}.")
-        return Role.CLUSTER
+        return Role.CLUSTER if kind == KIND else Role.WORKLOAD
     elif (kind in companions.KINDS and version == "v1") or (included and version):
         return Role.COMPANION
     elif _resembles_cluster(fields, kind, version):

@@ -2,9 +2,8 @@
 
 import re
 
-from raysync import json_codec
+from raysync import json_codec, limits
 from raysync.document import Document
-from raysync.source import limits
 from raysync.spec.roles import is_foreign
 
 # A manifest, however badly mistyped, has one of these.

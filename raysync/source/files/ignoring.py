@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from raysync import limits
 from raysync.problems import Problem, Severity
-from raysync.source import limits
 from raysync.source.files.tree import Unreadable
-from raysync.source.yaml.builder import Refused
 from raysync.source.yaml.decoding import decode
-from raysync.source.yaml.diagnosis import merge_conflict
+from raysync.yaml_reader.builder import Refused
+from raysync.yaml_reader.diagnosis import merge_conflict
 
 # An escaped character, a set in brackets, which may lack its end, or a run of characters that are neither.
 _TOKEN = re.compile(r"\\.?|\[[!^]?\]?(?:\\.|[^\]])*\]?|[^\\\[]+")

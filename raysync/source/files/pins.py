@@ -7,9 +7,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from raysync import limits
 from raysync.document import SYSTEM_NAMESPACE, Document, Pin
 from raysync.problems import Failure, Problem, errors_in
-from raysync.source import limits
 from raysync.source.files.tree import RELEASE_LISTS, Entry, Kind, Tree, Unreadable
 from raysync.source.yaml.parsing import parse
 from raysync.spec.checks.names import DNS_LABEL

@@ -2,8 +2,8 @@
 
 import posixpath
 
+from raysync import limits
 from raysync.problems import Failure
-from raysync.source import limits
 from raysync.source.files.tree import Entry, Kind, Tree, Unreadable
 
 

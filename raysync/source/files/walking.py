@@ -4,8 +4,8 @@ import posixpath
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from raysync import limits
 from raysync.problems import Failure, Problem, errors_in
-from raysync.source import limits
 from raysync.source.files.data_files import without_bulk
 from raysync.source.files.pins import pins_around, pins_in
 from raysync.source.files.reader import Reader

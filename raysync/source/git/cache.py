@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from raysync.source import limits
+from raysync import limits
 from raysync.source.git.errors import is_disk_fault, is_disk_full, is_server_fault
 from raysync.source.git.process import GitError
 

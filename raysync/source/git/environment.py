@@ -5,8 +5,8 @@ import os
 import shlex
 from contextlib import suppress
 
+from raysync import limits
 from raysync.problems import Failure
-from raysync.source import limits
 from raysync.source.git.address import PASSWORD_VARIABLE, PROTOCOLS, USERNAME_VARIABLE, Address
 from raysync.source.git.process import GitError, run
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from raysync import limits
 from raysync.problems import Failure
-from raysync.source import limits
 
 # Git sets these for its hooks, and they would point every command at the hook's repository.
 _REPOSITORY_VARIABLES = frozenset(

@@ -8,7 +8,7 @@ import os
 import re
 import stat
 
-from raysync.source import limits
+from raysync import limits
 from raysync.source.files.tree import Entry, Kind, Unreadable
 from raysync.source.git.objects import Objects
 from raysync.source.git.process import GitError

@@ -7,10 +7,10 @@ from raysync.document import FieldPath, Json
 from raysync.problems import Problem, Severity
 from raysync.source.helm import defaults, keys
 from raysync.source.helm.values import Values
-from raysync.source.yaml import scalars
 from raysync.spec.canonical_form import API_VERSION, KIND
 from raysync.spec.groups import HEAD_PATH
 from raysync.spec.schema.fields import MAX_INT32
+from raysync.yaml_reader import scalars
 
 NAME: FieldPath = ("metadata", "name")
 

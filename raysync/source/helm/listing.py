@@ -4,9 +4,9 @@ import posixpath
 import sys
 from typing import Any
 
+from raysync import limits
 from raysync.document import Document, FieldPath
 from raysync.problems import Failure, Problem, errors_in
-from raysync.source import limits
 from raysync.source.derived import Origin
 from raysync.source.files.pins import PIN_KEY, pins_around
 from raysync.source.files.reader import Reader

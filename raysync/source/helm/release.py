@@ -5,18 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
+from raysync import limits
 from raysync.document import Document, FieldPath
 from raysync.problems import Problem, Severity, errors_in
-from raysync.source import limits
 from raysync.source.budget import Budget, size
 from raysync.source.derived import Derived, Origin
 from raysync.source.helm.chart import NAME, Chart
 from raysync.source.helm.keys import unknown_keys, wrong_shapes
 from raysync.source.helm.values import Values
-from raysync.source.yaml.diagnosis import quoted_templates
 from raysync.source.yaml.parsing import parse
 from raysync.spec.checks.names import CLUSTER, SUBDOMAIN
 from raysync.spec.roles import is_encrypted
+from raysync.yaml_reader.diagnosis import quoted_templates
 
 RELEASE_NAME = SUBDOMAIN._replace(limit=CLUSTER.limit)
 

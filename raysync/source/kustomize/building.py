@@ -14,9 +14,9 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from raysync import limits
 from raysync.document import Document, FieldPath
 from raysync.problems import Failure, Problem
-from raysync.source import limits
 from raysync.source.budget import Budget
 from raysync.source.derived import Derived, Origin
 from raysync.source.kustomize.complaint import gist

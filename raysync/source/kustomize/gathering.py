@@ -4,9 +4,9 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 
+from raysync import limits
 from raysync.document import Document
 from raysync.problems import Problem, Severity, errors_in
-from raysync.source import limits
 from raysync.source.budget import Budget
 from raysync.source.files.reader import Reader
 from raysync.source.files.tree import KUSTOMIZATIONS, RELEASE_LISTS, Entry, Kind, Unreadable

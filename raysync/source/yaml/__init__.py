@@ -1,1 +1,1 @@
-"""Reads YAML and JSON as Kubernetes does, keeping each field's line."""
+"""A file of YAML or JSON as documents, keeping each field's line."""

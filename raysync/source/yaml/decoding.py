@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 
-from raysync.source.yaml.builder import Refused
+from raysync.yaml_reader.builder import Refused
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 # What JSON allows and YAML rejects or reads otherwise. An escaped backslash is matched only to step over it.

@@ -7,14 +7,14 @@ from typing import Any
 
 import yaml
 
+from raysync import limits
 from raysync.document import Document, FieldPath
 from raysync.lazy import lazy
 from raysync.problems import Problem
-from raysync.source import limits
 from raysync.source.budget import Budget
-from raysync.source.yaml import diagnosis
-from raysync.source.yaml.builder import Builder, Lines, Refused
 from raysync.source.yaml.decoding import decode
+from raysync.yaml_reader import diagnosis
+from raysync.yaml_reader.builder import Builder, Lines, Refused, line_in
 
 
 def parse(data: bytes, file: str, budget: Budget | None = None) -> tuple[list[Document], list[Problem]]:
@@ -93,11 +93,4 @@ class _LineFinder:
     def line_of(self, document: FieldPath, field: FieldPath) -> int:
         if len(document) == 1 and not field:
             return self._first_lines[int(document[0])]
-        value: Any
-        value, lines = self._parsed
-        line = 0
-        for part in (*document, *field):
-            if part not in lines.get(id(value), ()):
-                break
-            line, value = lines[id(value)][part], value[part]
-        return line
+        return line_in(*self._parsed, (*document, *field))

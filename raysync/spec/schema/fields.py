@@ -1,4 +1,4 @@
-"""Every field that a RayCluster may hold: its type, and the values that mean the same as leaving it out.
+"""Every field that a RayCluster, RayService or RayJob may hold: its type, and which values mean the same as none.
 
 What is dropped here decides hashes. Changing it for a field that is already known restarts people's pods.
 """
@@ -10,19 +10,14 @@ from typing import Any, NamedTuple
 
 MAX_INT32 = 2**31 - 1
 
+_OBJECT = {"apiVersion": "string", "kind": "string", "metadata": "ObjectMeta", "status": "any"}
 _GROUP = {"template": "PodTemplateSpec!", "rayStartParams": "{}text", "resources": "{}quantity", "labels": "{}string"}
 _RULES = {"ingressRules": "[]NetworkPolicyIngressRule", "egressRules": "[]NetworkPolicyEgressRule"}
 _SIDECAR = {"image": "string", "imagePullPolicy": "string", "resources": "ResourceRequirements", "env": "[]EnvVar"}
 
 # KubeRay v1.7's types, in the notation of scripts/generate_schema.py. `text` is a string that may be left unquoted.
 _RAY: dict[str, dict[str, str]] = {
-    "RayCluster": {
-        "apiVersion": "string",
-        "kind": "string",
-        "metadata": "ObjectMeta",
-        "spec": "RayClusterSpec!",
-        "status": "any",
-    },
+    "RayCluster": {**_OBJECT, "spec": "RayClusterSpec!"},
     "RayClusterSpec": {
         "authOptions": "AuthOptions",
         "autoscalerOptions": "AutoscalerOptions",
@@ -102,10 +97,66 @@ _RAY: dict[str, dict[str, str]] = {
     "TLSOptions": {"enabled": "boolean"},
     "UpgradeStrategy": {"type": "string"},
 }
+_WORKLOADS: dict[str, dict[str, str]] = {
+    "RayService": {**_OBJECT, "spec": "RayServiceSpec!"},
+    "RayServiceSpec": {
+        "deploymentUnhealthySecondThreshold": "integer",
+        "excludeHeadPodFromServeSvc": "boolean",
+        "managedBy": "string",
+        "rayClusterConfig": "RayClusterSpec!",
+        "rayClusterDeletionDelaySeconds": "integer",
+        "serveConfigV2": "string",
+        "serveService": "Service",
+        "serviceUnhealthySecondThreshold": "integer",
+        "suspend": "boolean",
+        "upgradeStrategy": "ServiceUpgradeStrategy",
+    },
+    "ServiceUpgradeStrategy": {"clusterUpgradeOptions": "ClusterUpgradeOptions", "type": "string"},
+    "ClusterUpgradeOptions": {
+        "gatewayClassName": "string!",
+        "intervalSeconds": "integer!",
+        "maxSurgePercent": "integer",
+        "stepSizePercent": "integer!",
+    },
+    "RayJob": {**_OBJECT, "spec": "RayJobSpec!"},
+    "RayJobSpec": {
+        "activeDeadlineSeconds": "integer",
+        "backoffLimit": "integer",
+        "clusterSelector": "{}string",
+        "deletionStrategy": "DeletionStrategy",
+        "entrypoint": "string",
+        "entrypointNumCpus": "number",
+        "entrypointNumGpus": "number",
+        "entrypointResources": "string",
+        "jobId": "string",
+        "managedBy": "string",
+        "metadata": "{}string",
+        "preRunningDeadlineSeconds": "integer",
+        "rayClusterSpec": "RayClusterSpec",
+        "runtimeEnvYAML": "string",
+        "shutdownAfterJobFinishes": "boolean",
+        "submissionMode": "string",
+        "submitterConfig": "SubmitterConfig",
+        "submitterPodTemplate": "PodTemplateSpec",
+        "suspend": "boolean",
+        "ttlSecondsAfterFinished": "integer",
+    },
+    "DeletionStrategy": {
+        "deletionRules": "[]DeletionRule",
+        "onFailure": "DeletionPolicy",
+        "onSuccess": "DeletionPolicy",
+    },
+    "DeletionPolicy": {"policy": "string!"},
+    "DeletionRule": {"condition": "DeletionCondition!", "policy": "string!"},
+    "DeletionCondition": {"jobDeploymentStatus": "string", "jobStatus": "string", "ttlSeconds": "integer"},
+    "SubmitterConfig": {"backoffLimit": "integer"},
+}
 
 _PULL_POLICIES = ("Always", "IfNotPresent", "Never")
 _PROTOCOLS = ("TCP", "UDP", "SCTP")
 _SERVICE_TYPES = ("ClusterIP", "NodePort", "LoadBalancer", "ExternalName")
+_MANAGERS = ("ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue")
+_DELETIONS = ("DeleteCluster", "DeleteWorkers", "DeleteSelf", "DeleteNone")
 _CHOICES = {
     "AuthOptions.mode": ("disabled", "token"),
     "AutoscalerOptions.imagePullPolicy": _PULL_POLICIES,
@@ -114,6 +165,10 @@ _CHOICES = {
     "CollectorOptions.imagePullPolicy": _PULL_POLICIES,
     "Container.imagePullPolicy": _PULL_POLICIES,
     "ContainerPort.protocol": _PROTOCOLS,
+    "DeletionCondition.jobDeploymentStatus": ("Failed",),
+    "DeletionCondition.jobStatus": ("SUCCEEDED", "FAILED"),
+    "DeletionPolicy.policy": _DELETIONS,
+    "DeletionRule.policy": _DELETIONS,
     "GcsFaultToleranceOptions.backend": ("redis", "rocksdb"),
     "GcsStorage.deletionPolicy": ("DeleteWithCluster", "Retain"),
     "HeadGroupSpec.serviceType": _SERVICE_TYPES,
@@ -123,9 +178,13 @@ _CHOICES = {
     "NodeSelectorRequirement.operator": ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"),
     "PodSpec.dnsPolicy": ("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
     "PodSpec.restartPolicy": ("Always", "OnFailure", "Never"),
-    "RayClusterSpec.managedBy": ("ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue"),
+    "RayClusterSpec.managedBy": _MANAGERS,
+    "RayJobSpec.managedBy": _MANAGERS,
+    "RayJobSpec.submissionMode": ("K8sJobMode", "HTTPMode", "InteractiveMode", "SidecarMode"),
+    "RayServiceSpec.managedBy": _MANAGERS,
     "ServicePort.protocol": _PROTOCOLS,
     "ServiceSpec.type": _SERVICE_TYPES,
+    "ServiceUpgradeStrategy.type": ("NewCluster", "NewClusterWithIncrementalUpgrade", "None"),
     "Toleration.effect": ("NoSchedule", "PreferNoSchedule", "NoExecute"),
     "Toleration.operator": ("Equal", "Exists", "Lt", "Gt"),
     "TopologySpreadConstraint.whenUnsatisfiable": ("DoNotSchedule", "ScheduleAnyway"),
@@ -137,8 +196,10 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "AWSElasticBlockStoreVolumeSource": {"partition": 0},
     "AuthOptions": {"enableK8sTokenAuth": False},
     "AzureDiskVolumeSource": {"fsType": "ext4"},
+    "ClusterUpgradeOptions": {"maxSurgePercent": 100},
     "Container": {"stdin": False, "stdinOnce": False, "tty": False},
     "ContainerPort": {"hostPort": 0, "protocol": "TCP"},
+    "DeletionCondition": {"ttlSeconds": 0},
     "FileKeySelector": {"optional": False},
     "GCEPersistentDiskVolumeSource": {"partition": 0},
     "GcsFaultToleranceOptions": {"backend": "redis"},
@@ -151,6 +212,16 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     ),
     "RBDVolumeSource": {"keyring": "/etc/ceph/keyring", "pool": "rbd", "user": "admin"},
     "RayClusterSpec": {"enableInTreeAutoscaling": False, "suspend": False},
+    "RayJobSpec": {
+        "backoffLimit": 0,
+        "entrypointNumCpus": 0,
+        "entrypointNumGpus": 0,
+        "shutdownAfterJobFinishes": False,
+        "submissionMode": "K8sJobMode",
+        "suspend": False,
+        "ttlSecondsAfterFinished": 0,
+    },
+    "RayServiceSpec": {"excludeHeadPodFromServeSvc": False, "suspend": False},
     "ResourceFieldSelector": {"divisor": "0"},
     "ScaleIOVolumeSource": {"fsType": "xfs", "sslEnabled": False, "storageMode": "ThinProvisioned"},
     "ServicePort": {"nodePort": 0, "protocol": "TCP", "targetPort": 0},
@@ -173,6 +244,8 @@ SERVER_METADATA = (
 )
 _IGNORED = {
     "RayCluster.status",
+    "RayJob.status",
+    "RayService.status",
     "Service.apiVersion",
     "Service.kind",
     "Service.status",
@@ -210,7 +283,7 @@ class Model(NamedTuple):
 
 @cache
 def models() -> dict[str, Model]:
-    table = json.loads(Path(__file__).with_name("kubernetes.json").read_bytes()) | _RAY
+    table = json.loads(Path(__file__).with_name("kubernetes.json").read_bytes()) | _RAY | _WORKLOADS
     return {
         model: Model(
             {name: _field(model, name, kind.rstrip("!")) for name, kind in fields.items()},

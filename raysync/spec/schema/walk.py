@@ -18,6 +18,7 @@ _EXPECTED = {
     "string": "a string",
     "text": "a string",
     "integer": "a whole number",
+    "number": "a number",
     "boolean": "true or false",
     "port": "a port's number or name",
     "quantity": "a quantity",
@@ -149,6 +150,8 @@ def _scalar(value: Any, kind: str) -> Any:
         return value if found is bool else None
     if kind == "text":
         return _text(value) if found in (str, int, float, bool) else None
+    if kind == "number":
+        return plain(value) if found in (int, float) else None
     if kind == "quantity":
         return canonical_quantity(str(value)) if found in (str, int, float) else None
     if found is str:
@@ -170,7 +173,7 @@ def _mismatch(value: Any, kind: str) -> tuple[str, str]:
     remedy = f"Write {expected} here."
     if kind == "string" and isinstance(value, int | float):
         remedy = "Put it in quotes."
-    elif kind in ("integer", "boolean") and isinstance(value, str):
+    elif kind in ("integer", "number", "boolean") and isinstance(value, str):
         remedy = f"Write {expected}, without quotes."
     elif kind[0] == "[":
         remedy = 'Start each item with "- ".'

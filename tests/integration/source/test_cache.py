@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from raysync.source import limits
+from raysync import limits
 from tests.support.git import GitRepo
 from tests.support.sources import manifest, names, read, refusal
 

@@ -3,8 +3,9 @@ import threading
 
 import pytest
 
+from raysync import limits
 from raysync.problems import Failure
-from raysync.source import Follower, Location, limits
+from raysync.source import Follower, Location
 from tests.support.sources import manifest, names
 
 

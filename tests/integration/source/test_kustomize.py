@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from raysync import limits
 from raysync.problems import Failure
 from raysync.sandbox.install import ensure_installed
-from raysync.source import Follower, Location, limits
+from raysync.source import Follower, Location
 from tests.support.sources import loaded, manifest, names, read, refusal, script, write
 from tests.unit.spec import helpers as spec
 

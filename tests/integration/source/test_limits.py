@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from raysync.source import limits
+from raysync import limits
 from tests.support.cli import ROOT
 from tests.support.sources import write
 from tests.unit.spec.helpers import A, manifest

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from raysync import limits
 from raysync.document import Revision
-from raysync.source import limits
 from tests.support.sources import manifest, names, read, refusal
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from raysync import limits
 from raysync.render import Identity, cluster_objects
-from raysync.source import Follower, Location, limits, read_source
+from raysync.source import Follower, Location, read_source
 from raysync.source.helm.values import Values
 from raysync.spec import canonical, load
 from raysync.state.labels import Owner

@@ -1,6 +1,6 @@
 import pytest
 
-from raysync.source import limits
+from raysync import limits
 from tests.support.sources import manifest, names, read, refusal, write
 
 FILES = ("a.yaml", "b.json", "dev/a.yaml", "dev/deep/c.yaml", "prod/dev/d.yaml", "prod/e.yaml")

@@ -3,9 +3,10 @@ import random
 
 import pytest
 
+from raysync import limits
 from raysync.document import Source
 from raysync.problems import errors_in
-from raysync.source import limits, parse
+from raysync.source import parse
 from raysync.spec import load
 from tests.support.cases import case
 

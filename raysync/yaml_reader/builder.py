@@ -5,21 +5,28 @@ PyYAML's own constructor is several times slower, accepts duplicate keys, and ha
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from yaml.events import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, StreamEndEvent
 
-from raysync.document import Json
+from raysync import limits
+from raysync.document import FieldPath, Json
 from raysync.problems import Problem, Severity
-from raysync.source import limits
-from raysync.source.yaml import scalars
 from raysync.text import one_line
+from raysync.yaml_reader import scalars
 
 LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
+
+class TextOf(NamedTuple):
+    """Stands in `Lines` for the first line of the text that a key holds as a literal block, `key: |`."""
+
+    key: str | int
+
+
 # id(mapping or list) -> key or index -> line
-Lines = dict[int, dict[str | int, int]]
+Lines = dict[int, dict[str | int | TextOf, int]]
 
 
 class Refused(Exception):
@@ -32,10 +39,11 @@ class Refused(Exception):
 class Builder:
     """Reads one file. Given `lines`, it also notes there where each value is, which ordinary runs need not pay for."""
 
-    def __init__(self, text: str, lines: Lines | None = None) -> None:
+    def __init__(self, text: str, lines: Lines | None = None, *, keeps_last_duplicate: bool = False) -> None:
         self.problems: list[Problem] = []
         self._next: Callable[[], Any] = LOADER(text).get_event
         self._lines = lines
+        self._keeps_last_duplicate = keeps_last_duplicate
         self._anchors: dict[str, Any] = {}
         self.copied = 0
         self.first_lines: list[int] = []
@@ -115,13 +123,16 @@ class Builder:
             if key == "<<" and type(event) is ScalarEvent and not event.style:
                 self._merge(mapping, written, event, self._value(self._next(), depth))
                 continue
-            if key in written:
+            if key in written and not self._keeps_last_duplicate:
                 cause = f'duplicate key "{one_line(key, 60)}", first set on line {_line(written[key])}'
                 self._error(event, cause, "Keep one of the two.")
             written[key] = event
+            value = self._next()
             if self._lines is not None:
                 self._note(mapping, key, event)
-            mapping[key] = self._value(self._next(), depth)
+                if type(value) is ScalarEvent and value.style == "|":
+                    self._lines[id(mapping)][TextOf(key)] = _line(value) + 1
+            mapping[key] = self._value(value, depth)
         return mapping
 
     def _merge(self, mapping: Json, written: dict[str, Any], event: Any, merged: Any) -> None:
@@ -174,6 +185,19 @@ class Builder:
             first = next(problem for problem in self.problems if problem.is_error)
             raise Refused(first.line, f"{first.cause}, and over {limits.FILE_ERRORS:,} errors follow", first.remedy)
         self.problems.append(Problem(cause, remedy, line=_line(event)))
+
+
+def line_in(value: Any, lines: Lines, path: FieldPath) -> int:
+    """The line of a field, or of its nearest parent that exists. A number after a literal block counts its lines."""
+    line, text_start = 0, None
+    for part in path:
+        if text_start is not None and isinstance(part, int):
+            return text_start + part
+        noted = lines.get(id(value), {})
+        if part not in noted:
+            break
+        line, text_start, value = noted[part], noted.get(TextOf(part)), value[part]
+    return line
 
 
 def _line(event: Any) -> int:

@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 from yaml.reader import ReaderError
 
+from raysync import limits
 from raysync.document import Document, FieldPath
 from raysync.problems import Problem
-from raysync.source import limits
 
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")

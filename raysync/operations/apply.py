@@ -80,7 +80,7 @@ def apply(request: ApplyRequest, callbacks: ApplyCallbacks) -> ApplyResult:
             if agreed := saved.shown if saved else None:
                 _refuse_if_stale(agreed, plan)
             callbacks.show_plan(shown)
-            if confirm and (shown.changed or any(each.pending for each in shown.clusters)):
+            if confirm and _has_work(shown):
                 if not confirm(shown):
                     raise Failure("not confirmed, so nothing was changed")
                 # The question may have stood for hours.
@@ -96,6 +96,11 @@ def apply(request: ApplyRequest, callbacks: ApplyCallbacks) -> ApplyResult:
                 raise Failure("interrupted, and what was done stays done", "Apply again to finish.") from None
         warnings = check_operator(app.informers, plan) if result.succeeded else []
     return ApplyResult(shown, result, tuple(warnings))
+
+
+def _has_work(plan: Plan) -> bool:
+    """A change, or the rest of one that an earlier run began."""
+    return plan.changed or any(each.pending for part in (plan.clusters, plan.workloads) for each in part)
 
 
 def _nobody_to_ask() -> NoReturn:

@@ -109,6 +109,7 @@ def checked_plan(app: "App", desired: "DesiredState", warnings: Sequence[Problem
 
     plan = preview(app, desired)
     blocks = [block for each in plan.clusters for block in each.blocks]
+    blocks += [block for each in plan.workloads for block in each.blocks]
     blocks += [block for each in plan.companions for block in each.blocks]
     if invalid := [block.problem for block in blocks if block.reason is Reason.INVALID]:
         raise Failure(invalid)

@@ -5,12 +5,13 @@ A saved plan and a plan that waited at the prompt are both checked this way.
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from raysync.plan.model import Action, Bounds, ClusterPlan, Plan
+from raysync.plan.model import Action, Bounds, ClusterPlan, Plan, WorkloadPlan
+from raysync.plan.shown_workload import ShownWorkload
 from raysync.problems import Problem
 from raysync.spec.cluster import COUNT_FIELDS
-from raysync.spec.model import Key
+from raysync.spec.model import Key, WorkloadKind
 from raysync.state.kinds import RAYCLUSTER, SERVICE
 from raysync.text import count, group_title
 
@@ -32,6 +33,7 @@ class ShownPlan:
     clusters: Mapping[Key, ShownCluster]
     # By kind and key, a digest of each companion's live values.
     companions: Mapping[tuple[str, Key], str]
+    workloads: Mapping[tuple[WorkloadKind, Key], ShownWorkload] = field(default_factory=dict)
 
     @classmethod
     def of(cls, plan: Plan) -> "ShownPlan":
@@ -46,19 +48,26 @@ class ShownPlan:
             )
             for each in plan.clusters
         }
-        return cls(clusters, {(each.effect.kind, each.effect.key): each.before for each in plan.companions})
+        companions = {(each.effect.kind, each.effect.key): each.before for each in plan.companions}
+        return cls(clusters, companions, {(each.kind, each.key): ShownWorkload.of(each) for each in plan.workloads})
 
     def objections(self, now: Plan) -> list[Problem]:
         """Why this plan is stale, given what the same specs would do now."""
-        causes = [f"{each.key}: {cause}" for each in now.clusters if (cause := _excess(self.clusters[each.key], each))]
+        causes = [f"{each.key}: {cause}" for each in now.clusters if (cause := self._excess_of(each))]
+        causes += [f"{each.title}: {cause}" for each in now.workloads if (cause := self._excess_of(each))]
         for each in now.companions:
             if each.steps and each.before != self.companions[each.effect.kind, each.effect.key]:
                 causes.append(f"the {each.effect.kind} {each.effect.key} has changed")
         return list(map(_stale, causes))
 
-    def objection(self, now: ClusterPlan) -> Problem | None:
-        cause = _excess(self.clusters[now.key], now)
+    def objection(self, now: ClusterPlan | WorkloadPlan) -> Problem | None:
+        cause = self._excess_of(now)
         return _stale(cause) if cause else None
+
+    def _excess_of(self, now: ClusterPlan | WorkloadPlan) -> str | None:
+        if isinstance(now, WorkloadPlan):
+            return self.workloads[now.kind, now.key].excess(now)
+        return _excess(self.clusters[now.key], now)
 
 
 def _stale(cause: str) -> Problem:

@@ -3,7 +3,19 @@
 from collections.abc import Iterable
 
 from raysync.document import Json, Revision
-from raysync.plan.model import Block, ClusterPlan, FieldChange, GroupEffect, ObjectEffect, Plan, Result
+from raysync.plan.model import (
+    Block,
+    ClusterPlan,
+    FieldChange,
+    GroupEffect,
+    ObjectEffect,
+    Peak,
+    Plan,
+    Result,
+    WorkloadEffect,
+    WorkloadPlan,
+    WorkloadResult,
+)
 from raysync.problems import Problem
 from raysync.report.plan_text import pod_totals
 from raysync.state.target import Target
@@ -21,6 +33,7 @@ def plan_json(plan: Plan) -> Json:
         "changed": plan.changed,
         "pods": pod_totals(plan),
         "clusters": list(map(_cluster, plan.clusters)),
+        "workloads": list(map(_workload, plan.workloads)),
         "companions": [_object(each.effect) | {"blocked": _blocks(each.blocks)} for each in plan.companions],
         "warnings": problems_json(plan.warnings),
     }
@@ -38,7 +51,12 @@ def result_json(result: Result) -> Json:
         }
         for each in result.clusters
     ]
-    return {"succeeded": result.succeeded, "clusters": clusters, "errors": problems_json(result.problems)}
+    return {
+        "succeeded": result.succeeded,
+        "clusters": clusters,
+        "workloads": list(map(_workload_result, result.workloads)),
+        "errors": problems_json(result.problems),
+    }
 
 
 def target_json(target: Target) -> Json:
@@ -80,12 +98,64 @@ def _cluster(plan: ClusterPlan) -> Json:
             "pods": plan.gang.pods,
             "resources": dict(plan.gang.resources),
         },
-        "peak": plan.peak and {"pods": plan.peak.pods, "cpus": float(plan.peak.cpus), "gpus": float(plan.peak.gpus)},
+        "peak": plan.peak and _peak(plan.peak),
         "blocked": _blocks(plan.blocks),
         "endsJobs": list(plan.ends_jobs.values()),
         "notes": list(plan.notes),
         "warnings": problems_json(plan.warnings),
     }
+
+
+def _workload(plan: WorkloadPlan) -> Json:
+    return {
+        "kind": plan.kind,
+        "namespace": plan.key.namespace,
+        "name": plan.key.name,
+        "action": plan.action,
+        "file": plan.file,
+        "changes": _changes(plan.changes),
+        "effect": plan.effect and _effect(plan.effect),
+        "notLive": problems_json(plan.not_live),
+        "ends": list(plan.ends.values()),
+        "blocked": _blocks(plan.blocks),
+        "notes": list(plan.notes),
+        "warnings": problems_json(plan.warnings),
+    }
+
+
+def _effect(effect: WorkloadEffect) -> Json:
+    deployments = [
+        {
+            "application": each.application,
+            "deployment": each.deployment,
+            "action": each.action,
+            "restartsReplicas": each.restarts_replicas,
+        }
+        for each in effect.deployments
+    ]
+    return {
+        "consequence": effect.consequence,
+        "summary": effect.summary,
+        "deployments": deployments,
+        "groups": list(map(_group, effect.groups)),
+        "peak": effect.peak and _peak(effect.peak),
+    }
+
+
+def _workload_result(result: WorkloadResult) -> Json:
+    return {
+        "kind": result.kind,
+        "namespace": result.key.namespace,
+        "name": result.key.name,
+        "written": result.written,
+        "blocked": _blocks(result.blocks),
+        "errors": problems_json(result.problems),
+        "log": list(result.log),
+    }
+
+
+def _peak(peak: Peak) -> Json:
+    return {"pods": peak.pods, "cpus": float(peak.cpus), "gpus": float(peak.gpus)}
 
 
 def _group(group: GroupEffect) -> Json:

@@ -115,6 +115,12 @@ class LiveRayService:
         return self.status.get("observedGeneration") == self.generation
 
     @property
+    def reported_at(self) -> datetime | None:
+        """When the status last changed, by the operator's clock."""
+        time = self.status.get("lastUpdateTime")
+        return datetime.fromisoformat(time) if time else None
+
+    @property
     def is_ready(self) -> bool:
         return self._holds("Ready")
 

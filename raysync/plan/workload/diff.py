@@ -10,7 +10,7 @@ from raysync.spec.model import Workload
 
 
 def workload_changes(old: Workload, new: Workload, cluster_field: str, apart: Collection[str]) -> list[FieldChange]:
-    """`cluster_field` of the spec holds the nested cluster. The fields in `apart` are left for the caller to compare."""
+    """`cluster_field` of the spec holds the nested cluster. The caller compares the fields in `apart`."""
     changes = field_changes(*(_beside_groups(each.manifest, cluster_field, apart) for each in (old, new)))
     before, after = (each.manifest["spec"].get(cluster_field) for each in (old, new))
     return changes + (group_changes(before, after) if before and after else [])

@@ -1,0 +1,63 @@
+"""What a RayService's record remembers because no live object says it. This is a stored format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from raysync.document import Json
+
+
+class DroppedField(NamedTuple):
+    """A value that Git once gave one of the operator's Services, and no longer does."""
+
+    service: str
+    path: tuple[str, ...]
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceMemory:
+    # By the operator's hash of a cluster, the rayClusterConfig that it was made from, as that was spelt.
+    origins: Mapping[str, Json] = field(default_factory=dict)
+    # By raysync's clock: when it last wrote a new version, and when it first saw the operator acknowledge that.
+    edited_at: datetime | None = None
+    acknowledged_at: datetime | None = None
+    # The UIDs of pods that were made before their cluster got its present tolerations or scheduling gates.
+    outdated_pods: tuple[str, ...] = ()
+    dropped_fields: tuple[DroppedField, ...] = ()
+    # Under `labels` and `annotations`, the keys that have left Git and that the next write takes off the RayService.
+    dropped_keys: Mapping[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, stored: Json) -> "ServiceMemory":
+        """Damaged memory counts as none, which only makes plans less exact."""
+        try:
+            return cls(
+                origins={name: dict(config) for name, config in stored.get("origins", {}).items()},
+                edited_at=_time(stored.get("editedAt")),
+                acknowledged_at=_time(stored.get("acknowledgedAt")),
+                outdated_pods=tuple(stored.get("outdatedPods", ())),
+                dropped_fields=tuple(
+                    DroppedField(service, tuple(path), value)
+                    for service, path, value in stored.get("droppedFields", ())
+                ),
+                dropped_keys={section: list(keys) for section, keys in stored.get("droppedKeys", {}).items()},
+            )
+        except (AttributeError, TypeError, ValueError):
+            return cls()
+
+    def stored(self) -> Json:
+        content = {
+            "origins": dict(self.origins),
+            "editedAt": self.edited_at and self.edited_at.isoformat(),
+            "acknowledgedAt": self.acknowledged_at and self.acknowledged_at.isoformat(),
+            "outdatedPods": list(self.outdated_pods),
+            "droppedFields": [[each.service, list(each.path), each.value] for each in self.dropped_fields],
+            "droppedKeys": dict(self.dropped_keys),
+        }
+        return {key: value for key, value in content.items() if value}
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

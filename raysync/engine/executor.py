@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from raysync.engine.fair_pool import FairPool
-from raysync.kube.errors import LeaseLost
+from raysync.kube.errors import ApiError, LeaseLost, Unreachable
 from raysync.plan.steps import MAIN, Step
 from raysync.problems import Failure
 
@@ -16,6 +16,8 @@ class Outcome:
     done: list[Step] = field(default_factory=list)
     # The first failure in each lane.
     failures: dict[str, Failure] = field(default_factory=dict)
+    # Steps that failed, and may have taken effect all the same.
+    in_doubt: list[Step] = field(default_factory=list)
     # The caller stopped it with steps left. That is as safe as a crash: the next plan has whatever is still due.
     cut_short: bool = False
 
@@ -51,11 +53,24 @@ class Executor:
             skipped_any = skipped_any or len(due) < len(stage)
             pool = self._drain_pool if stage[0].drain else self._pool
             pool.run((partial(self._attempt, step, outcome, should_stop) for step in due), urgent=urgent)
+        if outcome.done or outcome.failures:
+            self._note_untaken(steps, outcome)
         return outcome
 
     def close(self) -> None:
         self._pool.close()
         self._drain_pool.close()
+
+    def _note_untaken(self, steps: Sequence[Step], outcome: Outcome) -> None:
+        """If the note fails too, the step stays in doubt, which is safe."""
+        for step in steps:
+            if step.if_not_taken and step not in outcome.done and step not in outcome.in_doubt:
+                try:
+                    self._take(step.if_not_taken)
+                except LeaseLost:
+                    raise
+                except Failure:
+                    continue
 
     def _attempt(self, step: Step, outcome: Outcome, should_stop: Callable[[Outcome], bool]) -> None:
         if step.lane in outcome.failures:
@@ -70,3 +85,15 @@ class Executor:
             raise
         except Failure as failure:
             outcome.failures.setdefault(step.lane, failure)
+            if not _is_refusal(failure):
+                outcome.in_doubt.append(step)
+
+
+def _is_refusal(failure: Failure) -> bool:
+    if isinstance(failure, Unreachable):
+        return False
+    # The writer puts some of the server's answers in its own words.
+    answer = failure if isinstance(failure, ApiError) else failure.__context__
+    if not isinstance(answer, ApiError) or not answer.from_kubernetes:
+        return False
+    return answer.status < 500 or answer.says("failed calling webhook")

@@ -50,7 +50,8 @@ def send(client: Client, step: Step, guard: Guard | None = None, *, dry_run: boo
     if dry_run:
         query["dryRun"] = "All"
     if step.verb is Verb.CREATE:
-        return client.json("POST", kind.path(key.namespace), step.body, query=query, guard=guard)
+        retries = {"attempts": 1} if step.if_not_taken and not dry_run else {}
+        return client.json("POST", kind.path(key.namespace), step.body, query=query, guard=guard, **retries)
     headers = {"Content-Type": MERGE_PATCH}
     if step.verb is Verb.APPLY:
         headers, query["force"] = {"Content-Type": APPLY_PATCH}, "true"

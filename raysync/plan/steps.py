@@ -74,6 +74,8 @@ class Step:
     optional: bool = False
     # For the create of a successor: creates that put its predecessor back, tried in order if it is refused.
     fallbacks: tuple["Step", ...] = ()
+    # For a create that must not happen twice, and so is sent only once: taken if it was refused or never sent.
+    if_not_taken: "Step | None" = None
 
 
 def key_of(body: Json) -> Key:

@@ -79,6 +79,8 @@ TOOL_MARKS = frozenset(
                 "cluster-id",
                 "own-entries",
                 "outdated",
+                "run",
+                "held",
             )
         ),
     }

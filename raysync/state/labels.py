@@ -21,6 +21,7 @@ CLUSTER_ID = "raysync.dev/cluster-id"
 APPROVED = "raysync.dev/approved"
 PAUSED = "raysync.dev/paused"
 RERUN = "raysync.dev/rerun"
+NOT_CREATED = "raysync.dev/not-created"
 # On a Service that was put back: a digest of the successor that Kubernetes refused.
 REFUSED = "raysync.dev/refused"
 # On a direct pod whose shell runs the substitutions in its start parameters. Earlier releases' pods lack it.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from raysync.document import Json
 from raysync.spec.model import Key, WorkloadKind
 from raysync.state import labels
-from raysync.state.kinds import NODE, POD, RAYCLUSTER, RECORD, SERVICE, WORKLOAD_KINDS, WORKLOAD_RECORD, Kind
+from raysync.state.kinds import NODE, POD, RAYCLUSTER, RAYJOB, RECORD, SERVICE, WORKLOAD_KINDS, WORKLOAD_RECORD, Kind
 from raysync.state.labels import Owner
 from raysync.state.node import Node, node_from
 from raysync.state.pod import Pod, pod_from
@@ -173,6 +173,8 @@ class ObservedWorkload:
     live: Object | None = None
     # The clusters that the operator has made for it, by name.
     children: Mapping[str, ObservedCluster] = field(default_factory=dict)
+    # A recorded job's last RayJob as it was when it was deleted. It may hold an outcome that no round has seen.
+    departed: Object | None = None
 
 
 class Snapshot:
@@ -180,6 +182,7 @@ class Snapshot:
         self._items: dict[Kind, dict[Key, Item]] = defaultdict(dict)
         self._members: dict[Key, dict[tuple[Kind, Key], Item]] = {}
         self._workload_parts: dict[WorkloadId, dict[tuple[Kind, Key], Item]] = {}
+        self._departed_jobs: dict[Key, Object] = {}
         self._objects: dict[str, dict[tuple[Kind, str], Object]] = defaultdict(dict)
         # The clusters of a namespace share one copy of its objects, until one of those changes.
         self._copies: dict[str, Mapping[tuple[Kind, str], Object]] = {}
@@ -214,7 +217,11 @@ class Snapshot:
     def remove(self, kind: Kind, key: Key) -> None:
         item = self.get(kind, key)
         self._unindex(kind, key)
-        if isinstance(item, Node):
+        if kind == RAYJOB and isinstance(item, Object) and self.observe_workload(WorkloadKind.JOB, key).record:
+            self._departed_jobs[key] = item
+        elif isinstance(item, AnyWorkloadRecord) and item.kind is WorkloadKind.JOB:
+            self._departed_jobs.pop(item.key, None)
+        elif isinstance(item, Node):
             self._set_cordon(key.name, None)
         elif isinstance(item, Pod) and item.node in self._cordons:
             self._vacated.setdefault(item.node, {}).setdefault(item.cluster, set()).add(item.name)
@@ -269,6 +276,7 @@ class Snapshot:
             record=next((item for item in parts.values() if isinstance(item, AnyWorkloadRecord)), None),
             live=self.find(WORKLOAD_KINDS[kind], key),
             children={place.name: self.observe(place) for part, place in sorted(parts) if part == RAYCLUSTER},
+            departed=self._departed_jobs.get(key) if kind is WorkloadKind.JOB else None,
         )
 
     def workload_records(self) -> list[AnyWorkloadRecord]:

@@ -27,6 +27,8 @@ class WorkloadContext:
     children: Mapping[str, ObservedCluster]
     options: Options
     lookups: Lookups
+    # A RayJob as this process last saw it, if it has since been deleted. A TTL can delete one the moment it ends.
+    departed: Object | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,8 @@ class Decision:
     # A merge patch of the live object, which holds only if that has not changed since it was read.
     patch: Json | None = None
     delete: bool = False
+    # Names a `write` that must create at most once. If it surely did not, the record's `not_created` gets this name.
+    once: str | None = None
     # Of the whole change, not only of this round.
     effect: WorkloadEffect | None = None
     # The running work that this change ends, by id. With any, nothing of it happens without consent.

@@ -1,0 +1,1 @@
+"""Runs a RayJob once for each spec, through the KubeRay operator."""

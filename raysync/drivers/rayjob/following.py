@@ -1,0 +1,103 @@
+"""Brings the recorded run up to date with what Kubernetes shows. Nothing here starts a run."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from raysync.drivers.rayjob.spec import holds_all_of, run_digest, settings_digest, what_runs
+from raysync.plan.workload.context import WorkloadContext
+from raysync.spec.model import Workload
+from raysync.spec.workload import canonical_workload, workload_from
+from raysync.state.rayjob import HELD, RUN, Hold, Outcome, Phase, Run, job_status, run_in
+from raysync.state.snapshot import Object
+
+
+class Followed(NamedTuple):
+    # None for a job that raysync has never created or seen.
+    run: Run | None
+    # The live object, if it is that run.
+    live: Object | None
+
+
+def follow(context: WorkloadContext, wanted: Workload) -> Followed:
+    run = run_in(context.record.memory) if context.record else None
+    live = context.live
+    if live and run and _is_of(run, live):
+        return Followed(_as_shown(run, live), live)
+    if live and not _is_spare_copy(run, live):
+        return Followed(_as_shown(_adopted(context, wanted, run, live), live), live)
+    return Followed(_once_gone(run, context.departed) if run else None, None)
+
+
+def is_held(live: Object) -> bool:
+    """Whether it is suspended, by raysync."""
+    return HELD in live.annotations and job_status(live.body).suspend
+
+
+def _never_released(live: Object) -> bool:
+    return is_held(live) and live.annotations[HELD] == Hold.BEFORE_START
+
+
+def _is_of(run: Run, live: Object) -> bool:
+    if run.phase in (Phase.HELD, Phase.INTENDED):
+        return live.uid == run.uid or live.annotations.get(RUN) == run.mark
+    return live.uid == run.uid
+
+
+def _is_spare_copy(run: Run | None, live: Object) -> bool:
+    """A backup can bring back the suspended object of a run that has since been released."""
+    return run is not None and live.annotations.get(RUN) == run.mark and _never_released(live)
+
+
+def _adopted(context: WorkloadContext, wanted: Workload, recorded: Run | None, live: Object) -> Run:
+    """An object that the record does not know counts as the run, so that meeting it runs nothing."""
+    digest, _, identifier = live.annotations.get(RUN, "").partition("/")
+    differs = False
+    if recorded and recorded.phase is not Phase.HELD:
+        digest = recorded.digest
+    elif not digest:
+        digest = run_digest(wanted)
+        made_from = workload_from(canonical_workload(live.body, context.key.namespace))
+        differs = not holds_all_of(what_runs(made_from), what_runs(wanted))
+    return Run(
+        digest,
+        identifier or live.uid,
+        Phase.HELD if _never_released(live) else Phase.RELEASED,
+        rerun=recorded.rerun if recorded else "",
+        settings=settings_digest(wanted),
+        differs=differs,
+    )
+
+
+def _as_shown(run: Run, live: Object) -> Run:
+    # An invalid edit turns even a complete job's status into ValidationFailed.
+    if run.phase is Phase.ENDED:
+        return run
+    status = job_status(live.body)
+    run = replace(run, uid=live.uid)
+    if status.outcome is None and run.phase is Phase.HELD and _never_released(live):
+        return run
+    run = replace(
+        run, phase=Phase.RELEASED, job_id=status.job_id, cluster_name=status.cluster_name, started=status.started
+    )
+    if status.outcome:
+        ended = replace(run, phase=Phase.ENDED, outcome=status.outcome, ended=status.ended)
+        return replace(ended, reason=status.reason, message=status.message)
+    return _deleted(run, live) if live.terminating else run
+
+
+def _once_gone(run: Run, departed: Object | None) -> Run:
+    if departed and _is_of(run, departed):
+        run = _as_shown(run, departed)
+    return replace(run, phase=Phase.ENDED, outcome=Outcome.UNKNOWN) if run.phase is Phase.RELEASED else run
+
+
+def _deleted(run: Run, live: Object) -> Run:
+    """Ray may have ended the job while the operator still waited for its submitter."""
+    by_ray = {"SUCCEEDED": Outcome.SUCCEEDED, "FAILED": Outcome.FAILED}.get(job_status(live.body).ray_status)
+    return replace(
+        run,
+        phase=Phase.ENDED,
+        outcome=by_ray or Outcome.STOPPED,
+        message="" if by_ray else "its RayJob was deleted",
+        ended=live.body["metadata"]["deletionTimestamp"],
+    )

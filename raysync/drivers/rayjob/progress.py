@@ -1,0 +1,60 @@
+"""What `--wait` makes of a run: what it stays for, and why it fails."""
+
+from dataclasses import replace
+
+from raysync.drivers.rayjob.following import is_held
+from raysync.drivers.rayjob.spec import is_queued
+from raysync.plan.workload.context import Decision, WorkloadContext
+from raysync.problems import Problem, warning
+from raysync.spec.kueue import marks
+from raysync.state.rayjob import Deployment, Outcome, Phase, Run, job_status
+from raysync.state.snapshot import Object
+
+_ACTIVITIES = {
+    Deployment.NEW: "the operator has not started it yet",
+    Deployment.INITIALIZING: "it waits for its cluster to be ready",
+    Deployment.WAITING: "it waits for someone to submit a job and set spec.jobId",
+    Deployment.RUNNING: "it is running",
+    Deployment.RETRYING: "an attempt has failed, and the operator starts another",
+    Deployment.SUSPENDING: "the operator is resuming it",
+    Deployment.SUSPENDED: "the operator is resuming it",
+}
+_ENDINGS = {
+    Outcome.FAILED: "it failed",
+    Outcome.STOPPED: "it was stopped before it ended",
+    Outcome.INVALID: "the operator refused it",
+    Outcome.UNKNOWN: "its outcome is unknown: the RayJob vanished while raysync was not watching",
+}
+
+
+def with_progress(decision: Decision, context: WorkloadContext, run: Run, live: Object | None) -> Decision:
+    command = rerun_command(context)
+    if run.differs:
+        cause = "the job that was taken over was made from another spec than the source's"
+        decision = replace(decision, not_live=(warning(cause, f"To run the source's: {command}"),))
+    if run.phase is Phase.INTENDED:
+        cause = "its outcome is unknown: raysync was about to create it, and cannot tell whether it did"
+        return replace(decision, failure=Problem(cause, f"If it has not run: {command}"))
+    if run.outcome in _ENDINGS:
+        cause = _ENDINGS[run.outcome] + (f" ({run.reason})" if run.reason else "")
+        cause += f": {run.message}" if run.message else ""
+        return replace(decision, failure=Problem(cause, f"Edit it, or run it again as it is: {command}"))
+    return replace(decision, awaited=_awaited(context, live)) if live and not run.outcome else decision
+
+
+def rerun_command(context: WorkloadContext) -> str:
+    app, state_namespace = context.options.owner
+    return f"raysync rerun {context.key} --app {app} --state-namespace {state_namespace}"
+
+
+def _awaited(context: WorkloadContext, live: Object) -> Problem | None:
+    status = job_status(live.body)
+    if is_held(live):
+        # It has no end to wait for.
+        return None if not status.active and not context.children else Problem("the operator is suspending it")
+    if status.suspend and is_queued(live.body):
+        return Problem(f"it waits in the Kueue queue {marks.queue_of(live.body)}")
+    if status.suspend:
+        return Problem("someone else has suspended it", f"To start it afresh: {rerun_command(context)}")
+    activities: dict[str, str] = {**_ACTIVITIES}
+    return Problem(activities.get(status.deployment, f"the operator says {status.deployment}"))

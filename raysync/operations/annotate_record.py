@@ -2,18 +2,21 @@
 
 from raysync.kube.client import MERGE_PATCH, Client
 from raysync.kube.errors import ApiError
+from raysync.operations.find_record import named_by
 from raysync.problems import Failure
 from raysync.state.kinds import RECORD
 from raysync.state.record import Record, record_name
+from raysync.state.workload_record import WorkloadRecord, workload_record_name
 
 
-def annotate_record(client: Client, record: Record, key: str, value: str | None) -> None:
+def annotate_record(client: Client, record: Record | WorkloadRecord, key: str, value: str | None) -> None:
     """A `value` of None removes the annotation."""
-    path = RECORD.path(record.owner.state_namespace, record_name(record.key))
+    name = record_name(record.key) if isinstance(record, Record) else workload_record_name(record.kind, record.key)
+    path = RECORD.path(record.owner.state_namespace, name)
     patch = {"metadata": {"uid": record.uid, "annotations": {key: value}}}
     try:
         client.request("PATCH", path, patch, headers={"Content-Type": MERGE_PATCH})
     except ApiError as error:
         if error.status not in (404, 409, 422):
             raise
-        raise Failure(f"the record of {record.key} was replaced meanwhile", "Run the command again.") from None
+        raise Failure(f"the record of {named_by(record)} was replaced meanwhile", "Run the command again.") from None

@@ -11,15 +11,21 @@ from raysync.health.model import safe_line
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.operations.annotate_record import annotate_record
-from raysync.operations.find_record import find_record
+from raysync.operations.find_record import find_record, named_by
 from raysync.operations.inputs import AppOptions, ConnectionOptions
 from raysync.plan.context import ClusterContext
 from raysync.plan.model import APPROVABLE, Reason
 from raysync.problems import Failure
-from raysync.spec.model import Key
+from raysync.spec.model import WorkloadKind
 from raysync.state import labels
+from raysync.state.kinds import WORKLOAD_KINDS
+from raysync.state.rayjob import job_status
+from raysync.state.rayservice import LiveRayService
 from raysync.state.record import Record, Request
+from raysync.state.snapshot import object_from
 from raysync.state.target import Target
+from raysync.state.workload_record import WorkloadRecord
+from raysync.status.names import Named
 from raysync.status.query import StatusQuery
 from raysync.text import some
 
@@ -35,7 +41,7 @@ class ApproveRequest:
 class BlockedChange:
     """What a person is asked to approve."""
 
-    key: Key
+    named: Named
     summary: str
     changes: tuple[str, ...]
     replaces_head: bool
@@ -46,7 +52,7 @@ class BlockedChange:
 
 @dataclass(frozen=True, slots=True)
 class ApproveResult:
-    key: Key
+    named: Named
     is_paused: bool
 
 
@@ -55,31 +61,52 @@ def approve(request: ApproveRequest, confirm: Callable[[BlockedChange], bool]) -
     record = find_record(client, request.name, request.app)
     blocked = record.blocked
     if not blocked:
-        raise Failure(f"{record.key} has no blocked change", "If you have just pushed one, wait for sync to see it.")
+        raise Failure(
+            f"{named_by(record)} has no blocked change", "If you have just pushed one, wait for sync to see it."
+        )
     if blocked.code not in APPROVABLE:
-        raise Failure(f"{record.key} is blocked by something that no approval lifts: {blocked.summary}")
+        raise Failure(f"{named_by(record)} is blocked by something that no approval lifts: {blocked.summary}")
+    if isinstance(record, WorkloadRecord):
+        running_work: tuple[str, ...] = (_running_workload(client, record),)
+    else:
+        running_work = _running_work(client, record, blocked)
     change = BlockedChange(
-        record.key,
+        named_by(record),
         blocked.summary,
         tuple(blocked.changes),
         replaces_head=blocked.code == Reason.HEAD,
-        running_work=_running_work(client, record, blocked),
+        running_work=running_work,
         target=client.target,
     )
     if not confirm(change):
         raise Failure("not confirmed, so nothing was approved")
     # The id is that of the change shown. If Git has moved since, the approval matches nothing.
     annotate_record(client, record, labels.APPROVED, blocked.id)
-    return ApproveResult(record.key, is_paused=bool(record.paused))
+    return ApproveResult(named_by(record), is_paused=bool(record.paused))
 
 
-def withdraw_approval(request: ApproveRequest) -> Key:
+def withdraw_approval(request: ApproveRequest) -> Named:
     client = request.connection.connect()
     record = find_record(client, request.name, request.app)
     if not record.approved:
-        raise Failure(f"{record.key} has no approval to withdraw", "If it has been acted on, revert the change in Git.")
+        raise Failure(
+            f"{named_by(record)} has no approval to withdraw", "If it has been acted on, revert the change in Git."
+        )
     annotate_record(client, record, labels.APPROVED, None)
-    return record.key
+    return named_by(record)
+
+
+def _running_workload(client: Client, record: WorkloadRecord) -> str:
+    try:
+        live = client.get(WORKLOAD_KINDS[record.kind], *record.key)
+    except ApiError as error:
+        return f"what is running is not known: {error.message}"
+    if live and record.kind is WorkloadKind.JOB and (job := job_status(live)).active:
+        return safe_line(f"at stake: the job, running since {job.started}" if job.started else "at stake: the job")
+    if live and record.kind is WorkloadKind.SERVICE and (service := LiveRayService(object_from(live))).is_serving:
+        applications = list(service.active.applications) if service.active else []
+        return safe_line(f"at stake: requests to {some(applications, 10) or 'its applications'}")
+    return "nothing is running"
 
 
 def _running_work(client: Client, record: Record, blocked: Request) -> tuple[str, ...]:

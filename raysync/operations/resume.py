@@ -1,12 +1,12 @@
-"""Lets sync tend a paused cluster again."""
+"""Lets sync tend a paused cluster, RayService or RayJob again."""
 
 from dataclasses import dataclass
 
 from raysync.operations.annotate_record import annotate_record
-from raysync.operations.find_record import find_record
+from raysync.operations.find_record import find_record, named_by
 from raysync.operations.inputs import AppOptions, ConnectionOptions
-from raysync.spec.model import Key
 from raysync.state import labels
+from raysync.status.names import Named
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ class ResumeRequest:
 
 @dataclass(frozen=True, slots=True)
 class ResumeResult:
-    key: Key
+    named: Named
     was_paused: bool
     # The summary of a change that sync has approval to make.
     approved_change: str | None
@@ -30,4 +30,4 @@ def resume(request: ResumeRequest) -> ResumeResult:
     if record.paused:
         annotate_record(client, record, labels.PAUSED, None)
     approved = record.approved_request
-    return ResumeResult(record.key, bool(record.paused), approved.summary if approved else None)
+    return ResumeResult(named_by(record), bool(record.paused), approved.summary if approved else None)

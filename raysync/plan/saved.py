@@ -5,16 +5,19 @@ from dataclasses import dataclass, replace
 
 from raysync import json_codec
 from raysync.document import Document, Json, Revision, Source
-from raysync.plan.model import Plan
+from raysync.plan.model import Consequence, Plan
 from raysync.plan.options import Options
 from raysync.plan.shown import ShownCluster, ShownPlan, interrupted_by_group, writes_of
+from raysync.plan.shown_workload import ShownWorkload
 from raysync.problems import Failure, errors_in
 from raysync.spec import load, manifest_digest
-from raysync.spec.model import Desired, Key
+from raysync.spec.model import Desired, Key, WorkloadKind
 from raysync.state.labels import Owner
 from raysync.state.target import ClusterIdentity, Target
 
-FORMAT = 1
+FORMAT = 2
+# A plan without workloads keeps this format. One with them must be refused by a release that would pass them over.
+_WITHOUT_WORKLOADS = 1
 _KIND = "raysync.dev/plan"
 _FLAGS = {
     "replaceHead": "replace_head",
@@ -64,7 +67,7 @@ def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = N
     ]
     content = {
         "kind": _KIND,
-        "formatVersion": FORMAT,
+        "formatVersion": FORMAT if plan.workloads else _WITHOUT_WORKLOADS,
         "app": options.owner.app,
         "stateNamespace": options.owner.state_namespace,
         "namespace": options.namespace,
@@ -72,11 +75,14 @@ def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = N
         "maxPrune": options.max_prune,
         **{key: getattr(options, name) for key, name in _FLAGS.items()},
         # Narrowing may have left out every cluster of a source that is not empty.
-        "allowEmpty": options.allow_empty or bool(desired.clusters),
+        "allowEmpty": options.allow_empty or bool(desired.clusters or desired.workloads),
         "revision": {"commit": revision.commit, "subject": revision.subject, "uncommitted": revision.uncommitted},
         "clusters": clusters,
         "companions": companions,
     }
+    if plan.workloads:
+        content["kinds"] = sorted(desired.workload_kinds)
+        content["workloads"] = _workload_entries(plan, desired)
     if made_for:
         content["kubernetes"] = {
             "context": made_for.target.context,
@@ -85,6 +91,39 @@ def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = N
             "namespaceUids": dict(made_for.namespace_uids),
         }
     return json_codec.encode_indented(content)
+
+
+def _workload_entries(plan: Plan, desired: Desired) -> list[Json]:
+    manifests = {(each.kind, each.key): each.manifest for each in desired.workloads}
+    entries = []
+    for each in plan.workloads:
+        shown = ShownWorkload.of(each)
+        entries.append(
+            {
+                "kind": each.kind,
+                "namespace": each.key.namespace,
+                "name": each.key.name,
+                "file": each.file,
+                "manifest": manifests.get((each.kind, each.key)),
+                "records": sorted(shown.records),
+                "consequence": shown.consequence,
+                "ends": sorted(shown.ends),
+                "writes": sorted(shown.writes),
+            }
+        )
+    return entries
+
+
+def _shown_workloads(entries: list[Json]) -> dict[tuple[WorkloadKind, Key], ShownWorkload]:
+    return {
+        (WorkloadKind(each["kind"]), Key(each["namespace"], each["name"])): ShownWorkload(
+            frozenset(each["records"]),
+            Consequence(each["consequence"]) if each["consequence"] else None,
+            frozenset(each["ends"]),
+            frozenset(each["writes"]),
+        )
+        for each in entries
+    }
 
 
 def load_plan(data: bytes, file: str) -> SavedPlan:
@@ -103,9 +142,12 @@ def load_plan(data: bytes, file: str) -> SavedPlan:
 
 
 def _decode(content: Json) -> SavedPlan:
-    entries = [each for each in (*content["clusters"], *content["companions"]) if each["manifest"]]
+    has_workloads = content["formatVersion"] > _WITHOUT_WORKLOADS
+    kinds, workloads = (content["kinds"], content["workloads"]) if has_workloads else ([], [])
+    entries = [each for each in (*content["clusters"], *workloads, *content["companions"]) if each["manifest"]]
     source = Source(tuple(Document(each["manifest"], each["file"]) for each in entries))
-    desired = load(source, content["namespace"], {each["manifest"]["kind"] for each in content["companions"]})
+    companion_kinds = {each["manifest"]["kind"] for each in content["companions"]}
+    desired = load(source, content["namespace"], companion_kinds, manage=kinds)
     if errors := errors_in(desired.problems):
         raise Failure(errors)
     wanted = {cluster.key: manifest_digest(cluster.manifest) for cluster in desired.clusters}
@@ -123,12 +165,15 @@ def _decode(content: Json) -> SavedPlan:
     options = Options(Owner(content["app"], content["stateNamespace"]), content["namespace"], content["driver"])
     flags: Json = {name: content[key] is True for key, name in _FLAGS.items()}
     before = (each["before"] for each in content["companions"])
+    companions = dict(zip(((each.kind, each.key) for each in desired.companions), before, strict=True))
+    shown = ShownPlan(clusters, companions, _shown_workloads(workloads))
+    reach: Json = {"only": frozenset(clusters), "only_workloads": frozenset(shown.workloads)}
     revision = content["revision"]
     return SavedPlan(
-        replace(options, max_prune=int(content["maxPrune"]), only=frozenset(clusters), **flags),
+        replace(options, max_prune=int(content["maxPrune"]), **reach, **flags),
         Revision(revision["commit"], revision["subject"], revision["uncommitted"]),
         replace(desired, problems=()),
-        ShownPlan(clusters, dict(zip(((each.kind, each.key) for each in desired.companions), before, strict=True))),
+        shown,
         _identity_from(content["kubernetes"]) if "kubernetes" in content else None,
     )
 

@@ -67,6 +67,10 @@ def could_mean(name: str, named: Named) -> bool:
     return any(pattern.fits(named) for pattern in patterns_of(name))
 
 
+def could_mean_cluster(name: str) -> bool:
+    return any(pattern.kind in (CLUSTER, None) for pattern in patterns_of(name))
+
+
 def namespaces_meant(name: str, working_namespace: str) -> set[str]:
     """Where to look for what has no record."""
     return {pattern.namespace or working_namespace for pattern in patterns_of(name)}

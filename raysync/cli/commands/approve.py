@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @options.any_app
 @options.connection
 def approve(yes: bool, withdraw: bool, name: str, app: AppOptions, connection: ConnectionOptions) -> None:
-    """Show a cluster's blocked change, and let it through once.
+    """Show a blocked change, and let it through once.
 
     The approval holds for that change only, and the Lease holder acts on it.
     """
@@ -30,11 +30,12 @@ def approve(yes: bool, withdraw: bool, name: str, app: AppOptions, connection: C
 
     request = operation.ApproveRequest(connection, app, name)
     if withdraw:
-        key = operation.withdraw_approval(request)
-        console.show([Line(f"The approval for {key} is withdrawn. A change that has already begun goes on.")])
+        named = operation.withdraw_approval(request)
+        console.show([Line(f"The approval for {named} is withdrawn. A change that has already begun goes on.")])
         return
     result = operation.approve(request, lambda change: _show_and_confirm(change, yes))
-    when = "It takes effect when the cluster is resumed." if result.is_paused else "Sync or the next apply acts on it."
+    noun = "cluster" if result.named.is_cluster else result.named.kind
+    when = f"It takes effect when the {noun} is resumed." if result.is_paused else "Sync or the next apply acts on it."
     console.show([Line(f"Approved, once. {when}")])
 
 
@@ -43,7 +44,7 @@ def _show_and_confirm(change: "BlockedChange", yes: bool) -> bool:
     from raysync.problems import Failure
     from raysync.report.lines import Line, Tone
 
-    lines = [Line(f"{change.key} waits for consent to {change.summary}.", Tone.HEADING)]
+    lines = [Line(f"{change.named} waits for consent to {change.summary}.", Tone.HEADING)]
     lines += [Line(f"    {each}") for each in change.changes]
     if change.replaces_head:
         lines.append(Line("    a new head ends running jobs", Tone.CHANGE))

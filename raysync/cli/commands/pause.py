@@ -1,4 +1,4 @@
-"""`raysync pause`: keeps sync off a cluster."""
+"""`raysync pause`: keeps sync off a cluster, RayService or RayJob."""
 
 import click
 
@@ -12,10 +12,13 @@ from raysync.operations.inputs import AppOptions, ConnectionOptions
 @options.any_app
 @options.connection
 def pause(name: str, app: AppOptions, connection: ConnectionOptions) -> None:
-    """Keep sync off a cluster: it is neither changed nor healed."""
+    """Keep sync off a cluster, RayService or RayJob.
+
+    It is neither changed nor healed.
+    """
     from raysync.cli import console
     from raysync.operations import pause as operation
     from raysync.report.lines import Line
 
-    key = operation.pause(operation.PauseRequest(connection, app, name))
-    console.show([Line(f"{key} is paused: sync neither changes nor heals it.")])
+    named = operation.pause(operation.PauseRequest(connection, app, name))
+    console.show([Line(f"{named} is paused: sync neither changes nor heals it.")])

@@ -24,7 +24,7 @@ from raysync.spec.versions import Release
 from raysync.state.activity import Activity
 from raysync.state.crd import SCHEMA_PATH, release_of
 from raysync.state.drain import Raylet, Refusal
-from raysync.state.kinds import NODE, POD, Kind
+from raysync.state.kinds import NODE, POD, RAYCLUSTER, RAYJOB, Kind
 from raysync.state.pod import Pod
 from raysync.state.record import digest
 from raysync.state.snapshot import Object, object_from
@@ -129,9 +129,17 @@ class ApiLookups:
     def listing(self, kind: Kind, namespace: str = "", selector: str = "", cache_key: Hashable = None) -> list[Json]:
         convert: Callable[[Json], Json] = _slim_node if kind == NODE else dict
         query = {"labelSelector": selector}
-        return self._shared(
-            (kind, namespace, selector, cache_key), lambda: self._client.collect(kind, namespace, query, convert)[0]
-        )
+
+        def ask() -> list[Json]:
+            try:
+                return self._client.collect(kind, namespace, query, convert)[0]
+            except ApiError as error:
+                # KubeRay's CRDs can be installed one by one.
+                if error.status == 404 and kind in (RAYCLUSTER, RAYJOB):
+                    return []
+                raise
+
+        return self._shared((kind, namespace, selector, cache_key), ask)
 
     def serves(self, kind: Kind) -> bool:
         return kind in self._served

@@ -7,6 +7,7 @@ from raysync.lazy import lazy
 from raysync.plan.driver import ClusterDriver, GroupSize
 from raysync.plan.lookups import Lookups
 from raysync.plan.options import Options
+from raysync.plan.selecting_jobs import selecting_jobs
 from raysync.plan.work import Work
 from raysync.render import Identity
 from raysync.render.gang.definitions import Gang
@@ -58,7 +59,11 @@ class ClusterContext:
     @lazy
     def work(self) -> Work:
         holds_unknown = any(each.policy.holds_unknown_work for each in (self.wanted, self.recorded) if each)
-        return Work(self.lookups, self.recorded or self.wanted, self.head, self.pods, holds_unknown)
+        return Work(self.lookups, self.recorded or self.wanted, self.head, self.pods, holds_unknown, self._rayjobs)
+
+    def _rayjobs(self) -> Mapping[str, str]:
+        # A RayJob can select only a RayCluster.
+        return selecting_jobs(self.lookups, self.key) if self.observed.raycluster else {}
 
     @lazy
     def identity(self) -> Identity:

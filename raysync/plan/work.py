@@ -1,6 +1,6 @@
 """What Ray's lists show on a pod or a cluster. Ray is asked only if a decision depends on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -43,13 +43,21 @@ class Work:
     """One round's view of what runs on a cluster. What Ray should have told and did not counts as running."""
 
     def __init__(
-        self, lookups: Lookups, running: Cluster | None, head: Pod | None, pods: Sequence[Pod], holds_unknown: bool
+        self,
+        lookups: Lookups,
+        running: Cluster | None,
+        head: Pod | None,
+        pods: Sequence[Pod],
+        holds_unknown: bool,
+        find_rayjobs: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         """`running` is the spec that the head was made from, as far as that is known.
 
-        With `holds_unknown`, a Ray that cannot be asked at all counts as busy too.
+        With `holds_unknown`, a Ray that cannot be asked at all counts as busy too. `find_rayjobs` gives the unfinished
+        RayJobs that select this cluster.
         """
         self._lookups, self._running, self._head, self._holds_unknown = lookups, running, head, holds_unknown
+        self._find_rayjobs = find_rayjobs
         self._ray_pods = [pod for pod in pods if pod.alive and pod.ray_running]
         self._head_runs = bool(head and head.alive and head.ray_running)
         self._node_ids: dict[str, str] = {}
@@ -95,8 +103,13 @@ class Work:
         nodes = self._nodes_of(pod) if pod.ready and self.confirmed else []
         return any(not (node.residents and node.is_full) for node in nodes)
 
-    @property
+    @lazy
     def jobs(self) -> Mapping[str, str]:
+        """Those in Ray, and those that a RayJob has yet to submit."""
+        return {**self._find_rayjobs(), **self.jobs_in_ray}
+
+    @property
+    def jobs_in_ray(self) -> Mapping[str, str]:
         """Silence from a running Ray counts as a job."""
         return {"unknown": self._unknown} if self._silence_is_work else self.activity.jobs
 
@@ -106,9 +119,16 @@ class Work:
 
     def summary(self) -> str:
         """All that runs, as the object of "ends"; "" if nothing is known to."""
+        return self._summary(self.jobs)
+
+    def summary_in_ray(self) -> str:
+        """For workers. A job that is yet to be submitted uses none, and may be waiting for them to change."""
+        return self._summary(self.jobs_in_ray)
+
+    def _summary(self, titles: Mapping[str, str]) -> str:
         if self._silence_is_work:
             return self._unknown
-        if jobs := list(self.jobs.values()):
+        if jobs := list(titles.values()):
             return f"{count(len(jobs), 'running job')} ({some(jobs)})"
         return some([work for node in self.activity.nodes for work in (*node.residents, *node.tasks)])
 

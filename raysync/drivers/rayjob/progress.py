@@ -10,7 +10,7 @@ from raysync.spec.kueue import marks
 from raysync.state.rayjob import Deployment, Outcome, Phase, Run, job_status
 from raysync.state.snapshot import Object
 
-_ACTIVITIES = {
+_ACTIVITIES: dict[str, str] = {
     Deployment.NEW: "the operator has not started it yet",
     Deployment.INITIALIZING: "it waits for its cluster to be ready",
     Deployment.WAITING: "it waits for someone to submit a job and set spec.jobId",
@@ -56,5 +56,4 @@ def _awaited(context: WorkloadContext, live: Object) -> Problem | None:
         return Problem(f"it waits in the Kueue queue {marks.queue_of(live.body)}")
     if status.suspend:
         return Problem("someone else has suspended it", f"To start it afresh: {rerun_command(context)}")
-    activities: dict[str, str] = {**_ACTIVITIES}
-    return Problem(activities.get(status.deployment, f"the operator says {status.deployment}"))
+    return Problem(_ACTIVITIES.get(status.deployment, f"the operator says {status.deployment}"))

@@ -162,7 +162,7 @@ class Draining:
         if raylet.state is RayletState.FAILED or (raylet.state is RayletState.ABSENT and _is_starting(raylet)):
             return False
         # The weaker check. It also serves for a pod that Ray lists although no raylet was found in it.
-        return not work.described and (not self._work.jobs or work.quiet_seconds >= QUIET_SECONDS)
+        return not work.described and (not self._work.jobs_in_ray or work.quiet_seconds >= QUIET_SECONDS)
 
     def _has_left(self, pod: Pod, raylet: Raylet) -> bool:
         if raylet.state is not RayletState.ABSENT:
@@ -188,7 +188,7 @@ class Draining:
 
     def _has_been_quiet(self, replica: Replica) -> bool:
         """For a step that Ray cannot refuse for all hosts, while no other worker could take what the lists miss."""
-        if replica.cordoned or not self._work.jobs:
+        if replica.cordoned or not self._work.jobs_in_ray:
             return True
         return all(self._work.of(pod).quiet_seconds >= QUIET_SECONDS for pod in replica.pods)
 

@@ -58,7 +58,7 @@ def _hold_the_count(goal: Goal, members: Members, work: Work, draining: Draining
     """Each of a surge's batches ends with a lower count, as a scale-down does."""
     lowering = [*members.surplus, *(members.outdated if goal.surge else ())]
     unconsented = [each for each in lowering if not each.cordoned and not all(map(draining.has_consent, each.pods))]
-    if unconsented and work.summary():
+    if unconsented and work.summary_in_ray():
         turns.held_by_jobs = turns.held_by_jobs.union(unconsented)
 
 

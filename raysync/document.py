@@ -46,6 +46,19 @@ class Pin:
 
 
 @dataclass(frozen=True, slots=True)
+class KindSwitch:
+    """One item under `kinds` in a raysync.yaml."""
+
+    kind: str
+    file: str
+    # That file's folder, named as the source's files are. None if the whole source lies in it.
+    folder: str | None
+
+    def reaches(self, file: str) -> bool:
+        return self.folder in (None, ".") or file.startswith(f"{self.folder}/")
+
+
+@dataclass(frozen=True, slots=True)
 class Source:
     """A file that could not be read or parsed is an error in `problems`; the other files' documents are still here."""
 
@@ -53,5 +66,4 @@ class Source:
     problems: tuple[Problem, ...] = ()
     revision: Revision = Revision()
     pins: tuple[Pin, ...] = ()
-    # What the source's raysync.yaml files list under `kinds`.
-    kinds: frozenset[str] = frozenset()
+    kinds: tuple[KindSwitch, ...] = ()

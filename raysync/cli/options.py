@@ -37,6 +37,18 @@ class Name(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return str(value)
 
 
+class SwitchableKind(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "kind"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        from raysync.spec.kinds import switchable_kind
+
+        kind = switchable_kind(value)
+        if not isinstance(kind, str):
+            self.fail(str(kind), param, ctx)
+        return kind
+
+
 def option(*names: str, **settings: Any) -> Decorator:
     long = next(name for name in names if name.startswith("--"))
     variable = "RAYSYNC_" + long[2:].upper().replace("-", "_")
@@ -93,7 +105,15 @@ def source(several: bool = False) -> Decorator:
         ),
         option("--release", default="", metavar="NAME", help="The name of the Helm release, for --values."),
         option("--include-kind", multiple=True, metavar="KIND", help="Also apply objects of this namespaced kind."),
-        option("--cluster", multiple=True, metavar="NAME", help="Only this cluster, as NAME or NAMESPACE/NAME."),
+        option(
+            "--manage",
+            multiple=True,
+            type=SwitchableKind(),
+            help="Manage this kind, RayService or RayJob, as `kinds:` in raysync.yaml does.",
+        ),
+        option(
+            "--cluster", multiple=True, metavar="NAME", help="Only this cluster or workload, as NAME or NAMESPACE/NAME."
+        ),
         address="source",
         include_kinds="include_kind",
         clusters="cluster",

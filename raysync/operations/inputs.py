@@ -60,6 +60,8 @@ class SourceOptions:
     include_kinds: tuple[str, ...] = ()
     # `name` or `namespace/name`. Empty for all.
     clusters: tuple[str, ...] = ()
+    # Kinds of workload to switch on, besides those that the source does.
+    manage: tuple[str, ...] = ()
 
     @property
     def reads_stdin(self) -> bool:
@@ -84,7 +86,7 @@ class SourceOptions:
         from raysync.spec import load
 
         source = read_source(self.location())
-        return load(source, namespace, self.include_kinds), source.revision
+        return load(source, namespace, self.include_kinds, self.manage), source.revision
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from raysync.document import Json
 from raysync.operations.inputs import AppOptions, SourceOptions
-from raysync.operations.selection import selected_clusters
+from raysync.operations.selection import selected_clusters, selected_workloads
 from raysync.plan.desired import used_by
 from raysync.problems import Failure, Problem, errors_in
 from raysync.render import Identity, cluster_objects
@@ -32,10 +32,12 @@ def render(request: RenderRequest) -> RenderResult:
     problems = [*desired.problems, *(problem for cluster in clusters for problem in refusals(cluster, driver))]
     if errors_in(problems):
         raise Failure(problems)
-    companions = used_by(clusters, desired.companions) if request.source.clusters else desired.companions
+    workloads = selected_workloads(desired, request.source.clusters)
+    companions = used_by(clusters, desired.companions, workloads) if request.source.clusters else desired.companions
     objects = [each.body for each in companions]
     for cluster in clusters:
         # The real id is drawn when the cluster is first applied.
         identity = Identity(cluster.key, request.app.owner(), f"{cluster.key.namespace}-{cluster.key.name}")
         objects += [for_operator(cluster.manifest)] if driver == "kuberay" else cluster_objects(identity, cluster)
+    objects += [each.manifest for each in workloads]
     return RenderResult(tuple(objects), tuple(problems))

@@ -72,7 +72,12 @@ def sync_until_stopped(request: SyncRequest, on_start: Callable[[Stop], None]) -
     app, source = _connect(request), request.subject.source
     location = source.location()
     settings = Settings(
-        request.interval, request.lease_timing, request.stall_timeout, source.include_kinds, request.dry_run
+        request.interval,
+        request.lease_timing,
+        request.stall_timeout,
+        source.include_kinds,
+        request.dry_run,
+        source.manage,
     )
     daemon = Daemon(app, Follower(location), settings)
     on_start(daemon.stop)
@@ -138,7 +143,7 @@ def _load(app: App, source: SourceOptions, reporter: Reporter) -> tuple[DesiredS
     """Also says whether the source is valid. If it is not, what is recorded is still healed."""
     reading, failure = NOTHING, None
     try:
-        reading = confined(read_source(source.location()), app.options, source.include_kinds)
+        reading = confined(read_source(source.location()), app.options, source.include_kinds, source.manage)
     except Failure as error:
         failure = error
     reporter.polled(reading, failure, 0.0)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from raysync.operations.inputs import SourceOptions
-from raysync.operations.selection import selected_clusters
+from raysync.operations.selection import selected_clusters, selected_workloads
 from raysync.problems import Failure, Problem, errors_in
 from raysync.spec import refusals
 from raysync.spec.checks.cautions import cautions
 from raysync.spec.checks.exposure import misplaced_annotations
-from raysync.spec.model import Cluster, Companion, Desired
+from raysync.spec.model import Cluster, Companion, Desired, Workload
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,7 @@ class ValidateResult:
     clusters: tuple[Cluster, ...]
     companions: tuple[Companion, ...]
     problems: tuple[Problem, ...]
+    workloads: tuple[Workload, ...] = ()
 
     @property
     def is_valid(self) -> bool:
@@ -38,7 +39,8 @@ def validate(request: ValidateRequest) -> ValidateResult:
         problems += [problem for cluster in clusters for problem in refusals(cluster, request.driver)]
         problems += [problem for cluster in clusters for problem in cautions(cluster, request.driver)]
     problems += [problem for cluster in clusters for problem in misplaced_annotations(cluster, request.driver)]
-    return ValidateResult(tuple(clusters), desired.companions, tuple(problems))
+    workloads = selected_workloads(desired, request.source.clusters)
+    return ValidateResult(tuple(clusters), desired.companions, tuple(problems), tuple(workloads))
 
 
 def _read_every_source(request: ValidateRequest) -> Desired:
@@ -54,4 +56,6 @@ def _read_every_source(request: ValidateRequest) -> Desired:
         tuple(each for part in parts for each in part.clusters),
         tuple(each for part in parts for each in part.companions),
         tuple(dict.fromkeys(each for part in parts for each in part.problems)),
+        workloads=tuple(each for part in parts for each in part.workloads),
+        workload_kinds=frozenset(kind for part in parts for kind in part.workload_kinds),
     )

@@ -7,7 +7,7 @@ from raysync.document import Revision
 from raysync.plan.options import Options
 from raysync.plan.references import references
 from raysync.problems import Problem, errors_in
-from raysync.spec.model import Cluster, Companion, Desired, Key
+from raysync.spec.model import Cluster, Companion, Desired, Key, Workload
 from raysync.state.kinds import SECRET
 from raysync.state.record import Record
 from raysync.text import count
@@ -51,31 +51,39 @@ def desired_clusters(
     prunable = sum(
         key not in records or records[key].cluster.policy.prune for key in absent if not already_deleted(key)
     )
-    refusal = _refusal(bool(present), prunable, options)
+    is_empty = not (desired and (desired.clusters or desired.workloads))
+    refusal = _refusal(is_empty, prunable, options)
     return found | {key: DesiredCluster(key, revision, departed=True, refusal=refusal) for key in absent}
 
 
 def selected_companions(desired: Desired | None, options: Options) -> list[Companion]:
-    """With --cluster, only those that the chosen clusters use."""
+    """With --cluster, only those that the chosen clusters and workloads use."""
     if not desired:
         return []
     if not options.clusters:
         return list(desired.companions)
-    return used_by((each for each in desired.clusters if options.selects(each.key)), desired.companions)
+    clusters = [each for each in desired.clusters if options.selects(each.key)]
+    workloads = [each for each in desired.workloads if options.selects_workload(each.kind, each.key)]
+    return used_by(clusters, desired.companions, workloads)
 
 
-def used_by(clusters: Iterable[Cluster], companions: Iterable[Companion]) -> list[Companion]:
-    used = set()
-    for cluster in clusters:
+def used_by(
+    clusters: Iterable[Cluster], companions: Iterable[Companion], workloads: Collection[Workload] = ()
+) -> list[Companion]:
+    used, pods = set(), []
+    for cluster in (*clusters, *(each.cluster for each in workloads if each.cluster)):
         used.add((SECRET.name, Key(cluster.key.namespace, cluster.token_secret)))
-        for group in cluster.groups:
-            found = references(group.template.pod_spec, optional_too=True)
-            used |= {(kind.name, Key(cluster.key.namespace, name)) for kind, name in found}
+        pods += [(cluster.key.namespace, group.template.pod_spec) for group in cluster.groups]
+    for workload in workloads:
+        if submitter := workload.manifest["spec"].get("submitterPodTemplate", {}).get("spec"):
+            pods.append((workload.key.namespace, submitter))
+    for namespace, pod in pods:
+        used |= {(kind.name, Key(namespace, name)) for kind, name in references(pod, optional_too=True)}
     return [companion for companion in companions if (companion.kind, companion.key) in used]
 
 
-def _refusal(has_clusters: bool, prunable: int, options: Options) -> Problem | None:
-    if not has_clusters and not options.allow_empty:
+def _refusal(is_empty: bool, prunable: int, options: Options) -> Problem | None:
+    if is_empty and not options.allow_empty:
         return Problem("the source is empty: it holds no cluster", "If that is intended, pass --allow-empty.")
     if prunable > options.max_prune:
         cause = f"{count(prunable, 'cluster')} would be deleted at once, and the limit is {options.max_prune}"

@@ -21,7 +21,8 @@ _SOPS_VALUE = "ENC[AES256_GCM,data:"
 _TEXT_MAPS = {"ConfigMap": ("data", "binaryData"), "Secret": ("data", "stringData")}
 _ENCODED = {"ConfigMap": "binaryData", "Secret": "data"}
 _RECORD_NAME = re.compile(r"raysync\.[^.]+\.[^.]+")
-_RECORD_TYPE = f"{PREFIX}record"
+_WORKLOAD_RECORD_NAME = re.compile(r"raysync\.(?:rayservice|rayjob)\.[^.]+\.[^.]+")
+_RECORD_TYPES = (f"{PREFIX}record", f"{PREFIX}workload-record")
 
 
 def read_companion(document: Document, namespace: str, findings: Findings) -> Companion:
@@ -62,7 +63,10 @@ def _check_is_no_record(secret: Json, findings: Findings) -> None:
     if _RECORD_NAME.fullmatch(secret["metadata"].get("name", "")):
         cause = "Secrets named raysync.NAMESPACE.CLUSTER are raysync's own records"
         findings.error(("metadata", "name"), cause, "Rename it.")
-    if secret.get("type") == _RECORD_TYPE:
+    if _WORKLOAD_RECORD_NAME.fullmatch(secret["metadata"].get("name", "")):
+        cause = "Secrets named raysync.KIND.NAMESPACE.NAME are raysync's own records"
+        findings.error(("metadata", "name"), cause, "Rename it.")
+    if secret.get("type") in _RECORD_TYPES:
         findings.error(("type",), "Secrets of this type are raysync's own records", "Remove it from the source.")
 
 

@@ -13,9 +13,10 @@ from raysync.spec.cluster import cluster_from, service_name, token_secret_name
 from raysync.spec.companions import read_companion
 from raysync.spec.findings import Findings, quoted
 from raysync.spec.ignored_fields import listed_in
-from raysync.spec.model import Companion, Desired, Key, Workload, WorkloadKind
+from raysync.spec.model import Companion, Desired, Key, Workload
 from raysync.spec.roles import Role, objects_in, role_of
 from raysync.spec.schema.walk import Walk
+from raysync.spec.switches import Switches
 
 _NAME = ("metadata", "name")
 _MADE_FOR_A_CLUSTER = {"Service": "the head Service", "Secret": "the generated token Secret"}
@@ -33,8 +34,9 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = (), ma
 
     `manage` names the kinds of workload to switch on, besides those that the source itself does.
     """
-    managed = frozenset(map(WorkloadKind, (*source.kinds, *manage)))
-    entries = [_read(document, namespace, include_kinds, managed) for document in objects_in(source.documents)]
+    documents = list(objects_in(source.documents))
+    switches = Switches(source.kinds, manage, documents)
+    entries = [_read(document, namespace, include_kinds, switches) for document in documents]
     _report_clashes(entries)
     valid = [entry for entry in entries if not entry.findings.failed]
     found = (problem for entry in entries for problem in sorted(entry.findings.problems, key=lambda each: each.line))
@@ -44,19 +46,22 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = (), ma
         problems=tuple(dict.fromkeys((*source.problems, *found))),
         pins=source.pins,
         workloads=tuple(entry.content for entry in valid if isinstance(entry.content, Workload)),
-        workload_kinds=managed,
+        workload_kinds=switches.kinds,
     )
 
 
-def _read(document: Document, namespace: str, include_kinds: Collection[str], managed: Collection[str]) -> _Entry:
+def _read(document: Document, namespace: str, include_kinds: Collection[str], switches: Switches) -> _Entry:
     findings = Findings(document)
-    role = role_of(document.body, include_kinds, findings, managed)
+    role = role_of(document.body, include_kinds, findings, switches.kinds)
     if role is Role.CLUSTER:
         manifest = canonical_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
         check_cluster(manifest, document.body, findings)
         check_placeholders(manifest, findings)
         return _Entry(document, findings, manifest)
+    if role is Role.UNMANAGED_WORKLOAD:
+        switches.report_left_alone(document, findings)
     if role is Role.WORKLOAD:
+        switches.check_reach(document, findings)
         return _Entry(document, findings, _read_workload(document, namespace, findings))
     if role is Role.COMPANION:
         companion = read_companion(document, namespace, findings)

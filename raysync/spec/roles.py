@@ -1,4 +1,4 @@
-"""Tells what each document is. Anything that might be a cluster gone wrong is an error, or it would look deleted."""
+"""Tells what each document is. What might be a managed object gone wrong is an error, or that would look deleted."""
 
 from collections.abc import Collection, Iterable, Iterator
 from enum import Enum, auto
@@ -9,9 +9,17 @@ from raysync.document import Document, FieldPath, Json
 from raysync.spec import companions
 from raysync.spec.canonical_form import API_VERSION, KIND
 from raysync.spec.findings import Findings, nearest, quoted
+from raysync.spec.kinds import KINDS_KEY, SWITCHABLE, switchable_kind
+from raysync.spec.model import WorkloadKind
 from raysync.spec.versions import looks_like_ray
 
 _API_VERSIONS = (API_VERSION, "ray.io/v1alpha1")
+# Fields of the spec that no other kind has.
+_SIGNS_OF: dict[str, tuple[str, ...]] = {
+    WorkloadKind.SERVICE: ("rayClusterConfig", "serveConfigV2"),
+    WorkloadKind.JOB: ("rayClusterSpec", "runtimeEnvYAML"),
+}
+_NAME_IT = "Name the file raysync.yaml and give its folder, or leave it out with .raysyncignore."
 _VALUES_SECTIONS = ("head", "worker", "image")
 _RAY_VALUES = ("additionalWorkerGroups", "gcsFaultTolerance")
 _COMMON_VALUES = ("nameOverride", "fullnameOverride", "imagePullSecrets", "annotations", "common", "service")
@@ -20,6 +28,8 @@ _COMMON_VALUES = ("nameOverride", "fullnameOverride", "imagePullSecrets", "annot
 class Role(Enum):
     CLUSTER = auto()
     WORKLOAD = auto()
+    # A RayService or RayJob whose kind is neither switched on nor included.
+    UNMANAGED_WORKLOAD = auto()
     COMPANION = auto()
     OTHER = auto()
 
@@ -48,7 +58,8 @@ def _line_of_item(whole: Document, index: int, path: FieldPath) -> int:
 def role_of(body: Any, include_kinds: Collection[str], findings: Findings, managed: Collection[str] = ()) -> Role:
     fields: Json = body if isinstance(body, dict) else {}
     kind, version = (value if isinstance(value := fields.get(key), str) else "" for key in ("kind", "apiVersion"))
-    included = kind.lower() in (name.lower() for name in include_kinds)
+    # A managed kind is never a companion, in whatever letter case.
+    included = kind.lower() in {name.lower() for name in include_kinds} - {name.lower() for name in managed}
     if is_encrypted(fields):
         findings.error(("sops",), *companions.ENCRYPTED)
     elif kind == KIND or kind in managed:
@@ -58,9 +69,9 @@ def role_of(body: Any, include_kinds: Collection[str], findings: Findings, manag
         return Role.CLUSTER if kind == KIND else Role.WORKLOAD
     elif (kind in companions.KINDS and version == "v1") or (included and version):
         return Role.COMPANION
-    elif _resembles_cluster(fields, kind, version):
-        cause = f"this looks like a {KIND}, but " + (f"its kind is {quoted(kind)}" if kind else "it has no kind")
-        findings.error(("kind",), cause, f"Write kind: {KIND}.")
+    elif meant := _kind_meant(fields, kind, version, managed):
+        cause = f"this looks like a {meant}, but " + (f"its kind is {quoted(kind)}" if kind else "it has no kind")
+        findings.error(("kind",), cause, f"Write kind: {meant}.")
     elif not kind and not version and _resembles_values(fields):
         remedy = "List the file in a raysync.yaml, give it with --values, or leave it out with .raysyncignore."
         findings.error((), "these look like Helm values for a Ray cluster, but no release uses them", remedy)
@@ -68,32 +79,37 @@ def role_of(body: Any, include_kinds: Collection[str], findings: Findings, manag
         remedy = "Name the file kustomization.yaml and give its folder, or leave it out with .raysyncignore."
         findings.error((), "this looks like a kustomization, but is not built", remedy)
     elif not kind and _resembles_releases(fields):
-        remedy = "Name the file raysync.yaml and give its folder, or leave it out with .raysyncignore."
-        findings.error((), "this looks like a list of Helm releases, but is not read as one", remedy)
+        findings.error((), "this looks like a list of Helm releases, but is not read as one", _NAME_IT)
     elif not kind and isinstance(fields.get("kubernetes"), dict) and "uid" in fields["kubernetes"]:
-        remedy = "Name the file raysync.yaml and give its folder, or leave it out with .raysyncignore."
-        findings.error((), "this looks like a pin to a Kubernetes cluster, but is not read as one", remedy)
-    elif _holds_cluster(body):
-        findings.error((), f"a {KIND} is inside a list", 'Make each object a document of its own, with "---" between.')
+        findings.error((), "this looks like a pin to a Kubernetes cluster, but is not read as one", _NAME_IT)
+    elif not kind and _resembles_kinds(fields):
+        findings.error((), "this looks like a list of kinds to switch on, but is not read as one", _NAME_IT)
+    elif held := next((each for each in (KIND, *sorted(managed)) if _holds(body, each)), None):
+        findings.error((), f"a {held} is inside a list", 'Make each object a document of its own, with "---" between.')
     elif (kind in companions.KINDS or included) and "." not in version:
         findings.error(("apiVersion",), f"is missing or wrong for a {kind}", "Correct it; the core kinds have v1.")
+    elif kind in SWITCHABLE and version in _API_VERSIONS:
+        return Role.UNMANAGED_WORKLOAD
     elif kind and version:
-        metadata = fields.get("metadata")
-        name = metadata.get("name") if isinstance(metadata, dict) else None
-        what = f"{quoted(kind)[1:-1]} {quoted(name)}" if isinstance(name, str) else quoted(kind)[1:-1]
         remedy = "Apply it yourself or, if its kind is namespaced, pass --include-kind."
-        findings.warning((), f"{what} is left alone: raysync does not manage this kind", remedy)
+        findings.warning((), f"{described(fields)} is left alone: raysync does not manage this kind", remedy)
     else:
         findings.warning((), "this document is no Kubernetes object, and is left alone")
     return Role.OTHER
 
 
+def described(manifest: Json) -> str:
+    kind, metadata = quoted(manifest["kind"])[1:-1], manifest.get("metadata")
+    name = metadata.get("name") if isinstance(metadata, dict) else None
+    return f"{kind} {quoted(name)}" if isinstance(name, str) else kind
+
+
 def is_foreign(body: Any) -> bool:
-    """Whether a document is no Kubernetes object, and like none, whichever kinds are included."""
+    """Whether a document is no Kubernetes object, and like none, whichever kinds are included or switched on."""
     if isinstance(body, dict) and isinstance(body.get("kind"), str) and body["kind"]:
         return False
     findings = Findings()
-    return role_of(body, (), findings) is Role.OTHER and not findings.failed
+    return role_of(body, (), findings, SWITCHABLE) is Role.OTHER and not findings.failed
 
 
 def is_encrypted(fields: Json) -> bool:
@@ -127,6 +143,25 @@ def _resembles_releases(fields: Json) -> bool:
     )
 
 
+def _resembles_kinds(fields: Json) -> bool:
+    listed = fields.get(KINDS_KEY)
+    return isinstance(listed, list) and any(switchable_kind(str(each)) in SWITCHABLE for each in listed)
+
+
+def _kind_meant(fields: Json, kind: str, version: str, managed: Collection[str]) -> str | None:
+    for each in sorted(managed):
+        if kind not in SWITCHABLE and _resembles_workload(fields, kind, each):
+            return each
+    return KIND if _resembles_cluster(fields, kind, version) else None
+
+
+def _resembles_workload(fields: Json, kind: str, workload: str) -> bool:
+    parts = [part for part in (fields, fields.get("spec")) if isinstance(part, dict)]
+    if any(sign in part for part in parts for sign in _SIGNS_OF[workload]):
+        return True
+    return bool(nearest(kind.removesuffix("List"), [workload], 0.83))
+
+
 def _resembles_cluster(fields: Json, kind: str, version: str) -> bool:
     parts = [part for part in (fields, fields.get("spec")) if isinstance(part, dict)]
     if any("headGroupSpec" in part or "workerGroupSpecs" in part for part in parts):
@@ -134,8 +169,8 @@ def _resembles_cluster(fields: Json, kind: str, version: str) -> bool:
     return bool(nearest(kind, [KIND], 0.83)) if kind else version.lower().startswith("ray.io")
 
 
-def _holds_cluster(body: Any) -> bool:
+def _holds(body: Any, kind: str) -> bool:
     items = body.get("items") if isinstance(body, dict) else body
     return isinstance(items, list) and any(
-        isinstance(item, dict) and item.get("kind") == KIND and "spec" in item for item in items
+        isinstance(item, dict) and item.get("kind") == kind and "spec" in item for item in items
     )

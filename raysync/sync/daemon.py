@@ -34,6 +34,7 @@ class Settings:
     stall_timeout: float
     include_kinds: Collection[str]
     dry_run: bool
+    manage: Collection[str] = ()
 
 
 class Daemon:
@@ -42,7 +43,7 @@ class Daemon:
         self._garbage = memory.Collector()
         self._app, self._settings = app, settings
         self.reporter = Reporter(settings.dry_run)
-        interpret = partial(confined, options=app.options, include_kinds=settings.include_kinds)
+        interpret = partial(confined, options=app.options, include_kinds=settings.include_kinds, manage=settings.manage)
         self._poller = SourcePoller(follower, interpret, settings.interval, self._polled)
         self._lease = Lease(app.client, app.options.owner, "sync", settings.timing, useful=lambda: not self.stuck())
         app.client.slow_writes.prolong = self._lease.prolong

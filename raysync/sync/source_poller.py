@@ -17,11 +17,12 @@ from raysync.spec.model import Desired
 log = logging.getLogger(__name__)
 
 
-def confined(source: Source, options: Options, include_kinds: Collection[str]) -> Reading:
+def confined(source: Source, options: Options, include_kinds: Collection[str], manage: Collection[str] = ()) -> Reading:
     """An object outside the allowed namespaces is an error like any other: it is left out, and nothing is pruned."""
-    desired = load(source, options.namespace, include_kinds)
+    desired = load(source, options.namespace, include_kinds, manage)
     allowed = options.namespaces or ()
     named = [(each.key, "cluster", each.file) for each in desired.clusters]
+    named += [(each.key, each.kind, each.file) for each in desired.workloads]
     named += [(each.key, each.kind, each.file) for each in desired.companions]
     problems = [
         Problem(
@@ -30,11 +31,12 @@ def confined(source: Source, options: Options, include_kinds: Collection[str]) -
         for key, what, file in named
         if key.namespace not in allowed
     ]
-    inside = Desired(
-        tuple(each for each in desired.clusters if each.key.namespace in allowed),
-        tuple(each for each in desired.companions if each.key.namespace in allowed),
-        (*desired.problems, *problems),
-        desired.pins,
+    inside = replace(
+        desired,
+        clusters=tuple(each for each in desired.clusters if each.key.namespace in allowed),
+        workloads=tuple(each for each in desired.workloads if each.key.namespace in allowed),
+        companions=tuple(each for each in desired.companions if each.key.namespace in allowed),
+        problems=(*desired.problems, *problems),
     )
     return Reading(inside, source.revision)
 

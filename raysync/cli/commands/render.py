@@ -15,7 +15,7 @@ def render(source: SourceOptions, app: AppOptions, driver: str) -> None:
     """Print what would be created, with no cluster.
 
     Prints the Services and pods of the direct driver or, with --driver kuberay, the RayClusters.
-    Secrets in the source are printed as they are.
+    RayServices and RayJobs follow, with either driver. Secrets in the source are printed as they are.
     """
     from raysync.cli import console
     from raysync.cli.yaml_output import as_yaml

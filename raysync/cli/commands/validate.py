@@ -1,6 +1,7 @@
 """`raysync validate`: checks manifests, with no cluster."""
 
 import os
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import click
@@ -47,7 +48,16 @@ def _show_json(result: "ValidateResult") -> None:
     from raysync.report.plan_json import FORMAT, problems_json
 
     names = [{"namespace": each.key.namespace, "name": each.key.name, "file": each.file} for each in result.clusters]
-    report = {"valid": result.is_valid, "clusters": names, "problems": problems_json(result.problems)}
+    workloads = [
+        {"kind": each.kind.value, "namespace": each.key.namespace, "name": each.key.name, "file": each.file}
+        for each in result.workloads
+    ]
+    report = {
+        "valid": result.is_valid,
+        "clusters": names,
+        "workloads": workloads,
+        "problems": problems_json(result.problems),
+    }
     console.show_json({"formatVersion": FORMAT, **report})
 
 
@@ -63,8 +73,12 @@ def _show_text(result: "ValidateResult", output: str) -> None:
         console.report(result.problems)
     errors = len(errors_in(result.problems))
     found = f"{count(errors, 'error')}, {count(len(result.problems) - errors, 'warning')}"
-    valid = f"{count(len(result.clusters), 'valid cluster')}, {count(len(result.companions), 'other object')}"
-    console.show([Line(f"{valid}; {found}.", Tone.BAD if errors else Tone.GOOD)])
+    kinds = Counter(each.kind for each in result.workloads)
+    valid = [count(number, f"valid {kind}") for kind, number in sorted(kinds.items())]
+    if result.clusters or not valid:
+        valid.insert(0, count(len(result.clusters), "valid cluster"))
+    valid.append(count(len(result.companions), "other object"))
+    console.show([Line(f"{', '.join(valid)}; {found}.", Tone.BAD if errors else Tone.GOOD)])
 
 
 def _annotation(problem: "Problem") -> str:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 # In any letter case.
-RELEASE_LISTS = ("raysync.yaml", "raysync.yml")
+SETTINGS_FILES = ("raysync.yaml", "raysync.yml")
 
 
 class Kind(Enum):

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from raysync.document import Document, Pin, Revision, Source
+from raysync.document import Document, KindSwitch, Pin, Revision, Source
 from raysync.problems import Problem, Severity
 from raysync.source.budget import Budget
 from raysync.source.files.data_files import without_content
+from raysync.source.files.settings import Settings
 from raysync.source.yaml.parsing import parse
 
 
@@ -26,7 +27,12 @@ class Files:
     # The real paths of the files in recipes, which may lie outside the source's folder.
     ingredients: list[str] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
+    kinds: list[KindSwitch] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list, compare=False)
+
+    def add_pins_and_kinds(self, settings: Settings) -> None:
+        self.pins += settings.pins
+        self.kinds += settings.kinds
 
     def parsed(self, revision: Revision) -> Source:
         budget = Budget()
@@ -43,6 +49,7 @@ class Files:
             tuple(dict.fromkeys((*self.problems, *problems))),
             revision,
             tuple(dict.fromkeys(self.pins)),
+            tuple(dict.fromkeys(self.kinds)),
         )
 
 

@@ -5,11 +5,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from raysync import limits
+from raysync.document import Document
 from raysync.problems import Failure, Problem, errors_in
 from raysync.source.files.data_files import without_bulk
-from raysync.source.files.pins import pins_around, pins_in
 from raysync.source.files.reader import Reader
-from raysync.source.files.tree import KUSTOMIZATIONS, RELEASE_LISTS, Entry, Kind, Tree, Unreadable
+from raysync.source.files.settings import parse_settings, settings_around, settings_in
+from raysync.source.files.tree import KUSTOMIZATIONS, SETTINGS_FILES, Entry, Kind, Tree, Unreadable
 from raysync.source.files.unparsed import Files
 from raysync.text import one_line
 
@@ -48,18 +49,19 @@ class _Walk:
     """One pass over a folder, which gathers its manifests, kustomizations and lists of Helm releases."""
 
     def __init__(self, tree: Tree, builds: bool = True) -> None:
-        """Unless it `builds`, kustomizations and lists of releases are files like any other."""
+        """Unless it `builds`, kustomizations and raysync.yaml are files like any other."""
         self._tree = tree
         self._builds = builds
         self._reader = Reader(tree)
         self._files = Files()
         self._manifests: dict[Entry, tuple[str, bytes]] = {}
         self._kustomized: list[_Place] = []
-        self._lists: set[Entry] = set()
+        self._settings_files: set[Entry] = set()
         self._entries = 0
 
     def run(self, path: str, top: Entry, root: str) -> Files:
-        self._files.pins += pins_around(self._tree, path if top.kind is Kind.FOLDER else posixpath.dirname(path))
+        for settings in settings_around(self._tree, path if top.kind is Kind.FOLDER else posixpath.dirname(path)):
+            self._files.add_pins_and_kinds(settings)
         self._visit([self._start(path, top, root)])
         if self._kustomized:
             self._kustomize(path)
@@ -96,7 +98,7 @@ class _Walk:
         with suppress(Failure):
             below._visit(self._kustomized)
         for entry, (path, data) in below._manifests.items():
-            if not (entry in self._reader.ingredients or entry in self._manifests or entry in self._lists):
+            if not (entry in self._reader.ingredients or entry in self._manifests or entry in self._settings_files):
                 self._files.problems += unnamed(path, data)
 
     def _start(self, path: str, top: Entry, root: str) -> _Place:
@@ -132,11 +134,11 @@ class _Walk:
         if _IGNORE in names:
             folder = folder._replace(rules=folder.rules + self._rules(folder.path, folder.entry, len(folder.names)))
         for name in names:
-            if self._builds and name.lower() in RELEASE_LISTS and not self._ignores(folder, name, False):
-                self._files.pins += pins_in(self._tree, folder.path, folder.entry, name)
+            if self._builds and name.lower() in SETTINGS_FILES and not self._ignores(folder, name, False):
+                self._files.add_pins_and_kinds(settings_in(self._tree, folder.path, folder.entry, name))
         if self._builds and any(name in names and not self._ignores(folder, name, False) for name in KUSTOMIZATIONS):
             self._kustomized.append(folder)
-            names = [name for name in names if name.lower() in RELEASE_LISTS]
+            names = [name for name in names if name.lower() in SETTINGS_FILES]
         return [child for name in names if (child := self._child(folder, name))]
 
     def _child(self, folder: _Place, name: str) -> _Place | None:
@@ -175,13 +177,20 @@ class _Walk:
 
     def _read(self, path: str, file: Entry) -> None:
         data = self._reader.read(file)
-        if self._builds and posixpath.basename(path).lower() in RELEASE_LISTS:
-            from raysync.source.helm.listing import read_list
-
-            if read_list(self._reader, path, data, self._files):
-                self._lists.add(file)
+        if self._builds and posixpath.basename(path).lower() in SETTINGS_FILES:
+            settings = parse_settings(data, path)
+            if not settings.holds_manifests:
+                self._settings_files.add(file)
+                self._files.problems += settings.problems
+                for document in settings.release_lists:
+                    self._add_releases(posixpath.dirname(path) or ".", document)
                 return
         self._manifests[file] = (one_line(path), without_bulk(data))
+
+    def _add_releases(self, folder: str, document: Document) -> None:
+        from raysync.source.helm.listing import add_releases
+
+        add_releases(self._reader, folder, document, self._files)
 
 
 def _problem(path: str, error: Unreadable) -> Problem:

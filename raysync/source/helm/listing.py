@@ -2,24 +2,20 @@
 
 import posixpath
 import sys
-from typing import Any
 
 from raysync import limits
 from raysync.document import Document, FieldPath
-from raysync.problems import Failure, Problem, errors_in
+from raysync.problems import Failure, Problem
 from raysync.source.derived import Origin
-from raysync.source.files.pins import PIN_KEY, pins_around
 from raysync.source.files.reader import Reader
+from raysync.source.files.settings import RELEASES_EXAMPLE, check_keys, settings_around
 from raysync.source.files.tree import Entry, Kind, Tree, Unreadable
 from raysync.source.files.unparsed import Files
 from raysync.source.helm.release import RELEASE_NAME, Release
 from raysync.source.location import Location
-from raysync.source.yaml.parsing import parse
 from raysync.spec.checks.names import DNS_LABEL
-from raysync.spec.findings import Findings, either, nearest, quoted, shown_path
+from raysync.spec.findings import Findings, quoted, shown_path
 from raysync.text import one_line
-
-_EXAMPLE = "Write it as releases: [{name: NAME, values: [FILE]}]."
 
 
 def read_given(tree: Tree, folder: str, location: Location) -> Files:
@@ -31,8 +27,10 @@ def read_given(tree: Tree, folder: str, location: Location) -> Files:
     contents = tuple(_given_file(reader, folder, name) for name in location.values)
     used = [entry.path for entry in reader.ingredients]
     folders = {posixpath.dirname(posixpath.join(folder, name)) for name in location.values if name != "-"}
-    pins = [pin for each in sorted(folders) for pin in pins_around(tree, each)]
-    return Files(recipes=[Release(location.release, "", contents)], ingredients=used, pins=pins)
+    files = Files(recipes=[Release(location.release, "", contents)], ingredients=used)
+    # A release holds no workload, so only the pins count. With kinds, the app's workloads would look deleted.
+    files.pins += (pin for each in sorted(folders) for found in settings_around(tree, each) for pin in found.pins)
+    return files
 
 
 def _given_file(reader: Reader, folder: str, name: str) -> tuple[str, bytes]:
@@ -49,34 +47,14 @@ def _given_file(reader: Reader, folder: str, name: str) -> tuple[str, bytes]:
         raise Failure([Problem(error.cause, error.remedy, shown)]) from None
 
 
-def read_list(reader: Reader, path: str, data: bytes, files: Files) -> bool:
-    """Adds the releases of a raysync.yaml to `files`. False if the file holds manifests, whatever its name."""
-    documents, problems = parse(data, one_line(path))
-    bodies = [each.body for each in documents if isinstance(each.body, dict)]
-    if any("kind" in body for body in bodies) and not any("releases" in body for body in bodies):
-        return False
-    files.problems += problems
-    if not documents and not errors_in(problems):
-        files.problems.append(Problem("lists no releases", _EXAMPLE, one_line(path)))
-    folder = posixpath.dirname(path) or "."
-    for document in documents:
-        findings = Findings(document)
-        listed = document.body.get("releases") if isinstance(document.body, dict) else None
-        _check_keys(document.body, ("releases", PIN_KEY), (), findings)
-        if isinstance(listed, list):
-            if len(files.recipes) + len(listed) > limits.RELEASES:
-                cause = f"{document.file}: the source has more than {limits.RELEASES:,} releases"
-                raise Failure(cause, "Split them into several sources.")
-            for index in range(len(listed)):
-                _ListedRelease(reader, folder, document, index).add_to(files)
-        elif not findings.failed and not _is_only_a_pin(document.body):
-            findings.error(("releases",), "must be a list", _EXAMPLE)
-        files.problems += findings.problems
-    return True
-
-
-def _is_only_a_pin(body: Any) -> bool:
-    return isinstance(body, dict) and body.keys() == {PIN_KEY}
+def add_releases(reader: Reader, folder: str, settings: Document, files: Files) -> None:
+    """`settings` is a document of the raysync.yaml in `folder`, and has a list of releases."""
+    listed = settings.body["releases"]
+    if len(files.recipes) + len(listed) > limits.RELEASES:
+        cause = f"{settings.file}: the source has more than {limits.RELEASES:,} releases"
+        raise Failure(cause, "Split them into several sources.")
+    for index in range(len(listed)):
+        _ListedRelease(reader, folder, settings, index).add_to(files)
 
 
 class _ListedRelease:
@@ -93,7 +71,7 @@ class _ListedRelease:
             self._check()
             contents = self._contents()
         else:
-            self._findings.error(self._path, "must be a mapping", _EXAMPLE)
+            self._findings.error(self._path, "must be a mapping", RELEASES_EXAMPLE)
         files.problems += self._findings.problems
         if not self._findings.failed:
             place = (*self._path, "name")
@@ -101,7 +79,7 @@ class _ListedRelease:
             files.recipes.append(Release(self._item["name"], self._item.get("namespace") or "", contents, listed))
 
     def _check(self) -> None:
-        _check_keys(self._item, ("name", "namespace", "values"), self._path, self._findings)
+        check_keys(self._item, ("name", "namespace", "values"), self._path, self._findings)
         for key, shape, what in (("name", RELEASE_NAME, "release name"), ("namespace", DNS_LABEL, "namespace")):
             if isinstance(value := self._item.get(key), str):
                 shape.check(value, what, (*self._path, key), self._findings)
@@ -137,13 +115,3 @@ class _ListedRelease:
         # It is parsed once for each release that names it.
         self._reader.charge(len(data))
         return data
-
-
-def _check_keys(value: Any, known: tuple[str, ...], path: FieldPath, findings: Findings) -> None:
-    for key in value if isinstance(value, dict) else ():
-        if key not in known:
-            guess = nearest(key, known, 0.6)
-            findings.error(
-                (*path, key), "unknown field", f'Did you mean "{guess}"?' if guess else f"Use {either(known)}."
-            )
-            findings.silence((*path, guess))

@@ -9,7 +9,7 @@ from raysync.document import Document
 from raysync.problems import Problem, Severity, errors_in
 from raysync.source.budget import Budget
 from raysync.source.files.reader import Reader
-from raysync.source.files.tree import KUSTOMIZATIONS, RELEASE_LISTS, Entry, Kind, Unreadable
+from raysync.source.files.tree import KUSTOMIZATIONS, SETTINGS_FILES, Entry, Kind, Unreadable
 from raysync.source.files.unparsed import Files
 from raysync.source.kustomize.building import Kustomization
 from raysync.source.kustomize.references import KUSTOMIZATION, PLUGIN, Reference, Use, references
@@ -20,7 +20,7 @@ from raysync.spec.findings import quoted
 from raysync.text import one_line
 
 _REMOTE = re.compile(r"[^/]*:|github\.com/", re.IGNORECASE)
-_CLUSTER = re.compile(rb"""^[^#\n]{0,200}kind["']?: *["']?RayCluster\b""", re.MULTILINE)
+_RAY_KIND = re.compile(rb"""^[^#\n]{0,200}kind["']?: *["']?Ray(?:Cluster|Service|Job)\b""", re.MULTILINE)
 _PIPE = "build it yourself: `kustomize build FOLDER | raysync plan -`."
 _BASE_NAMES = frozenset({"base", "bases"})
 
@@ -62,7 +62,7 @@ def gather(reader: Reader, found: list[tuple[str, Entry]], top: str, files: File
 def unnamed(path: str, data: bytes) -> list[Problem]:
     """Judges a file below a kustomization that none names. Only a warning, as dropping a line removes a resource."""
     name = posixpath.basename(path)
-    if name not in KUSTOMIZATIONS and name.lower() not in RELEASE_LISTS and not _CLUSTER.search(data):
+    if name not in KUSTOMIZATIONS and name.lower() not in SETTINGS_FILES and not _RAY_KIND.search(data):
         return []
     cause = "this is left alone: it lies below a kustomization, and none that is built names it"
     remedy = "Add it to a kustomization, move it out, or name it in .raysyncignore."

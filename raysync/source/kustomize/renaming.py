@@ -9,6 +9,7 @@ from raysync.problems import Problem, Severity
 from raysync.spec import references
 from raysync.spec.canonical_form import KIND
 from raysync.spec.findings import quoted
+from raysync.spec.model import WorkloadKind
 
 # An object's kind and name.
 Named = tuple[str, str]
@@ -36,8 +37,8 @@ def stale_names(built: list[Document], declared: Collection[Named]) -> Iterator[
     present = {named for document in built for named in declared_in(document.body)}
     renamed = sorted(present.difference(declared))
     for document in built:
-        is_cluster = isinstance(document.body, dict) and document.body.get("kind") == KIND
-        for path, (kind, old) in _names_in(document.body.get("spec"), ("spec",)) if is_cluster and renamed else ():
+        runs_ray = isinstance(document.body, dict) and document.body.get("kind") in (KIND, *WorkloadKind)
+        for path, (kind, old) in _names_in(document.body.get("spec"), ("spec",)) if runs_ray and renamed else ():
             for new in (name for each, name in renamed if each == kind and old in name):
                 if (kind, old) not in present and ((kind, old) in declared or _HASH.sub("", new) == old):
                     cause = f"kustomize renames the {kind} {quoted(old)} to {quoted(new)}, but not here"

@@ -16,6 +16,16 @@ class DroppedField(NamedTuple):
     value: Any
 
 
+class ServeLeftovers(NamedTuple):
+    """What Ray Serve in one cluster has kept of earlier configs."""
+
+    cluster_uid: str
+    # The values that it started with, where Git now has others. None for its default.
+    settings: Json
+    # By application, deployment and name, the options that have left Git.
+    options: tuple[tuple[str, str, str], ...]
+
+
 @dataclass(frozen=True, slots=True)
 class ServiceMemory:
     # By the operator's hash of a cluster, the rayClusterConfig that it was made from, as that was spelt.
@@ -26,6 +36,7 @@ class ServiceMemory:
     # The UIDs of pods that were made before their cluster got its present tolerations or scheduling gates.
     outdated_pods: tuple[str, ...] = ()
     dropped_fields: tuple[DroppedField, ...] = ()
+    leftovers: ServeLeftovers | None = None
     # Under `labels` and `annotations`, the keys that have left Git and that the next write takes off the RayService.
     dropped_keys: Mapping[str, list[str]] = field(default_factory=dict)
 
@@ -42,13 +53,14 @@ class ServiceMemory:
                     DroppedField(service, tuple(path), value)
                     for service, path, value in stored.get("droppedFields", ())
                 ),
+                leftovers=_leftovers(stored["leftovers"]) if "leftovers" in stored else None,
                 dropped_keys={section: list(keys) for section, keys in stored.get("droppedKeys", {}).items()},
             )
-        except (AttributeError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             return cls()
 
     def stored(self) -> Json:
-        content = {
+        content: Json = {
             "origins": dict(self.origins),
             "editedAt": self.edited_at and self.edited_at.isoformat(),
             "acknowledgedAt": self.acknowledged_at and self.acknowledged_at.isoformat(),
@@ -56,7 +68,15 @@ class ServiceMemory:
             "droppedFields": [[each.service, list(each.path), each.value] for each in self.dropped_fields],
             "droppedKeys": dict(self.dropped_keys),
         }
+        if left := self.leftovers:
+            options = [list(each) for each in left.options]
+            content["leftovers"] = {"cluster": left.cluster_uid, "settings": left.settings, "options": options}
         return {key: value for key, value in content.items() if value}
+
+
+def _leftovers(stored: Json) -> ServeLeftovers:
+    options = tuple((application, deployment, name) for application, deployment, name in stored["options"])
+    return ServeLeftovers(stored["cluster"], dict(stored["settings"]), options)
 
 
 def _time(text: str | None) -> datetime | None:

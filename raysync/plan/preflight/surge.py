@@ -73,8 +73,12 @@ def check_surge(
     with suppress(Forbidden):
         problems += _beyond_nodes(groups, context.lookups.listing(NODE))
     total = _sum(group.peak(pod_requests) for group in groups)
-    gpus = sum((amount for name, amount in total.items() if name.endswith("/gpu")), _ZERO)
-    return Peak(sum(group.pods for group in groups), total.get("cpu", _ZERO), gpus), problems
+    return peak_of(sum(group.pods for group in groups), total), problems
+
+
+def peak_of(pods: int, requests: Amounts) -> Peak:
+    gpus = sum((amount for name, amount in requests.items() if name.endswith("/gpu")), _ZERO)
+    return Peak(pods, requests.get("cpu", _ZERO), gpus)
 
 
 def _groups(
@@ -92,7 +96,7 @@ def _over_quota(quota: Json, groups: Sequence[_Group], present: Sequence[Pods]) 
     charge_of = partial(charge, quota)
     peak = _sum(group.peak(charge_of) for group in groups)
     finished = _sum(_times(charge_of(group.new), group.effect.wanted) for group in groups)
-    held = _sum(_times(charge_of(each.spec), each.number) for each in present)
+    held = total_of(present, charge_of)
     for resource, free in unused(quota):
         available = max(_ZERO, free + held.get(resource, _ZERO))
         # A quota that is too small even without the surge has its own warning.
@@ -121,27 +125,34 @@ def _beyond_nodes(groups: Sequence[_Group], nodes: list[Json]) -> Iterator[Probl
             continue
         # A group that fits no other node has to share these.
         confined = [each for each in groups if (theirs := places[each.effect.name]) and theirs.keys() <= rooms.keys()]
-        if shortage := _too_few_places(group, rooms) or _too_little(confined, rooms):
+        needed = _sum(each.peak(pod_requests) for each in confined)
+        if shortage := too_few_places(group.pods, (group.old, group.new), rooms) or too_little(needed, rooms):
             cause = f"the nodes that fit {group_title(group.effect.name)} cannot hold its surge: {shortage}"
             yield warning(cause, f"Add a node unless a node autoscaler will, {_OR_LESS}")
 
 
-def _too_few_places(group: _Group, rooms: Mapping[str, Amounts]) -> str | None:
-    old, new = pod_requests(group.old), pod_requests(group.new)
-    least = {name: min(old[name], new[name]) for name in old.keys() & new.keys()}
+def too_few_places(pods: int, specs: Sequence[Json], rooms: Mapping[str, Amounts]) -> str | None:
+    """For that many pods, each with one of these specs. `rooms` is what each node has allocatable."""
+    requests = [pod_requests(spec) for spec in specs]
+    shared = [name for name in requests[0] if all(name in each for each in requests)]
+    least = {name: min(each[name] for each in requests) for name in shared}
     places = sum(
-        min((room.get(name, _ZERO) // amount for name, amount in least.items()), default=group.pods)
+        min((room.get(name, _ZERO) // amount for name, amount in least.items()), default=pods)
         for room in rooms.values()
     )
-    return f"{count(group.pods, 'pod')} at its peak, room for {places}" if places < group.pods else None
+    return f"{count(pods, 'pod')} at its peak, room for {places}" if places < pods else None
 
 
-def _too_little(groups: Sequence[_Group], rooms: Mapping[str, Amounts]) -> str | None:
+def too_little(peak: Amounts, rooms: Mapping[str, Amounts]) -> str | None:
     total = _sum(rooms.values())
-    for name, needed in _sum(group.peak(pod_requests) for group in groups).items():
+    for name, needed in peak.items():
         if needed > (there := total.get(name, _ZERO)):
             return f"{format_quantity(needed)} {name} needed at its peak, {format_quantity(there)} allocatable"
     return None
+
+
+def total_of(pods: Iterable[Pods], charge_of: Callable[[Json], Amounts]) -> Amounts:
+    return _sum(_times(charge_of(each.spec), each.number) for each in pods)
 
 
 def _times(each: Amounts, number: int) -> Amounts:

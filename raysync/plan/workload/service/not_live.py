@@ -7,6 +7,7 @@ from raysync.plan.diff import field_changes
 from raysync.plan.workload.diff import group_changes
 from raysync.plan.workload.service.made_once import FindService, unmet_by_services
 from raysync.plan.workload.service.shape import COUNTS, PLACEMENT, Fit, canonical_config, fit, groups_in, shape_of
+from raysync.plan.workload.service.unheeded import leftovers_after
 from raysync.plan.workload.service.view import CLUSTER, Child, ServiceView, Strategy, strategy_of
 from raysync.problems import Problem, warning
 from raysync.spec import annotations
@@ -14,7 +15,7 @@ from raysync.spec.canonical_form import pod_of
 from raysync.spec.groups import without_groups
 from raysync.spec.kueue.marks import queue_of
 from raysync.spec.model import HEAD, Workload
-from raysync.text import group_title, some
+from raysync.text import group_title, one_line, some
 
 # The operator copies labels and annotations to a cluster when it makes it. These ones decide what the pods are like.
 _SHAPING = {
@@ -35,6 +36,7 @@ def not_live(view: ServiceView, find_service: FindService, wanted: Workload | No
     problems = unmet_by_services(view, wanted, find_service, traffic_moves=is_replaced or bool(view.live.pending))
     if is_replaced:
         return problems
+    problems += _unheeded_by_serve(view, wanted, cluster)
     if found is Fit.DIFFERENT:
         return [_needs_new_cluster(spec, cluster), *problems]
     outdated = set(view.memory.outdated_pods)
@@ -92,6 +94,18 @@ def _unhashed_edits(view: ServiceView, wanted: Workload, cluster: Child) -> Iter
         given, actual = (each["metadata"].get(section) or {} for each in (wanted.manifest, cluster.resource.body))
         for key in (each for each in keys if given.get(each) != actual.get(each)):
             yield warning(f"{ignores} {key} in metadata.{section}", _remedy(view, spec))
+
+
+def _unheeded_by_serve(view: ServiceView, wanted: Workload, cluster: Child) -> Iterator[Problem]:
+    if not (left := leftovers_after(view, wanted, cluster)):
+        return
+    for key in left.settings:
+        cause = f"Ray Serve reads {key} only when it starts, and ignores the edit to it"
+        yield warning(cause, _remedy(view, wanted.manifest["spec"]))
+    for application, deployment, option in left.options:
+        cause = f"Ray Serve keeps the last {option} of {application}/{deployment}, although Git no longer sets it"
+        remedy = "Give it the value that you want. Or edit the application's runtime_env, which restarts its replicas."
+        yield warning(one_line(cause), remedy)
 
 
 def _placement_edits(config: Json, cluster: Child) -> Iterator[tuple[str, str]]:

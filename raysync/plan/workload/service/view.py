@@ -11,7 +11,7 @@ from raysync.plan.workload.service.shape import WORKERS, Fit, canonical_config, 
 from raysync.spec.model import HEAD, Workload
 from raysync.spec.workload import canonical_workload, workload_from
 from raysync.state.pod import Pod
-from raysync.state.rayservice import LiveRayService, ServeCluster
+from raysync.state.rayservice import LiveRayService
 from raysync.state.rayservice_memory import ServiceMemory
 from raysync.state.snapshot import Object, ObservedCluster
 
@@ -79,11 +79,11 @@ class ServiceView:
 
     @lazy
     def active(self) -> Child | None:
-        return self._child(self.live.active)
+        return self.child(self.live.active.name) if self.live.active else None
 
     @lazy
     def pending(self) -> Child | None:
-        return self._child(self.live.pending)
+        return self.child(self.live.pending.name) if self.live.pending else None
 
     @property
     def newest(self) -> Child | None:
@@ -92,7 +92,7 @@ class ServiceView:
 
     @lazy
     def upgrades_are_off(self) -> bool:
-        """The operator has seen a spec that needs a new cluster and started none, as with ENABLE_ZERO_DOWNTIME=false."""
+        """The operator has seen that a new cluster is needed and started none, as with ENABLE_ZERO_DOWNTIME=false."""
         if strategy_of(self.live.spec) is not Strategy.UNSET or not self.live.is_seen_by_operator:
             return False
         return self.newest is not None and fit(self.config, self.newest.origin) is Fit.DIFFERENT
@@ -101,8 +101,8 @@ class ServiceView:
         strategy = strategy_of(spec)
         return not self.upgrades_are_off if strategy is Strategy.UNSET else strategy is not Strategy.NONE
 
-    def _child(self, named: ServeCluster | None) -> Child | None:
-        observed = self.clusters.get(named.name) if named else None
+    def child(self, name: str) -> Child | None:
+        observed = self.clusters.get(name)
         if not observed or not (resource := observed.raycluster) or resource.terminating:
             return None
         origin = self.memory.origins.get(_hash_of(resource)) or self._likely_origin(resource.body.get("spec") or {})

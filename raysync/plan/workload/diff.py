@@ -11,7 +11,8 @@ from raysync.spec.model import Workload
 
 def workload_changes(old: Workload, new: Workload, cluster_field: str, apart: Collection[str]) -> list[FieldChange]:
     """`cluster_field` of the spec holds the nested cluster. The caller compares the fields in `apart`."""
-    changes = field_changes(*(_beside_groups(each.manifest, cluster_field, apart) for each in (old, new)))
+    old_fields, new_fields = (_beside_groups(each.manifest, cluster_field, apart) for each in (old, new))
+    changes = field_changes(old_fields, new_fields)
     before, after = (each.manifest["spec"].get(cluster_field) for each in (old, new))
     return changes + (group_changes(before, after) if before and after else [])
 

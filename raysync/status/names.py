@@ -86,16 +86,19 @@ def noun_for(name: str) -> str:
 
 def resolve(name: str, known: Collection[Named], namespace: str) -> Named | None:
     """A name without a kind means a cluster if one has it. What is in the working `namespace` comes before the rest."""
-    patterns = patterns_of(name)
-    as_cluster = [pattern._replace(kind=CLUSTER) for pattern in patterns if pattern.kind is None]
-    for pattern in (*as_cluster, *patterns):
-        matches = sorted({each for each in known if pattern.fits(each)})
-        nearest = [each for each in matches if each.key.namespace == namespace] or matches
-        if len(nearest) > 1:
-            raise _ambiguous(pattern.name, nearest)
-        if nearest:
-            return nearest[0]
-    return None
+    matches = _best_matches(name, known)
+    nearest = [each for each in matches if each.key.namespace == namespace] or matches
+    if len(nearest) > 1:
+        raise _ambiguous(nearest)
+    return nearest[0] if nearest else None
+
+
+def resolve_all(name: str, known: Collection[Named]) -> list[Named]:
+    """For a command that takes a name in every namespace at once. They are all of one kind."""
+    matches = _best_matches(name, known)
+    if len({each.kind for each in matches}) > 1:
+        raise _ambiguous(matches)
+    return matches
 
 
 def resolve_name(name: str, keys: Collection[Key], namespace: str) -> Key | None:
@@ -104,7 +107,17 @@ def resolve_name(name: str, keys: Collection[Key], namespace: str) -> Key | None
     return found.key if found else None
 
 
-def _ambiguous(name: str, matches: list[Named]) -> Failure:
+def _best_matches(name: str, known: Collection[Named]) -> list[Named]:
+    patterns = patterns_of(name)
+    as_cluster = [pattern._replace(kind=CLUSTER) for pattern in patterns if pattern.kind is None]
+    for pattern in (*as_cluster, *patterns):
+        if matches := {each for each in known if pattern.fits(each)}:
+            return sorted(matches)
+    return []
+
+
+def _ambiguous(matches: list[Named]) -> Failure:
+    name = matches[0].key.name
     if all(each.is_cluster for each in matches):
         return Failure(f"several clusters are named {name}: {some(list(map(str, matches)))}", "Write NAMESPACE/NAME.")
     choices = some([each.full_name for each in matches], _CHOICES_SHOWN)

@@ -1,4 +1,4 @@
-"""`raysync export`: prints live RayClusters as clean manifests."""
+"""`raysync export`: prints live Ray clusters and workloads as manifests."""
 
 import click
 
@@ -9,11 +9,19 @@ from raysync.operations.inputs import ConnectionOptions
 
 @click.command(cls=Command)
 @click.argument("name", required=False)
+@options.option(
+    "--kind",
+    multiple=True,
+    type=click.Choice(["RayCluster", "RayService", "RayJob"]),
+    help="Without NAME, print all of this kind instead of the RayClusters. Repeatable.",
+)
 @options.namespace
 @options.all_namespaces
 @options.connection
-def export(name: str | None, namespace: str | None, all_namespaces: bool, connection: ConnectionOptions) -> None:
-    """Print live RayClusters as clean manifests.
+def export(
+    name: str | None, kind: tuple[str, ...], namespace: str | None, all_namespaces: bool, connection: ConnectionOptions
+) -> None:
+    """Print live Ray clusters and workloads as manifests.
 
     Commit them and run `apply --adopt`, which restarts no pod. Values are printed as they are, passwords too.
     """
@@ -21,6 +29,6 @@ def export(name: str | None, namespace: str | None, all_namespaces: bool, connec
     from raysync.cli.yaml_output import as_yaml
     from raysync.operations import export as operation
 
-    result = operation.export(operation.ExportRequest(connection, name, namespace, all_namespaces))
+    result = operation.export(operation.ExportRequest(connection, name, namespace, all_namespaces, kind))
     console.report(result.warnings)
     console.write(as_yaml(result.manifests))

@@ -1,4 +1,4 @@
-"""`raysync release`: forgets a cluster and leaves it running."""
+"""`raysync release`: forgets a cluster or workload and leaves it running."""
 
 import click
 
@@ -13,14 +13,18 @@ from raysync.operations.inputs import AppOptions, ConnectionOptions
 @options.app
 @options.connection
 def release(name: str, lock_timeout: float, app: AppOptions, connection: ConnectionOptions) -> None:
-    """Forget a cluster and leave it running.
+    """Forget a cluster or workload and leave it running.
 
-    Takes the app's Lease. `apply --adopt` takes the cluster back, and restarts no pod.
+    Takes the app's Lease. `apply --adopt` takes it back, and restarts no pod.
     """
     from raysync.cli import console, signals
     from raysync.operations import release as operation
     from raysync.report.lines import Line
 
     signals.interrupt_on_sigterm()
-    key = operation.release(operation.ReleaseRequest(connection, app, name, lock_timeout), console.say)
-    console.show([Line(f"{key} is released, and keeps running. Remove it from the source, if it is still there.")])
+    result = operation.release(operation.ReleaseRequest(connection, app, name, lock_timeout), console.say)
+    if result.exists:
+        text = f"{result.named} is released, and keeps running. Remove it from the source, if it is still there."
+    else:
+        text = f"{result.named} no longer exists, and is forgotten. Remove it from the source, or it is started again."
+    console.show([Line(text)])

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
+from raysync.apply.workloads import is_waited_for, unshown_work
 from raysync.engine.companion_gate import COMPANION_ATTEMPTS
 from raysync.engine.desired import WorkKey
 from raysync.engine.events import Crashed, Event, PlanningFailed, RoundFinished
@@ -14,7 +15,7 @@ from raysync.engine.writer import may_pass
 from raysync.health.model import Cause, Code
 from raysync.kube.errors import ApiError
 from raysync.plan.budget import DeletionBudget
-from raysync.plan.model import ClusterPlan, CompanionPlan
+from raysync.plan.model import ClusterPlan, CompanionPlan, ItemPlan, WorkloadPlan
 from raysync.plan.shown import ShownPlan
 from raysync.plan.steps import MAIN, Step
 from raysync.problems import Failure, Problem
@@ -25,13 +26,14 @@ _CLUSTER_ATTEMPTS = 6
 
 @dataclass(slots=True)
 class Progress:
-    """How far the run has come with one cluster or companion. The problems are by lane."""
+    """How far the run has come with one cluster, workload or companion. The problems are by lane."""
 
-    plan: ClusterPlan | CompanionPlan
-    # None for a companion, which deletes nothing.
+    plan: ItemPlan
+    # Only a cluster has one, since nothing else deletes pods.
     budget: DeletionBudget | None
     rounds: int = 0
     just_drained: bool = False
+    just_wrote: bool = False
     done: list[Step] = field(default_factory=list)
     given_up: dict[str, Problem] = field(default_factory=dict)
     retrying: dict[str, Problem] = field(default_factory=dict)
@@ -43,7 +45,7 @@ class ApplyPolicy:
 
     def __init__(
         self,
-        shown: Mapping[WorkKey, ClusterPlan | CompanionPlan],
+        shown: Mapping[WorkKey, ItemPlan],
         informers: Informers,
         wait: bool,
         agreed: ShownPlan | None,
@@ -51,7 +53,7 @@ class ApplyPolicy:
     ) -> None:
         """With `wait`, a cluster has settled only when its pods are ready. `agreed` is what a person said yes to."""
         self._informers, self._wait, self._listener = informers, wait, listener
-        self._agreed = agreed
+        self._shown, self._agreed = shown, agreed
         self._writes_companions = any(isinstance(plan, CompanionPlan) and plan.steps for plan in shown.values())
         self.progress = {
             key: Progress(plan, self._budget(plan)) for key, plan in shown.items() if self._needs_a_round(plan)
@@ -66,14 +68,17 @@ class ApplyPolicy:
     def tends(self, key: WorkKey) -> bool:
         return key in self.open
 
-    def forbidden_lanes(self, key: WorkKey, plan: ClusterPlan | CompanionPlan) -> Collection[str]:
+    def forbidden_lanes(self, key: WorkKey, plan: ItemPlan) -> Collection[str]:
         progress = self.progress[key]
         if progress.budget and (objection := progress.budget.objection(plan.steps)):
             progress.given_up[MAIN] = objection
+        shown = self._shown[key]
+        if isinstance(plan, WorkloadPlan) and isinstance(shown, WorkloadPlan) and (more := unshown_work(shown, plan)):
+            progress.given_up[MAIN] = more
         # Once its first write is accepted, a change has begun and is finished whatever starts meanwhile.
         if (
             self._agreed
-            and isinstance(plan, ClusterPlan)
+            and not isinstance(plan, CompanionPlan)
             and not progress.done
             and (stale := self._agreed.objection(plan))
         ):
@@ -104,19 +109,22 @@ class ApplyPolicy:
             for group in cause.groups or (MAIN,):
                 self.progress[key].given_up.setdefault(MAIN if group == HEAD else group, cause.as_problem())
 
-    def _needs_a_round(self, plan: ClusterPlan | CompanionPlan) -> bool:
+    def _needs_a_round(self, plan: ItemPlan) -> bool:
         if isinstance(plan, CompanionPlan):
             return True
+        if isinstance(plan, WorkloadPlan):
+            return bool(plan.steps) or is_waited_for(plan, wait=self._wait)
         return bool((plan.steps and not plan.routine) or plan.pending or (self._wait and not plan.ready))
 
-    def _budget(self, plan: ClusterPlan | CompanionPlan) -> DeletionBudget | None:
-        if isinstance(plan, CompanionPlan):
+    def _budget(self, plan: ItemPlan) -> DeletionBudget | None:
+        if not isinstance(plan, ClusterPlan):
             return None
         return DeletionBudget(plan.bounds, {pod.uid for pod in self._informers.observe(plan.key).pods})
 
     def _after_round(self, progress: Progress, event: RoundFinished) -> None:
         progress.plan, progress.rounds = event.plan, progress.rounds + 1
         progress.done += event.done
+        progress.just_wrote = bool(event.done)
         progress.just_drained = any(step.drain for step in event.done)
         if progress.budget:
             progress.budget.spend(event.done)
@@ -135,6 +143,9 @@ class ApplyPolicy:
         plan, given_up = progress.plan, progress.given_up
         if isinstance(plan, CompanionPlan):
             return False
+        if isinstance(plan, WorkloadPlan):
+            # What there is to wait for shows only in a plan that is made after the write.
+            return is_waited_for(plan, wait=self._wait) or (self._wait and progress.just_wrote)
         may_get_ready = any(group.ready < group.wanted and group.name not in given_up for group in plan.groups)
         return bool(plan.pending.keys() - given_up.keys()) or (self._wait and (may_get_ready or bool(plan.remains)))
 
@@ -145,7 +156,7 @@ class ApplyPolicy:
             progress.failures[lane] = 0
         # A quota's status lags behind the pods that this run has deleted.
         lagging = isinstance(failure, ApiError) and failure.over_quota and any(step.ends for step in progress.done)
-        attempts = _CLUSTER_ATTEMPTS if progress.budget else COMPANION_ATTEMPTS
+        attempts = COMPANION_ATTEMPTS if isinstance(progress.plan, CompanionPlan) else _CLUSTER_ATTEMPTS
         if not progress.failures[lane] or ((may_pass(failure) or lagging) and progress.failures[lane] < attempts):
             progress.retrying[lane] = failure.problems[0]
         else:

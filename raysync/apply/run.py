@@ -3,20 +3,22 @@
 import time
 from collections.abc import Callable, Collection
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from raysync.apply.policy import ApplyPolicy, Progress
+from raysync.apply.workloads import workload_result
 from raysync.backoff import Backoff
 from raysync.engine.app import App
 from raysync.engine.controller import Controller
 from raysync.engine.desired import DesiredState
 from raysync.engine.events import Event, RoundFinished
 from raysync.engine.handlers.raycluster import work_key
+from raysync.engine.handlers.workload import workload_key
 from raysync.engine.preview import plans_by_key
 from raysync.engine.writer import Writer
 from raysync.health.model import Cause
 from raysync.kube.client import Guard
-from raysync.plan.model import ClusterPlan, ClusterResult, CompanionPlan, Plan, Result
+from raysync.plan.model import ClusterPlan, ClusterResult, CompanionPlan, Plan, Result, WorkloadPlan, WorkloadResult
 from raysync.plan.shown import ShownPlan
 from raysync.plan.steps import Verb
 from raysync.problems import Failure, Problem
@@ -58,6 +60,8 @@ def carry_out(
                 monitor.note(event.plan)
             else:
                 monitor.forget(event.plan.key)
+        elif isinstance(event, RoundFinished) and isinstance(event.plan, WorkloadPlan) and event.key in policy.open:
+            controller.watch()
 
     def diagnosed(cluster: Key, cause: Cause) -> None:
         settings.on_cause(cluster, cause)
@@ -78,11 +82,14 @@ def carry_out(
                 break
     if policy.error:
         raise policy.error
-    return _result(app, plan, policy, collector)
+    workloads = tuple(_workload_result(each, policy, settings.wait) for each in plan.workloads)
+    return replace(_result(app, plan, policy, collector), workloads=workloads)
 
 
 def _may_be_left(progress: Progress, seconds_late: float) -> bool:
     """However short the timeout, everything gets its first round, and a worker that was just drained is deleted."""
+    if isinstance(progress.plan, WorkloadPlan) and progress.just_wrote and seconds_late <= _AFTER_DRAIN_SECONDS:
+        return False  # A job that was created suspended has yet to be released.
     has_begun = bool(progress.rounds or progress.failures)
     return has_begun and (not progress.just_drained or seconds_late > _AFTER_DRAIN_SECONDS)
 
@@ -120,6 +127,13 @@ def _cluster_result(app: App, progress: Progress, lateness: Collection[Problem])
         blocks=plan.blocks,
         problems=tuple(dict.fromkeys([*_problems(progress), *lateness])),
     )
+
+
+def _workload_result(shown: WorkloadPlan, policy: ApplyPolicy, wait: bool) -> WorkloadResult:
+    key = workload_key(shown.kind, shown.key)
+    progress = policy.progress.get(key) or Progress(shown, None)
+    assert isinstance(progress.plan, WorkloadPlan)
+    return workload_result(progress.plan, progress.done, _problems(progress), wait=wait, timed_out=key in policy.open)
 
 
 def _problems(progress: Progress) -> list[Problem]:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from raysync.cli import console
 from raysync.engine.events import Event, RoundFinished
 from raysync.health.model import Cause
-from raysync.plan.model import ClusterPlan
+from raysync.plan.model import ClusterPlan, WorkloadPlan
 from raysync.plan.steps import Step
-from raysync.report.progress import describe_steps
+from raysync.report.progress import describe_steps, workload_state
 from raysync.spec.model import Key
 from raysync.text import one_line
 
@@ -26,8 +26,8 @@ class Progress:
     """A terminal gets a line that is rewritten. A log gets one only now and then."""
 
     def __init__(self) -> None:
-        self._said: dict[Key, tuple[str, float]] = {}
-        self._awaited: dict[Key, str] = {}
+        self._said: dict[str, tuple[str, float]] = {}
+        self._awaited: dict[str, str] = {}
         self._status: Status | None = None
         self._open = True
         self._lock = threading.Lock()
@@ -42,33 +42,39 @@ class Progress:
                 self._status.stop()
 
     def hear(self, event: Event) -> None:
-        if isinstance(event, RoundFinished) and isinstance(event.plan, ClusterPlan):
-            self._round(event.plan, event.done)
+        match event:
+            case RoundFinished(plan=ClusterPlan() as plan):
+                state = "; ".join(each.cause for each in plan.pending.values()) or plan.readiness
+                self._round(str(plan.key), event.done, state if plan.groups else None, ready=plan.ready)
+            case RoundFinished(plan=WorkloadPlan() as plan):
+                # Blocks and failures are told once, with the result.
+                is_over = not plan.pending and bool(plan.blocks or plan.failure)
+                self._round(plan.title, event.done, None if is_over else workload_state(plan), ready=plan.ready)
 
-    def _round(self, plan: ClusterPlan, done: Sequence[Step]) -> None:
+    def _round(self, name: str, done: Sequence[Step], state: str | None, *, ready: bool) -> None:
         with self._lock:
             if not self._open:
                 return
             if phrases := describe_steps(done):
-                console.say(f"{plan.key}: {'; '.join(phrases)}")
-            elif plan.groups:
-                self._state(plan, "; ".join(each.cause for each in plan.pending.values()) or plan.readiness)
+                console.say(f"{name}: {'; '.join(phrases)}")
+            elif state:
+                self._state(name, state, ready=ready)
 
     def found(self, key: Key, cause: Cause) -> None:
         with self._lock:
             if self._open:
                 console.say(f"{key}: {cause.headline if cause.final or not cause.is_fault else cause.as_problem()}")
 
-    def _state(self, plan: ClusterPlan, text: str) -> None:
-        self._awaited.pop(plan.key, None)
+    def _state(self, name: str, text: str, *, ready: bool) -> None:
+        self._awaited.pop(name, None)
         if rich := console.terminal(sys.stderr):
-            if not plan.ready:
-                self._awaited[plan.key] = text
+            if not ready:
+                self._awaited[name] = text
             self._spin(rich)
-        last, when = self._said.get(plan.key, ("", -_QUIET_SECONDS))
-        if text != last and (plan.ready or (not rich and time.monotonic() - when >= _QUIET_SECONDS)):
-            self._said[plan.key] = (text, time.monotonic())
-            console.say(f"{plan.key}: {text}")
+        last, when = self._said.get(name, ("", -_QUIET_SECONDS))
+        if text != last and (ready or (not rich and time.monotonic() - when >= _QUIET_SECONDS)):
+            self._said[name] = (text, time.monotonic())
+            console.say(f"{name}: {text}")
 
     def _spin(self, rich: "Console") -> None:
         """Shows the latest news of a cluster that is still waited for."""

@@ -61,5 +61,7 @@ class App:
 def _remember_secrets(desired: Desired) -> None:
     for cluster in desired.clusters:
         remember_secrets_in(("source", cluster.key), cluster.manifest)
+    for workload in desired.workloads:
+        remember_secrets_in(("source", workload.kind, workload.key), workload.manifest)
     for companion in desired.companions:
         remember_secrets_in(("source", companion.kind, companion.key), companion.body)

@@ -18,6 +18,7 @@ from raysync.engine.executor import Executor
 from raysync.engine.handlers import handler_of
 from raysync.engine.handlers.interface import Inputs
 from raysync.engine.handlers.raycluster import work_key
+from raysync.engine.handlers.workload import workload_key
 from raysync.engine.informers import Change
 from raysync.engine.pacing import Pacing
 from raysync.engine.policy import Policy
@@ -25,7 +26,7 @@ from raysync.engine.queue import Clock, WorkQueue
 from raysync.engine.ray_questions import FRESH_SECONDS, AnswerPending, RayQuestions
 from raysync.engine.round import Round
 from raysync.kube.errors import LeaseLost
-from raysync.plan.model import ClusterPlan, CompanionPlan
+from raysync.plan.model import ItemPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure
 
@@ -58,7 +59,7 @@ class Controller:
         self._swapping = threading.Lock()
         self._desired = DesiredState()
         self._pacing: dict[WorkKey, Pacing] = {}
-        self._planned: dict[WorkKey, ClusterPlan | CompanionPlan] = {}
+        self._planned: dict[WorkKey, ItemPlan] = {}
         self._planned_at = 0.0
         self._source: Callable[[], Reading] | None = None
         self._last_read: Reading | None = None
@@ -66,7 +67,7 @@ class Controller:
         self._must_relist = self._must_discover = False
         self._closed = False
 
-    def pursue(self, desired: DesiredState, planned: Mapping[WorkKey, ClusterPlan | CompanionPlan]) -> None:
+    def pursue(self, desired: DesiredState, planned: Mapping[WorkKey, ItemPlan]) -> None:
         """Works towards one fixed state. `planned` are plans made just now, which spare each key its first."""
         self._swap(desired)
         self._planned, self._planned_at = dict(planned), self._clock()
@@ -116,22 +117,25 @@ class Controller:
         items, own_key = self._desired.items, WorkKey.of(change.kind.api_version, change.kind.name, change.key)
         if own_key in items:
             self._queue.add(own_key, _SETTLE_SECONDS)
-        if not change.cluster:
-            return
-        key = work_key(change.cluster)
-        if key in items and change.is_loss:
+        if change.cluster:
+            self._touch(work_key(change.cluster), urgent=change.is_loss)
+        if change.workload:
+            self._touch(workload_key(*change.workload), urgent=False)
+
+    def _touch(self, key: WorkKey, *, urgent: bool) -> None:
+        if key in self._desired.items and urgent:
             self._queue.add_urgent(key)
-        elif key in items:
+        elif key in self._desired.items:
             self._queue.add(key, _SETTLE_SECONDS)
         if self._source and self._membership_changed(key):
             self._queue.add(SOURCE, _RELOAD_SECONDS)
 
     def _membership_changed(self, key: WorkKey) -> bool:
-        """Whether a cluster that is not in the source has turned up among the app's, or has gone from them."""
-        item, options = self._desired.items.get(key), self._app.options
-        if (item and handler_of(key).in_source(item)) or not options.selects(key.place):
+        """Whether something that is not in the source has turned up among the app's, or has gone from them."""
+        item, handler = self._desired.items.get(key), handler_of(key)
+        if item and handler.in_source(item):
             return False
-        return self._app.informers.is_owned(key.place, options.owner) != (item is not None)
+        return handler.belongs_to_app(key, self._app.informers, self._app.options) != (item is not None)
 
     def _work_on(self, key: WorkKey, urgent: bool) -> None:
         try:
@@ -236,7 +240,7 @@ class Controller:
                 turn, applied=not plan.blocks and not finished.failures, failures=finished.failures.values()
             )
 
-    def _plan(self, turn: Round) -> ClusterPlan | CompanionPlan | None:
+    def _plan(self, turn: Round) -> ItemPlan | None:
         """None while Ray has yet to answer."""
         plan = self._planned.pop(turn.key, None)
         if plan and self._clock() - self._planned_at > FRESH_SECONDS and any(step.ends for step in plan.steps):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from raysync.engine.desired import WorkKey
 from raysync.plan.drift import Drift
-from raysync.plan.model import ClusterPlan, CompanionPlan
+from raysync.plan.model import ItemPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure, Problem
 
@@ -20,7 +20,7 @@ class SourceLoaded:
 @dataclass(frozen=True, slots=True)
 class RoundFinished:
     key: WorkKey
-    plan: ClusterPlan | CompanionPlan
+    plan: ItemPlan
     done: tuple[Step, ...]
     # By lane.
     failures: Mapping[str, Failure]

@@ -19,7 +19,7 @@ from raysync.kube.pod_pages import parse_pod_page
 from raysync.masking import remember_secrets_in
 from raysync.problems import Failure
 from raysync.spec.model import Key, WorkloadKind
-from raysync.state.kinds import NODE, POD, RAYCLUSTER, RAYJOB, RAYSERVICE, SECRET, Kind
+from raysync.state.kinds import NODE, POD, RAYCLUSTER, RAYJOB, RAYSERVICE, SECRET, WORKLOAD_KINDS, Kind
 from raysync.state.labels import RAY_CLUSTER, Owner
 from raysync.state.node import Node
 from raysync.state.pod import Pod
@@ -190,10 +190,15 @@ class Informers:
 
     def workloads_of(self, owner: Owner) -> set[WorkloadId]:
         with self._lock:
-            return self._snapshot.workloads_of(owner)
+            return {each for each in self._snapshot.workloads() if self.owns_workload(each, owner)}
 
     def owns_workload(self, workload: WorkloadId, owner: Owner) -> bool:
+        kind, key = workload
         with self._lock:
+            if self._feed(WORKLOAD_KINDS[kind], key.namespace):
+                observed = self._snapshot.observe_workload(kind, key)
+                if not observed.record and not observed.live:
+                    return False  # Its clusters have yet to be collected.
             return self._snapshot.owns_workload(workload, owner)
 
     def find(self, kind: Kind, key: Key) -> Object | None:
@@ -394,4 +399,6 @@ def _convert(kind: Kind, raw: Json) -> tuple[Key, Item]:
     elif kind in (SECRET, RAYCLUSTER, RAYSERVICE, RAYJOB):
         # The items of a list do not name their kind.
         remember_secrets_in((kind, key), {"kind": kind.name, "data": raw.get("data"), "spec": raw.get("spec")})
+    if kind in (RAYSERVICE, RAYJOB):
+        raw.setdefault("kind", kind.name)
     return key, item

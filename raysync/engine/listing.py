@@ -9,9 +9,10 @@ from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.plan.desired import selected_companions
 from raysync.plan.options import Options
+from raysync.problems import Problem, errors_in
 from raysync.spec.annotations import policy_from
 from raysync.spec.gang import VOLCANO, schedulers_named
-from raysync.spec.model import Cluster, Companion, Desired, Key
+from raysync.spec.model import Cluster, Companion, Desired, Key, WorkloadKind
 from raysync.state import labels
 from raysync.state.kinds import (
     AUTOSCALER_BINDING,
@@ -23,9 +24,13 @@ from raysync.state.kinds import (
     POD,
     POD_GROUP,
     RAYCLUSTER,
+    RAYJOB,
+    RAYSERVICE,
     RECORD,
     SECRET,
     SERVICE,
+    WORKLOAD_KINDS,
+    WORKLOAD_RECORD,
     Kind,
 )
 from raysync.state.made_once import Part, parts_to_check
@@ -38,6 +43,9 @@ _SELECTORS = {
     # Any Service may hold a name that a cluster needs.
     SERVICE: "",
     RAYCLUSTER: "",
+    RAYSERVICE: "",
+    RAYJOB: "",
+    WORKLOAD_RECORD: labels.WORKLOAD_RECORD,
     NODE: "",
     AUTOSCALER_BINDING: labels.RAY_CLUSTER,
     HEAD_INGRESS: labels.RAY_CLUSTER,
@@ -56,6 +64,9 @@ class Lister:
         self.informers = Informers(client)
         # A custom kind counts only once it is listed, or a plan could create what it then does not see.
         self.served: set[Kind] = set()
+        # The kinds that are switched on, and for those of them that could not be listed, why not.
+        self.workload_kinds: frozenset[WorkloadKind] = frozenset()
+        self.unlisted: dict[WorkloadKind, Problem] = {}
         self._known_clusters: set[Key] | None = None
         self._prefetching: Future[None] | None = None
 
@@ -83,6 +94,7 @@ class Lister:
         self._list_pod_groups(manifests)
         self._list_for_protection(manifests)
         self._list_made_once(manifests)
+        self._list_workloads(desired, {each["metadata"]["namespace"] for each in manifests}, discover)
         self._known_clusters = present
 
     def kind_of(self, companion: Companion) -> Kind | None:
@@ -121,6 +133,46 @@ class Lister:
             operated = any(record.driver is Driver.KUBERAY for record in self.records().values())
             if not error.denied or options.driver != Driver.DIRECT or operated:
                 raise
+
+    def _list_workloads(self, desired: Desired | None, cluster_namespaces: set[str], discover: bool) -> None:
+        """A source that switches no kind on makes no request for this."""
+        options, before = self.options, self.workload_kinds
+        if desired:
+            # An invalid source may have lost its list of kinds, which is not the same as switching them off.
+            self.workload_kinds = desired.workload_kinds | (before if errors_in(desired.problems) else frozenset())
+        if not self.workload_kinds:
+            return
+        self.informers.ensure([want(WORKLOAD_RECORD, [options.owner.state_namespace])])
+        known = {(each.kind, each.key) for each in (desired.workloads if desired else ())}
+        known |= {each for each in self.informers.workloads_of(options.owner) if each[0] in self.workload_kinds}
+        theirs = {key.namespace for kind, key in known if options.selects_workload(kind, key)}
+        namespaces = {options.namespace, *(options.namespaces or ()), *cluster_namespaces, *theirs}
+        self.informers.ensure([want(POD, theirs), want(SERVICE, theirs)])
+        for kind in sorted(self.workload_kinds):
+            if discover or kind not in before or kind not in self.unlisted:
+                self._list_workload_kind(kind, namespaces)
+
+    def _list_workload_kind(self, name: WorkloadKind, namespaces: set[str]) -> None:
+        kind = WORKLOAD_KINDS[name]
+        try:
+            missing = [each for each in (kind, RAYCLUSTER) if not self._has(each)]
+            if not missing:
+                self.informers.ensure([want(kind, namespaces), want(RAYCLUSTER, namespaces)])
+        except ApiError as error:
+            if not error.denied:
+                raise
+            cause = f"no permission to list {name}s and their clusters: {error.message}"
+            self.unlisted[name] = Problem(cause, "See docs/security.md.")
+            return
+        if missing:
+            remedy = "Install KubeRay. Only its operator runs this kind, whatever --driver says."
+            self.unlisted[name] = Problem(f"this Kubernetes has no {missing[0].name} CRD", remedy)
+        else:
+            self.unlisted.pop(name, None)
+            self.served |= {kind, RAYCLUSTER}
+
+    def _has(self, kind: Kind) -> bool:
+        return kind in self.served or self.client.discover(kind.api_version, kind.name) is not None
 
     def _list_pod_groups(self, manifests: Collection[Json]) -> None:
         """A cluster that is leaving Volcano, or the source, has its PodGroup deleted."""

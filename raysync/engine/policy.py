@@ -5,7 +5,7 @@ from typing import Protocol
 
 from raysync.engine.desired import WorkKey
 from raysync.engine.events import Event
-from raysync.plan.model import ClusterPlan, CompanionPlan
+from raysync.plan.model import ItemPlan
 
 
 class Policy(Protocol):
@@ -16,7 +16,7 @@ class Policy(Protocol):
 
     def tends(self, key: WorkKey) -> bool: ...
 
-    def forbidden_lanes(self, key: WorkKey, plan: ClusterPlan | CompanionPlan) -> Collection[str]:
+    def forbidden_lanes(self, key: WorkKey, plan: ItemPlan) -> Collection[str]:
         """The lanes of the plan whose steps must not be taken. With the main lane among them, no step is."""
 
     def hear(self, event: Event) -> None: ...

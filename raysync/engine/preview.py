@@ -9,18 +9,20 @@ from raysync.engine.app import App
 from raysync.engine.desired import DesiredState, WorkKey
 from raysync.engine.handlers import handler_of
 from raysync.engine.handlers.interface import Inputs
+from raysync.engine.handlers.workload import KEY_KINDS
 from raysync.plan.lookups import Forbidden, Lookups
-from raysync.plan.model import ClusterPlan, CompanionPlan, Plan
+from raysync.plan.model import ClusterPlan, ItemPlan, Plan, WorkloadPlan
+from raysync.plan.options import is_name_of
 from raysync.plan.preflight.quota import check_together
 from raysync.problems import Failure, Problem
 from raysync.spec.model import Key
-from raysync.state.kinds import QUOTA
+from raysync.state.kinds import QUOTA, RAYCLUSTER
 
 
 def preview(app: App, desired: DesiredState) -> Plan:
-    companion_keys, workload_keys = _keys(desired)
-    names = {name for key in workload_keys for name in (key.name, str(key.place))}
-    if unknown := [name for name in app.options.clusters if name not in names]:
+    companion_keys, cluster_keys, workload_keys = _keys(desired)
+    known = [(KEY_KINDS.get(key.kind, RAYCLUSTER.name), key.place) for key in (*cluster_keys, *workload_keys)]
+    if unknown := [name for name in app.options.clusters if not any(is_name_of(name, *each) for each in known)]:
         raise Failure(f"neither the source nor the app has a cluster named {unknown[0]}", "Check --cluster.")
     lookups = app.lookups(desired)
 
@@ -31,28 +33,30 @@ def preview(app: App, desired: DesiredState) -> Plan:
     with ThreadPoolExecutor(app.client.concurrency) as pool:
         companions = tuple(pool.map(lambda key: plan(key, {}), companion_keys))
         applied = {(key.kind, key.place): not each.blocks for key, each in zip(companion_keys, companions, strict=True)}
-        clusters = tuple(pool.map(lambda key: plan(key, applied), workload_keys))
-    warnings = tuple(_shared_quotas(clusters, lookups))
-    return Plan(app.options, desired.revision, clusters, companions, warnings, app.client.target)
+        clusters = tuple(pool.map(lambda key: plan(key, applied), cluster_keys))
+        workloads = tuple(pool.map(lambda key: plan(key, applied), workload_keys))
+    warnings = tuple(_shared_quotas([*clusters, *workloads], lookups))
+    return Plan(app.options, desired.revision, clusters, companions, warnings, app.client.target, workloads)
 
 
-def plans_by_key(desired: DesiredState, plan: Plan) -> dict[WorkKey, ClusterPlan | CompanionPlan]:
+def plans_by_key(desired: DesiredState, plan: Plan) -> dict[WorkKey, ItemPlan]:
     """The parts of a preview of `desired`."""
-    companion_keys, workload_keys = _keys(desired)
-    parts: list[ClusterPlan | CompanionPlan] = [*plan.companions, *plan.clusters]
-    return dict(zip([*companion_keys, *workload_keys], parts, strict=True))
+    parts: list[ItemPlan] = [*plan.companions, *plan.clusters, *plan.workloads]
+    return dict(zip([key for keys in _keys(desired) for key in keys], parts, strict=True))
 
 
-def _keys(desired: DesiredState) -> tuple[list[WorkKey], list[WorkKey]]:
-    """Of the companions, and of the workloads."""
+def _keys(desired: DesiredState) -> tuple[list[WorkKey], list[WorkKey], list[WorkKey]]:
+    """Of the companions, of the clusters, and of the RayServices and RayJobs."""
     companions = [key for key in desired.items if handler_of(key).is_companion]
-    return companions, [key for key in desired.items if not handler_of(key).is_companion]
+    workloads = [key for key in desired.items if key.kind in KEY_KINDS]
+    clusters = [key for key in desired.items if not handler_of(key).is_companion and key.kind not in KEY_KINDS]
+    return companions, clusters, workloads
 
 
-def _shared_quotas(clusters: Collection[ClusterPlan], lookups: Lookups) -> list[Problem]:
+def _shared_quotas(plans: Collection[ClusterPlan | WorkloadPlan], lookups: Lookups) -> list[Problem]:
     problems = []
-    for namespace in sorted({plan.key.namespace for plan in clusters if plan.growth}):
-        growths = [plan.growth for plan in clusters if plan.key.namespace == namespace]
+    for namespace in sorted({plan.key.namespace for plan in plans if plan.growth}):
+        growths = [plan.growth for plan in plans if plan.key.namespace == namespace]
         with suppress(Forbidden):
             problems += check_together(namespace, lookups.listing(QUOTA, namespace), growths)
     return problems

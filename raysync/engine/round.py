@@ -15,7 +15,7 @@ from raysync.engine.policy import Policy
 from raysync.engine.queue import Clock
 from raysync.engine.writer import Stale
 from raysync.plan.drift import Drift, Restraint
-from raysync.plan.model import ClusterPlan, CompanionPlan
+from raysync.plan.model import ItemPlan
 from raysync.plan.steps import MAIN, Stage, Step
 from raysync.problems import Failure
 from raysync.spec.model import HEAD
@@ -43,7 +43,7 @@ class Round:
     # After how many seconds this key needs another round, even if nothing about it changes. The earliest holds.
     delays: list[float] = field(default_factory=list)
 
-    def carry_out(self, plan: ClusterPlan | CompanionPlan) -> RoundFinished:
+    def carry_out(self, plan: ItemPlan) -> RoundFinished:
         forbidden = self.policy.forbidden_lanes(self.key, plan)
         steps = plan.steps
         if self.urgent and any(step.drain for step in steps):
@@ -72,7 +72,7 @@ class Round:
         done = tuple(outcome.done)
         return RoundFinished(self.key, plan, done, outcome.failures, unfinished, seconds, undone, fights.under_way())
 
-    def _drifts(self, plan: ClusterPlan | CompanionPlan) -> Sequence[Drift]:
+    def _drifts(self, plan: ItemPlan) -> Sequence[Drift]:
         if not self.inputs.options.continuous:
             return ()
         fights = self.pacing.fights

@@ -30,7 +30,7 @@ class Events:
         self._warned = False
         threading.Thread(target=self._send_until_closed, daemon=True, name="events").start()
 
-    def record(self, cluster: Key, reason: str, message: str, warning: bool = False) -> None:
+    def record(self, cluster: Key, reason: str, message: str, warning: bool = False, kind: str = "RayCluster") -> None:
         """A direct cluster has no RayCluster object, but its events are found under that name all the same."""
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         place = {"namespace": cluster.namespace, "name": cluster.name}
@@ -38,7 +38,7 @@ class Events:
             "apiVersion": "v1",
             "kind": "Event",
             "metadata": {**place, "name": f"{cluster.name}.{secrets.token_hex(8)}"},
-            "involvedObject": {"apiVersion": "ray.io/v1", "kind": "RayCluster", **place},
+            "involvedObject": {"apiVersion": "ray.io/v1", "kind": kind, **place},
             "type": "Warning" if warning else "Normal",
             "reason": reason,
             "message": one_line(message, 1000),

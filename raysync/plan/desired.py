@@ -36,6 +36,7 @@ def desired_clusters(
     records: Mapping[Key, Record],
     options: Options,
     already_deleted: Callable[[Key], bool] = lambda _key: False,
+    prunable_workloads: int = 0,
 ) -> dict[Key, DesiredCluster]:
     """`desired` is None if the source could not be read at all."""
     present = {cluster.key: cluster for cluster in desired.clusters} if desired else {}
@@ -46,13 +47,12 @@ def desired_clusters(
         for key, cluster in sorted(present.items())
         if options.selects(key)
     }
-    if has_errors:
+    if has_errors or not desired:
         return found | {key: DesiredCluster(key) for key in absent}
     prunable = sum(
         key not in records or records[key].cluster.policy.prune for key in absent if not already_deleted(key)
     )
-    is_empty = not (desired and (desired.clusters or desired.workloads))
-    refusal = _refusal(is_empty, prunable, options)
+    refusal = prune_refusal(desired, prunable, prunable_workloads, options)
     return found | {key: DesiredCluster(key, revision, departed=True, refusal=refusal) for key in absent}
 
 
@@ -82,10 +82,14 @@ def used_by(
     return [companion for companion in companions if (companion.kind, companion.key) in used]
 
 
-def _refusal(is_empty: bool, prunable: int, options: Options) -> Problem | None:
-    if is_empty and not options.allow_empty:
-        return Problem("the source is empty: it holds no cluster", "If that is intended, pass --allow-empty.")
-    if prunable > options.max_prune:
-        cause = f"{count(prunable, 'cluster')} would be deleted at once, and the limit is {options.max_prune}"
-        return Problem(cause, f"If that is intended, pass --max-prune {prunable}.")
+def prune_refusal(desired: Desired, clusters: int, workloads: int, options: Options) -> Problem | None:
+    """`clusters` and `workloads` are how many of each would be deleted."""
+    if not desired.clusters and not desired.workloads and not options.allow_empty:
+        lacking = " or ".join(["cluster", *sorted(desired.workload_kinds)])
+        return Problem(f"the source is empty: it holds no {lacking}", "If that is intended, pass --allow-empty.")
+    if clusters + workloads > options.max_prune:
+        numbers = {"cluster": clusters, "workload": workloads}
+        what = " and ".join(count(number, noun) for noun, number in numbers.items() if number)
+        cause = f"{what} would be deleted at once, and the limit is {options.max_prune}"
+        return Problem(cause, f"If that is intended, pass --max-prune {clusters + workloads}.")
     return None

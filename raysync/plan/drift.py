@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from raysync.plan.model import Action, ClusterPlan, CompanionPlan, FieldChange, ObjectEffect
-from raysync.plan.steps import Step
+from raysync.plan.model import Action, ClusterPlan, CompanionPlan, FieldChange, ObjectEffect, WorkloadPlan
+from raysync.plan.steps import Step, Verb
 from raysync.spec.kueue import marks as kueue
-from raysync.spec.model import HEAD
-from raysync.state.kinds import RAYCLUSTER
+from raysync.spec.model import HEAD, WorkloadKind
+from raysync.spec.workload import CLUSTER_FIELD
+from raysync.state.kinds import RAYCLUSTER, WORKLOAD_KINDS
 from raysync.state.snapshot import Object, ObservedCluster
 from raysync.state.writers import writers_of
 from raysync.text import group_title
@@ -68,12 +69,29 @@ def companion_drift(plan: CompanionPlan, live: Object | None, *, was_in_sync: bo
     return _object_drift(plan.effect, live, plan.steps[0], Restraint.SKIP_STEP, was_in_sync)
 
 
+def workload_drift(plan: WorkloadPlan, live: Object | None, *, was_in_sync: bool) -> list[Drift]:
+    step = next((each for each in plan.steps if each.kind == WORKLOAD_KINDS[plan.kind]), None)
+    if not step or plan.before != plan.after or plan.action is Action.ADOPT:
+        return []
+    # A write of the record may count on the object's.
+    restraint = Restraint.SKIP_STEP if len(plan.steps) == 1 else Restraint.HOLD_LANE
+    # A job that is created is a new run, and never one that is put back.
+    if step.verb is Verb.CREATE and plan.kind is WorkloadKind.SERVICE and was_in_sync:
+        return [Drift(f"the {plan.kind} {plan.key.name}", (DriftedField("the whole object", ()),), step, restraint)]
+    if not live or step.verb is not Verb.PATCH:
+        return []
+    # A job's `suspend` is how raysync starts it.
+    changes = tuple(each for each in plan.changes if (plan.kind, each.path) != (WorkloadKind.JOB, "suspend"))
+    effect = ObjectEffect(Action.UPDATE, plan.kind, plan.key, changes)
+    return _object_drift(effect, live, step, restraint, was_in_sync, f"spec.{CLUSTER_FIELD[plan.kind]}")
+
+
 def _object_drift(
-    effect: ObjectEffect, live: Object, step: Step, restraint: Restraint, was_in_sync: bool
+    effect: ObjectEffect, live: Object, step: Step, restraint: Restraint, was_in_sync: bool, groups_at: str = "spec"
 ) -> list[Drift]:
     fields = []
     for change in effect.changes:
-        writers = writers_of(live.writers, _full_paths(change))
+        writers = writers_of(live.writers, _full_paths(change, groups_at))
         # What a requeue or an eviction leaves to tidy up is no fight, and must not wait.
         if writers == (kueue.FIELD_MANAGER,):
             continue
@@ -84,12 +102,12 @@ def _object_drift(
     return [Drift(f"the {effect.kind} {effect.key.name}", tuple(fields), step, restraint)] if fields else []
 
 
-def _full_paths(change: FieldChange) -> list[str]:
+def _full_paths(change: FieldChange, groups_at: str) -> list[str]:
     """A plan leaves off the start of a path, so this gives each that it can stand for."""
     if change.group == HEAD:
-        return [f"spec.headGroupSpec.{start}{change.path}" for start in ("", "template.spec.")]
+        return [f"{groups_at}.headGroupSpec.{start}{change.path}" for start in ("", "template.spec.")]
     if change.group:
-        return ["spec.workerGroupSpecs"]
+        return [f"{groups_at}.workerGroupSpecs"]
     return [start + change.path for start in ("", "spec.", "metadata.")]
 
 

@@ -287,6 +287,10 @@ class CompanionPlan:
         return bool(self.steps or self.blocks)
 
 
+# The plan of any one thing that the controller tends.
+ItemPlan = ClusterPlan | WorkloadPlan | CompanionPlan
+
+
 @dataclass(frozen=True, slots=True)
 class Plan:
     options: Options

@@ -11,7 +11,7 @@ class Options:
     owner: Owner
     namespace: str
     driver: str = "auto"
-    # `name` or `namespace/name`. Empty for all.
+    # `name` or `namespace/name`, either after an optional `kind/`. Empty for all.
     clusters: tuple[str, ...] = ()
     # A saved plan reaches no cluster that was made after it, and sync no namespace that it was not given.
     only: frozenset[Key] | None = None
@@ -29,16 +29,18 @@ class Options:
     continuous: bool = False
 
     def selects(self, key: Key) -> bool:
-        if self.only is not None and key not in self.only:
-            return False
-        return self._reaches(key)
+        return (self.only is None or key in self.only) and self._reaches("RayCluster", key)
 
     def selects_workload(self, kind: WorkloadKind, key: Key) -> bool:
-        if self.only is not None and (kind, key) not in self.only_workloads:
-            return False
-        return self._reaches(key)
+        return (self.only is None or (kind, key) in self.only_workloads) and self._reaches(kind, key)
 
-    def _reaches(self, key: Key) -> bool:
+    def _reaches(self, kind: str, key: Key) -> bool:
         if self.namespaces is not None and key.namespace not in self.namespaces:
             return False
-        return not self.clusters or key.name in self.clusters or str(key) in self.clusters
+        return not self.clusters or any(is_name_of(name, kind, key) for name in self.clusters)
+
+
+def is_name_of(name: str, kind: str, key: Key) -> bool:
+    first, _, rest = name.partition("/")
+    plain = (key.name, str(key))
+    return name in plain or (first.lower() == kind.lower() and rest in plain)

@@ -12,8 +12,11 @@ from raysync.plan.steps import Stage, Step, Verb, create, key_of
 from raysync.problems import Failure
 from raysync.spec import manifest_digest
 from raysync.state import labels
-from raysync.state.kinds import RECORD
+from raysync.state.kinds import RECORD, Kind
 from raysync.state.record import Record, secret_from
+from raysync.state.workload_record import WorkloadRecord
+
+AnyRecord = Record | WorkloadRecord
 
 # The most data that Kubernetes takes in a Secret.
 _MOST_BYTES = 1024 * 1024
@@ -71,23 +74,26 @@ def only_notes_readiness(old: Record | None, new: Record) -> bool:
 
 
 def write_record(old: Record | None, new: Record) -> list[Step]:
-    if old == new:
-        return []
-    secret = secret_from(new)
+    return [] if old == new else [record_step(RECORD, secret_from(new), old, new)]
+
+
+def record_step(kind: Kind, secret: Json, old: AnyRecord | None, new: AnyRecord) -> Step:
+    """`secret` holds `new`. Raises RecordTooLarge."""
     _check_size(secret, new, is_new_spec=not old or old.manifest != new.manifest)
     if not old:
-        return [create(RECORD, secret, Stage.RECORD)]
-    # The version makes this fail if somebody approved or paused the cluster since it was read.
+        return create(kind, secret, Stage.RECORD)
+    # The version makes this fail if somebody approved or paused it since it was read.
     metadata = {"resourceVersion": str(old.version), "labels": secret["metadata"]["labels"]}
     if old.approved and not new.approved:
         metadata["annotations"] = {labels.APPROVED: None}
-    return [Step(Verb.PATCH, RECORD, key_of(secret), Stage.RECORD, {"metadata": metadata, "data": secret["data"]})]
+    return Step(Verb.PATCH, kind, key_of(secret), Stage.RECORD, {"metadata": metadata, "data": secret["data"]})
 
 
-def _check_size(secret: Json, record: Record, *, is_new_spec: bool) -> None:
+def _check_size(secret: Json, record: AnyRecord, *, is_new_spec: bool) -> None:
     size = sum(len(encoded) * 3 // 4 for encoded in secret["data"].values())
     limit = _MOST_BYTES - _SPARE_BYTES if is_new_spec else _MOST_BYTES
     if size > limit:
-        held = "its manifest and the templates that it replaces" if record.retained else "its manifest"
+        retains = isinstance(record, Record) and record.retained
+        held = "its manifest and the templates that it replaces" if retains else "its manifest"
         cause = f"the record of {record.key} would take {size // 1024} KiB for {held}, and {limit // 1024} KiB fit"
         raise RecordTooLarge(cause, "Move large values, such as scripts, from the manifest into a ConfigMap.")

@@ -6,11 +6,11 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from raysync.plan.diff import describe
-from raysync.plan.model import ClusterPlan, FieldChange
+from raysync.plan.model import ClusterPlan, FieldChange, WorkloadPlan
 from raysync.plan.steps import Stage, Step, Verb
 from raysync.problems import Failure, Problem
 from raysync.state.drain import DrainKind
-from raysync.state.kinds import POD, RECORD
+from raysync.state.kinds import POD, RECORD, WORKLOAD_RECORD
 from raysync.text import count, group_title, some
 
 _DONE = {Verb.CREATE: "created", Verb.PATCH: "updated", Verb.APPLY: "applied", Verb.DELETE: "deleted"}
@@ -19,6 +19,8 @@ _DONE = {Verb.CREATE: "created", Verb.PATCH: "updated", Verb.APPLY: "applied", V
 class RemarkKind(Enum):
     BLOCKED = auto()
     FAILED = auto()
+    # The operator or Ray reports a failure, which no retry by raysync would mend.
+    DEGRADED = auto()
     WARNING = auto()
     NOTE = auto()
     DRIFT = auto()
@@ -53,6 +55,28 @@ def remarks_on(plan: ClusterPlan, failures: Iterable[Failure], *, drift: bool) -
     if drift and plan.changed:
         remarks.append(Remark(RemarkKind.DRIFT, Problem(_drift(plan))))
     return list(dict.fromkeys(remarks))
+
+
+def remarks_on_workload(plan: WorkloadPlan, failures: Iterable[Failure], *, drift: bool) -> list[Remark]:
+    blocked = [block.problem for block in plan.blocks]
+    notes = [*plan.notes, *(each.cause for each in (plan.pending, plan.awaited) if each and each not in blocked)]
+    if plan.paused:
+        notes.append("paused")
+    remarks = [Remark(RemarkKind.BLOCKED, problem) for problem in blocked]
+    remarks += [Remark(RemarkKind.FAILED, problem) for failure in failures for problem in failure.problems]
+    if plan.failure:
+        remarks.append(Remark(RemarkKind.DEGRADED, plan.failure))
+    remarks += [Remark(RemarkKind.WARNING, problem) for problem in (*plan.not_live, *plan.warnings)]
+    remarks += [Remark(RemarkKind.NOTE, Problem(note)) for note in notes]
+    if drift and plan.changed:
+        parts = [describe(change) for change in plan.changes]
+        remarks.append(Remark(RemarkKind.DRIFT, Problem(some(parts, 10) or f"to {plan.action}")))
+    return list(dict.fromkeys(remarks))
+
+
+def workload_state(plan: WorkloadPlan) -> str:
+    problem = plan.pending or plan.failure or plan.awaited
+    return problem.cause if problem else "done"
 
 
 def _drift(plan: ClusterPlan) -> str:
@@ -95,6 +119,6 @@ def describe_steps(steps: Iterable[Step]) -> list[str]:
             created[key] += 1
             pods = count(created[key], "pod") + (f" of {group_title(step.lane)}" if step.lane else "")
             phrases[key] = f"{_DONE[step.verb]} {'the head' if key == (Verb.CREATE, '') else pods}"
-        elif step.kind not in (POD, RECORD):
+        elif step.kind not in (POD, RECORD, WORKLOAD_RECORD):
             phrases[step.verb, step.kind, step.key] = f"{_DONE[step.verb]} {step.kind.name} {step.key.name}"
     return list(phrases.values())

@@ -8,9 +8,10 @@ from raysync.engine.app import App
 from raysync.engine.controller import Controller
 from raysync.engine.desired import WorkKey
 from raysync.engine.events import Event, Forgotten, RoundFinished, SourceLoaded
+from raysync.engine.handlers.raycluster import work_key
 from raysync.kube.client import Guard
 from raysync.kube.errors import LeaseLost
-from raysync.plan.model import ClusterPlan, CompanionPlan
+from raysync.plan.model import ClusterPlan, ItemPlan
 from raysync.status.collector import HealthCollector
 from raysync.status.monitor import HealthMonitor
 from raysync.sync.reporter import Reporter
@@ -40,7 +41,7 @@ class LeaderTerm:
     def tends(self, key: WorkKey) -> bool:
         return True
 
-    def forbidden_lanes(self, key: WorkKey, plan: ClusterPlan | CompanionPlan) -> Collection[str]:
+    def forbidden_lanes(self, key: WorkKey, plan: ItemPlan) -> Collection[str]:
         return ()
 
     def hear(self, event: Event) -> None:
@@ -52,7 +53,7 @@ class LeaderTerm:
                 self.loaded = True
             case RoundFinished(plan=ClusterPlan() as plan) if self._lease:
                 self._monitor.note(plan)
-            case Forgotten(key=key):
+            case Forgotten(key=key) if key == work_key(key.place):
                 self._monitor.forget(key.place)
 
     def close(self) -> None:
@@ -83,7 +84,7 @@ class Standby:
     def tends(self, key: WorkKey) -> bool:
         return False
 
-    def forbidden_lanes(self, key: WorkKey, plan: ClusterPlan | CompanionPlan) -> Collection[str]:
+    def forbidden_lanes(self, key: WorkKey, plan: ItemPlan) -> Collection[str]:
         return ()
 
     def hear(self, event: Event) -> None:

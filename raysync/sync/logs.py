@@ -18,12 +18,14 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         level, message = record.levelname.lower(), one_line(mask_text(record.getMessage()))
-        cluster = getattr(record, "cluster", "")
+        cluster, workload = getattr(record, "cluster", ""), getattr(record, "workload", "")
         trace = mask_text("".join(traceback.format_exception(*record.exc_info))) if record.exc_info else ""
         if self._as_json:
-            entry = {"time": time, "level": level, "cluster": cluster, "message": message, "trace": trace}
+            entry = {"time": time, "level": level, "cluster": cluster, "workload": workload}
+            entry |= {"message": message, "trace": trace}
             return json_codec.encode({key: value for key, value in entry.items() if value}).decode()
-        return f"{time} {level:<7} {cluster + ': ' if cluster else ''}{message}\n{trace}".rstrip()
+        subject = cluster or workload
+        return f"{time} {level:<7} {subject + ': ' if subject else ''}{message}\n{trace}".rstrip()
 
 
 def configure(log_format: str) -> None:

@@ -25,11 +25,16 @@ class Metrics:
         self.drifted = gauge("drifted_clusters", "Clusters that differ from the source.")
         self.blocked = gauge("blocked_clusters", "Clusters with a blocked change.")
         self.paused = gauge("paused_clusters", "Clusters that are paused.")
+        self.workloads = gauge("workloads", "RayServices and RayJobs that this replica tends.")
+        self.drifted_workloads = gauge("drifted_workloads", "Workloads that differ from the source.")
+        self.blocked_workloads = gauge("blocked_workloads", "Workloads with a blocked change.")
+        self.paused_workloads = gauge("paused_workloads", "Workloads that are paused.")
+        self.failed_workloads = gauge("failed_workloads", "Services that cannot deploy, and jobs that have failed.")
         self.fights = gauge("fights", "Objects whose drift keeps coming back, so that it is undone ever more slowly.")
         self.source_errors = gauge("source_errors", "Errors in the source as it stands, being unreachable included.")
         self.errors = Counter("raysync_errors", "Failures, by where they arose.", ["kind"], registry=registry)
         self.requests = Counter("raysync_writes", "Writes that were accepted.", ["verb", "kind"], registry=registry)
         self.reconcile = durations("reconcile", "How long one round for one cluster took.")
         self.source = durations("source", "How long one look at the source took.")
-        for kind in ("source", "kubernetes", "cluster", "lease"):
+        for kind in ("source", "kubernetes", "cluster", "workload", "lease"):
             self.errors.labels(kind)

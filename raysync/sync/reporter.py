@@ -8,15 +8,18 @@ from dataclasses import dataclass, replace
 from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.events import Crashed, Event, Forgotten, PlanningFailed, Repaired, RoundFinished, SourceLoaded
 from raysync.engine.handlers import handler_of
+from raysync.engine.handlers.raycluster import work_key
+from raysync.engine.handlers.workload import KEY_KINDS
 from raysync.engine.writer import Stale
 from raysync.health.model import Cause
 from raysync.kube.events import Events
-from raysync.plan.model import ClusterPlan, CompanionPlan, FieldChange
+from raysync.plan.model import ClusterPlan, CompanionPlan, FieldChange, WorkloadPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure, Problem, errors_in
 from raysync.report.drift_text import describe_undone, fight_problem
-from raysync.report.progress import Remark, RemarkKind, describe_actions, remarks_on
+from raysync.report.progress import Remark, RemarkKind, describe_actions, remarks_on, remarks_on_workload
 from raysync.spec.model import Key
+from raysync.state.kinds import RAYCLUSTER
 from raysync.sync.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -30,6 +33,7 @@ _RECOVERED = {
 _EVENTS = {
     RemarkKind.BLOCKED: ("Blocked", logging.WARNING),
     RemarkKind.FAILED: ("Failed", logging.ERROR),
+    RemarkKind.DEGRADED: ("Degraded", logging.WARNING),
     RemarkKind.WARNING: ("Warning", logging.WARNING),
 }
 
@@ -41,6 +45,8 @@ class _State:
     blocked: bool = False
     paused: bool = False
     failing: bool = False
+    # Of a workload: the operator reports that it has failed.
+    degraded: bool = False
 
 
 class Reporter:
@@ -48,17 +54,23 @@ class Reporter:
         self.metrics = metrics = Metrics()
         self.events: Events | None = None
         self._dry_run = dry_run
-        self._clusters: dict[Key, _State] = {}
+        # Of clusters and workloads.
+        self._states: dict[WorkKey, _State] = {}
         self._companions: dict[WorkKey, frozenset[Problem]] = {}
         self._troubles: dict[str, frozenset[Problem]] = {}
         # By what they are over.
         self._fights: dict[WorkKey, frozenset[str]] = {}
         self._invalid = 0
         self._lock = threading.Lock()
-        metrics.clusters.set_function(lambda: len(self._clusters))
-        metrics.drifted.set_function(lambda: self._number(lambda state: state.drifted))
-        metrics.blocked.set_function(lambda: self._number(lambda state: state.blocked))
-        metrics.paused.set_function(lambda: self._number(lambda state: state.paused))
+        metrics.clusters.set_function(lambda: self._of_clusters(lambda state: True))
+        metrics.drifted.set_function(lambda: self._of_clusters(lambda state: state.drifted))
+        metrics.blocked.set_function(lambda: self._of_clusters(lambda state: state.blocked))
+        metrics.paused.set_function(lambda: self._of_clusters(lambda state: state.paused))
+        metrics.workloads.set_function(lambda: self._of_workloads(lambda state: True))
+        metrics.drifted_workloads.set_function(lambda: self._of_workloads(lambda state: state.drifted))
+        metrics.blocked_workloads.set_function(lambda: self._of_workloads(lambda state: state.blocked))
+        metrics.paused_workloads.set_function(lambda: self._of_workloads(lambda state: state.paused))
+        metrics.failed_workloads.set_function(lambda: self._of_workloads(lambda state: state.degraded))
         metrics.fights.set_function(self._number_of_fights)
 
     def hear(self, event: Event) -> None:
@@ -67,8 +79,8 @@ class Reporter:
         match event:
             case SourceLoaded():
                 self.trouble("kubernetes", event.problems)
-            case RoundFinished(plan=ClusterPlan() as plan):
-                self._cluster_round(plan, event)
+            case RoundFinished(plan=ClusterPlan() | WorkloadPlan() as plan):
+                self._round(plan, event)
             case RoundFinished(plan=CompanionPlan() as plan):
                 self._companion_round(plan, event)
             case Repaired():
@@ -76,9 +88,9 @@ class Reporter:
             case PlanningFailed() if handler_of(event.key).is_companion:
                 self._companion_problems(event.key, event.failure.problems)
             case PlanningFailed():
-                self._planning_failed(event.key.place, event.failure)
+                self._planning_failed(event.key, event.failure)
             case Crashed():
-                where = {"cluster": str(event.key.place)} if event.key else {}
+                where = _log_fields(event.key) if event.key else {}
                 log.error("unexpected error", exc_info=event.error, extra=where)
             case Forgotten():
                 self._forget(event.key)
@@ -91,9 +103,11 @@ class Reporter:
         self.metrics.source_errors.set(self._invalid + bool(failure))
 
     def note_success(self) -> None:
-        """Unless something is wrong with the source, a list, a companion or a cluster."""
+        """Unless something is wrong with the source, a list, a companion, a cluster or a workload."""
         troubled = self._invalid or self._troubles.get("source") or self._troubles.get("kubernetes")
-        if not (troubled or self._companions or self._number(lambda state: state.failing)):
+        with self._lock:
+            failing = any(state.failing for state in self._states.values())
+        if not (troubled or self._companions or failing):
             self.metrics.last_success.set_to_current_time()
 
     def trouble(self, kind: str, problems: Collection[Problem]) -> None:
@@ -108,30 +122,35 @@ class Reporter:
 
     def found(self, key: Key, cause: Cause) -> None:
         if cause.is_fault:
-            self._tell(key, str(cause.as_problem()), "Degraded", logging.WARNING)
+            self._tell(work_key(key), str(cause.as_problem()), "Degraded", logging.WARNING)
         else:
-            self._tell(key, str(cause.as_problem()))
+            self._tell(work_key(key), str(cause.as_problem()))
 
     def forget_all(self) -> None:
         with self._lock:
-            self._clusters, self._companions, self._fights = {}, {}, {}
+            self._states, self._companions, self._fights = {}, {}, {}
 
-    def _cluster_round(self, plan: ClusterPlan, event: RoundFinished) -> None:
-        key, failures = plan.key, self._counted(event.failures.values())
+    def _round(self, plan: ClusterPlan | WorkloadPlan, event: RoundFinished) -> None:
+        key, failures = event.key, self._counted(event.key, event.failures.values())
         self.metrics.reconcile.observe(event.seconds)
         self._acted(key, event.done, () if plan.blocks else plan.changes)
-        remarks = remarks_on(plan, failures, drift=self._dry_run)
+        if isinstance(plan, ClusterPlan):
+            remarks, not_live, degraded = remarks_on(plan, failures, drift=self._dry_run), False, False
+        else:
+            remarks = remarks_on_workload(plan, failures, drift=self._dry_run)
+            not_live, degraded = bool(plan.not_live), plan.failure is not None
         with self._lock:
-            before = self._clusters.get(key, _State())
+            before = self._states.get(key, _State())
             # A round that only sits out a pause has not shown that the failure is over.
             pausing = event.unfinished and not event.done
-            self._clusters[key] = now = _State(
+            self._states[key] = now = _State(
                 remarks=frozenset(remarks) | (before.remarks if pausing else frozenset()),
-                drifted=bool(plan.blocks or plan.pending or event.unfinished or event.fights)
+                drifted=bool(plan.blocks or plan.pending or event.unfinished or event.fights or not_live)
                 or (self._dry_run and plan.changed),
                 blocked=bool(plan.blocks),
                 paused=plan.paused,
                 failing=bool(failures) or (event.unfinished and before.failing),
+                degraded=degraded,
             )
         if before.paused and not plan.paused:
             self._tell(key, "resumed")
@@ -154,48 +173,49 @@ class Reporter:
             self._tell_about(event.key, f"sync no longer waits before it undoes drift in {subject}")
 
     def _tell_about(self, key: WorkKey, text: str, reason: str | None = None, level: int = logging.INFO) -> None:
-        """Only clusters have Events."""
+        """Companions have no Events."""
         if handler_of(key).is_companion:
             log.log(level, "namespace %s: %s", key.namespace, text)
         else:
-            self._tell(key.place, text, reason, level)
+            self._tell(key, text, reason, level)
 
     def _number_of_fights(self) -> int:
         with self._lock:
             return sum(map(len, self._fights.values()))
 
     def _repaired(self, event: Repaired) -> None:
-        key = event.key.place
+        key = event.key
         self._acted(key, event.done, ())
-        remarks = [Remark(RemarkKind.FAILED, each.problems[0]) for each in self._counted(event.failures.values())]
+        failures = self._counted(key, event.failures.values())
+        remarks = [Remark(RemarkKind.FAILED, each.problems[0]) for each in failures]
         with self._lock:
-            before = self._clusters.get(key, _State())
-            self._clusters[key] = replace(before, remarks=before.remarks.union(remarks))
+            before = self._states.get(key, _State())
+            self._states[key] = replace(before, remarks=before.remarks.union(remarks))
         self._remark(key, remarks, before)
 
-    def _counted(self, failures: Iterable[Failure]) -> list[Failure]:
+    def _counted(self, key: WorkKey, failures: Iterable[Failure]) -> list[Failure]:
         """A conflict is none: the next round settles it."""
         real = [each for each in failures if not isinstance(each, Stale)]
-        self.metrics.errors.labels("cluster").inc(len(real))
+        self.metrics.errors.labels(_noun(key)).inc(len(real))
         return real
 
-    def _acted(self, key: Key, done: Sequence[Step], changes: Sequence[FieldChange]) -> None:
+    def _acted(self, key: WorkKey, done: Sequence[Step], changes: Sequence[FieldChange]) -> None:
         # Ray may have refused a drain, so it is not among the accepted writes.
         for step in (each for each in done if not each.drain):
             self.metrics.requests.labels(step.verb, step.kind.name).inc()
         if sentence := describe_actions(done, changes):
             self._tell(key, sentence, "Synced")
 
-    def _remark(self, key: Key, remarks: Iterable[Remark], before: _State) -> None:
+    def _remark(self, key: WorkKey, remarks: Iterable[Remark], before: _State) -> None:
         for remark in remarks:
             if remark not in before.remarks:
                 self._tell(key, str(remark), *_EVENTS.get(remark.kind, (None, logging.INFO)))
 
-    def _planning_failed(self, key: Key, failure: Failure) -> None:
-        self.metrics.errors.labels("cluster").inc()
+    def _planning_failed(self, key: WorkKey, failure: Failure) -> None:
+        self.metrics.errors.labels(_noun(key)).inc()
         with self._lock:
-            self._clusters[key] = _State(drifted=True, failing=True)
-        log.error("%s", failure, extra={"cluster": str(key)})
+            self._states[key] = _State(drifted=True, failing=True)
+        log.error("%s", failure, extra=_log_fields(key))
 
     def _companion_round(self, plan: CompanionPlan, event: RoundFinished) -> None:
         for step in event.done:
@@ -221,7 +241,7 @@ class Reporter:
             if handler_of(key).is_companion:
                 self._companions.pop(key, None)
             else:
-                self._clusters.pop(key.place, None)
+                self._states.pop(key, None)
 
     def _read(self, reading: Reading, problems: Sequence[Problem]) -> None:
         revision = reading.revision
@@ -234,12 +254,26 @@ class Reporter:
         if self._invalid:
             log.warning("until the source is valid, what it does not define stays as recorded, and nothing is pruned")
 
-    def _tell(self, key: Key, text: str, reason: str | None = None, level: int = logging.INFO) -> None:
+    def _tell(self, key: WorkKey, text: str, reason: str | None = None, level: int = logging.INFO) -> None:
         """With a `reason` it is also recorded as a Kubernetes Event."""
-        log.log(level, "%s", text, extra={"cluster": str(key)})
+        log.log(level, "%s", text, extra=_log_fields(key))
         if reason and self.events:
-            self.events.record(key, reason, text, warning=level > logging.INFO)
+            kind = KEY_KINDS.get(key.kind, RAYCLUSTER.name)
+            self.events.record(key.place, reason, text, warning=level > logging.INFO, kind=kind)
 
-    def _number(self, has_trait: Callable[[_State], bool]) -> int:
+    def _of_clusters(self, has_trait: Callable[[_State], bool]) -> int:
         with self._lock:
-            return sum(map(has_trait, self._clusters.values()))
+            return sum(has_trait(state) for key, state in self._states.items() if key.kind not in KEY_KINDS)
+
+    def _of_workloads(self, has_trait: Callable[[_State], bool]) -> int:
+        with self._lock:
+            return sum(has_trait(state) for key, state in self._states.items() if key.kind in KEY_KINDS)
+
+
+def _noun(key: WorkKey) -> str:
+    return "workload" if key.kind in KEY_KINDS else "cluster"
+
+
+def _log_fields(key: WorkKey) -> dict[str, str]:
+    kind = KEY_KINDS.get(key.kind)
+    return {"workload": f"{kind} {key.place}"} if kind else {"cluster": str(key.place)}

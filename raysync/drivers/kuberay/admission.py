@@ -2,8 +2,9 @@
 
 from raysync.document import Json
 from raysync.drivers.kuberay.others import keeping_others
-from raysync.drivers.kuberay.parts import REST, merge_patch, parts_of
+from raysync.drivers.kuberay.parts import REST, parts_of
 from raysync.drivers.kuberay.start_params import as_sent
+from raysync.merge_patch import merge_patch
 from raysync.plan.context import ClusterContext
 from raysync.plan.steps import Stage, Step, Verb
 from raysync.render.raycluster import as_in_git

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from raysync.document import Json
-from raysync.drivers.kuberay.parts import merge_patch
 from raysync.drivers.kuberay.release import head_service_name, is_at_least
+from raysync.merge_patch import merge_patch
 from raysync.plan.context import ClusterContext
 from raysync.plan.diff import field_changes
 from raysync.plan.driver import DriverPlan

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from raysync.document import Json
-from raysync.drivers.kuberay.parts import merge_patch, patched
+from raysync.merge_patch import merge_patch, patched
 from raysync.plan.context import ClusterContext
 from raysync.plan.model import Suspension
 from raysync.plan.steps import Step, Verb

@@ -1,4 +1,4 @@
-"""Other tools that track a RayCluster, and could delete it or fight over it once raysync has it."""
+"""Other tools that track a RayCluster or a workload, and could delete it or fight over it once raysync has it."""
 
 from raysync.document import Json
 from raysync.problems import Problem, warning
@@ -13,9 +13,10 @@ _ARGO = "argocd.argoproj.io/"
 _PREFIXES = (_ARGO, _FLUX_HELM, _FLUX_KUSTOMIZE, "meta.helm.sh/", "helm.sh/")
 
 
-def trackers(resource: Object) -> list[Problem]:
+def trackers(resource: Object, kind: str = "RayCluster") -> list[Problem]:
     marks, namespace = resource.labels | resource.annotations, resource.body["metadata"]["namespace"]
-    annotate = f"kubectl annotate raycluster -n {namespace} {resource.name} --overwrite"
+    noun = "cluster" if kind == "RayCluster" else "manifest"
+    annotate = f"kubectl annotate {kind.lower()} -n {namespace} {resource.name} --overwrite"
 
     def name(key: str, default: str = "NAME") -> str:
         """The remedy is pasted into a shell."""
@@ -46,7 +47,7 @@ def trackers(resource: Object) -> list[Problem]:
     if certain or (_INSTANCE in marks and not found):
         remedy = (
             f"Add the annotation {_ARGO}sync-options: Prune=false,Delete=false in Argo CD's source and let it sync, "
-            "then remove the cluster from that source, and its tracking label or annotation from the RayCluster."
+            f"then remove the {noun} from that source, and its tracking label or annotation from the {kind}."
         )
         how = "tracks it" if certain else f"may track it by the label {_INSTANCE}"
         found.append(warning(f"Argo CD {how}, and could undo changes or delete it", remedy))

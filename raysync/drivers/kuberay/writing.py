@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from raysync.document import Json
 from raysync.drivers.kuberay.counts import counts_of
-from raysync.drivers.kuberay.parts import REST, merge_patch
+from raysync.drivers.kuberay.parts import REST
 from raysync.drivers.kuberay.shape import Shape
+from raysync.merge_patch import merge_patch
 from raysync.plan.steps import Stage, Step, Verb
 from raysync.spec.annotations import POD_ANNOTATIONS, SCHEDULING_LABELS
 from raysync.spec.model import HEAD

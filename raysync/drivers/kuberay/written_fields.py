@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from raysync.document import Json
-from raysync.drivers.kuberay.parts import REST, merge_patch, parts_of, patched
+from raysync.drivers.kuberay.parts import REST, parts_of
+from raysync.merge_patch import merge_patch, patched
 from raysync.plan.context import ClusterContext
 from raysync.plan.diff import cluster_changes, field_changes
 from raysync.plan.driver import DriverPlan

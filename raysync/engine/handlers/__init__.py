@@ -11,11 +11,12 @@ from raysync.engine.desired import WorkKey
 from raysync.engine.handlers.companion import CompanionHandler
 from raysync.engine.handlers.interface import Handler
 from raysync.engine.handlers.raycluster import RayClusterHandler
+from raysync.engine.handlers.workload import KEY_KINDS, WorkloadHandler
 
-_BY_KIND: dict[str, Handler] = {"RayCluster.ray.io": RayClusterHandler()}
+_BY_KIND: dict[str, Handler] = {"RayCluster.ray.io": RayClusterHandler(), **dict.fromkeys(KEY_KINDS, WorkloadHandler())}
 _FOR_ANY_OTHER_KIND: Handler = CompanionHandler()
 
-HANDLERS = (_FOR_ANY_OTHER_KIND, *_BY_KIND.values())
+HANDLERS = (_FOR_ANY_OTHER_KIND, *dict.fromkeys(_BY_KIND.values()))
 
 
 def handler_of(key: WorkKey) -> Handler:

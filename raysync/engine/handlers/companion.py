@@ -11,6 +11,7 @@ from raysync.plan.companions import plan_companion
 from raysync.plan.desired import selected_companions
 from raysync.plan.drift import Drift, companion_drift
 from raysync.plan.model import CompanionPlan, Reason
+from raysync.plan.options import Options
 from raysync.plan.steps import Step
 from raysync.spec.model import Companion
 from raysync.state.kinds import Kind
@@ -36,6 +37,9 @@ class CompanionHandler:
 
     def in_source(self, desired: DesiredCompanion) -> bool:
         return True
+
+    def belongs_to_app(self, key: WorkKey, informers: Informers, options: Options) -> bool:
+        return False
 
     def observe(self, desired: DesiredCompanion, informers: Informers) -> Object | None:
         found = informers.find(desired.kind, desired.companion.key) if desired.kind else None

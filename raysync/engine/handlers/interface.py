@@ -9,7 +9,7 @@ from raysync.engine.informers import Informers
 from raysync.engine.listing import Lister
 from raysync.plan.drift import Drift
 from raysync.plan.lookups import Lookups
-from raysync.plan.model import ClusterPlan, CompanionPlan
+from raysync.plan.model import ItemPlan
 from raysync.plan.options import Options
 from raysync.plan.steps import Step
 from raysync.spec.model import Key
@@ -52,12 +52,15 @@ class Handler(Protocol):
     def in_source(self, desired: Any) -> bool:
         """False for what is tended only because it is this app's."""
 
+    def belongs_to_app(self, key: WorkKey, informers: Informers, options: Options) -> bool:
+        """Whether it is to be tended even if it is not in the source."""
+
     def observe(self, desired: Any, informers: Informers) -> Any:
         """A copy of what exists."""
 
     def pods(self, observed: Any) -> Sequence[Pod]: ...
 
-    def plan(self, inputs: Inputs[Any, Any]) -> ClusterPlan | CompanionPlan: ...
+    def plan(self, inputs: Inputs[Any, Any]) -> ItemPlan: ...
 
     def drift(self, inputs: Inputs[Any, Any], plan: Any, *, was_in_sync: bool) -> Sequence[Drift]:
         """What the plan puts back that somebody else has changed."""

@@ -6,11 +6,13 @@ from dataclasses import replace
 from raysync.drivers.planning import plan_cluster, plan_repair
 from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.handlers.interface import Inputs, Recheck
+from raysync.engine.handlers.pruning import prunable_workloads
 from raysync.engine.informers import Informers
 from raysync.engine.listing import Lister
 from raysync.plan.desired import DesiredCluster, desired_clusters
 from raysync.plan.drift import Drift, cluster_drift
 from raysync.plan.model import ClusterPlan, Reason
+from raysync.plan.options import Options
 from raysync.plan.steps import Step
 from raysync.spec.model import Key
 from raysync.state.deletion import is_being_deleted
@@ -39,11 +41,15 @@ class RayClusterHandler:
         def already_deleted(key: Key) -> bool:
             return is_being_deleted(lister.informers.observe(key), options.owner)
 
-        found = desired_clusters(reading.desired, reading.revision, owned, lister.records(), options, already_deleted)
+        records, workloads = lister.records(), prunable_workloads(reading.desired, lister)
+        found = desired_clusters(reading.desired, reading.revision, owned, records, options, already_deleted, workloads)
         return {work_key(key): each for key, each in found.items()}
 
     def in_source(self, desired: DesiredCluster) -> bool:
         return desired.cluster is not None
+
+    def belongs_to_app(self, key: WorkKey, informers: Informers, options: Options) -> bool:
+        return options.selects(key.place) and informers.is_owned(key.place, options.owner)
 
     def observe(self, desired: DesiredCluster, informers: Informers) -> ObservedCluster:
         return informers.observe(desired.key)

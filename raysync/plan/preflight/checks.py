@@ -62,9 +62,24 @@ def preflight(context: ClusterContext, cluster: Cluster, desired: DesiredCluster
         if not check.admission(group):
             check.found.may_roll = False
     if untried or growing:
-        check.capacity([*untried, *growing])
+        check.node_fit([*untried, *growing])
+        check.quotas()
     if by_change:
         check.room_for_successors(by_change)
+    return check.result()
+
+
+def preflight_whole_cluster(
+    context: ClusterContext, cluster: Cluster, desired: DesiredCluster, untried: list[Group], *, with_quotas: bool
+) -> Preflight:
+    """For a cluster that the operator makes anew. The pods of `context` are those that go before it comes."""
+    check = _Check(context, cluster, desired)
+    for group in untried:
+        check.admission(group)
+        check.references(group)
+    check.node_fit(untried)
+    if with_quotas:
+        check.quotas()
     return check.result()
 
 
@@ -159,7 +174,7 @@ class _Check:
             return False  # Then it could not have been applied either.
         return not live or (live.is_companion and live.owner == self.context.options.owner)
 
-    def capacity(self, changed: list[Group]) -> None:
+    def node_fit(self, changed: list[Group]) -> None:
         try:
             nodes = self.lookups.listing(NODE)
             for group in changed:
@@ -170,6 +185,8 @@ class _Check:
                     )
         except Forbidden:
             self._unchecked.append("whether any node fits (no permission to list nodes)")
+
+    def quotas(self) -> None:
         try:
             quotas = self.lookups.listing(QUOTA, self.namespace)
         except Forbidden:

@@ -1,0 +1,33 @@
+"""What `apply` waits for, and what it reports, for a RayService or RayJob."""
+
+from collections.abc import Sequence
+
+from raysync.plan.model import WorkloadPlan, WorkloadResult
+from raysync.plan.steps import Step
+from raysync.problems import Problem
+from raysync.state.kinds import WORKLOAD_KINDS
+
+
+def is_waited_for(plan: WorkloadPlan, *, wait: bool) -> bool:
+    return bool(plan.pending or (wait and plan.awaited and not plan.failure))
+
+
+def unshown_work(shown: WorkloadPlan, now: WorkloadPlan) -> Problem | None:
+    for identifier in now.ends.keys() - shown.ends.keys():
+        return Problem(f"it would now end {now.ends[identifier]}, which the plan did not show", "Apply again.")
+    return None
+
+
+def workload_result(
+    plan: WorkloadPlan, done: Sequence[Step], problems: Sequence[Problem], *, wait: bool, timed_out: bool
+) -> WorkloadResult:
+    found = list(problems)
+    if wait and plan.failure:
+        found.append(plan.failure)
+    elif timed_out and (awaited := plan.pending or plan.awaited):
+        if awaited not in (block.problem for block in plan.blocks):
+            found.append(Problem(f"timed out: {awaited.cause}", awaited.remedy))
+    elif timed_out and not found:
+        found.append(Problem("timed out before all its steps were taken", "Apply again to finish."))
+    written = any(step.kind == WORKLOAD_KINDS[plan.kind] for step in done)
+    return WorkloadResult(plan.kind, plan.key, written, plan.blocks, tuple(dict.fromkeys(found)))

@@ -1,0 +1,77 @@
+"""Chooses the rules of a workload's kind, and plans the workload with them."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from raysync.drivers.kuberay.driver import KubeRayDriver
+from raysync.drivers.kuberay.tracking import trackers
+from raysync.drivers.rayjob.rules import JobRules
+from raysync.drivers.rayservice.rules import ServiceRules
+from raysync.plan.lookups import Lookups
+from raysync.plan.model import Action, Block, Reason, WorkloadPlan
+from raysync.plan.options import Options
+from raysync.plan.steps import Step
+from raysync.plan.workload.context import Rules, WorkloadContext
+from raysync.plan.workload.desired import DesiredWorkload
+from raysync.plan.workload.planner import Planner
+from raysync.problems import Problem, warning
+from raysync.spec.model import WorkloadKind
+from raysync.spec.workload import workload_from
+from raysync.state.snapshot import ObservedWorkload
+from raysync.state.workload_operator import is_seen_by_operator
+from raysync.state.workload_record import UnreadableWorkloadRecord, WorkloadRecord
+
+RULES: dict[WorkloadKind, Rules] = {WorkloadKind.SERVICE: ServiceRules(), WorkloadKind.JOB: JobRules()}
+
+_PATIENCE = timedelta(seconds=30)
+
+
+def plan_workload(
+    desired: DesiredWorkload, observed: ObservedWorkload, options: Options, lookups: Lookups
+) -> WorkloadPlan:
+    untouched = WorkloadPlan(desired.kind, desired.key, Action.NONE, desired.workload.file if desired.workload else "")
+    if desired.switched_off:
+        note = f"{desired.kind} is not switched on, so raysync no longer manages this one, and never prunes it"
+        return untouched if desired.source_has_errors else replace(untouched, action=Action.ORPHAN, notes=(note,))
+    if problem := _obstacle(desired, observed):
+        return replace(untouched, blocks=(Block(Reason.CONFLICT, problem),))
+    plan = _planner(desired, observed, options, lookups).plan()
+    return _with_remarks(plan, observed, options, lookups.now()) if desired.workload else plan
+
+
+def plan_workload_repair(
+    desired: DesiredWorkload, observed: ObservedWorkload, options: Options, lookups: Lookups
+) -> list[Step]:
+    if desired.switched_off or _obstacle(desired, observed):
+        return []
+    return _planner(desired, observed, options, lookups).repair()
+
+
+def _obstacle(desired: DesiredWorkload, observed: ObservedWorkload) -> Problem | None:
+    return observed.record.problem if isinstance(observed.record, UnreadableWorkloadRecord) else desired.unlisted
+
+
+def _planner(desired: DesiredWorkload, observed: ObservedWorkload, options: Options, lookups: Lookups) -> Planner:
+    record = observed.record if isinstance(observed.record, WorkloadRecord) else None
+    wanted, recorded = desired.workload, None
+    if record:
+        # Where Git and the record agree, one object serves for both.
+        recorded = wanted if wanted and wanted.manifest == record.manifest else workload_from(record.manifest)
+    context = WorkloadContext(
+        desired.kind, desired.key, record, recorded, observed.live, observed.children, options, lookups
+    )
+    return Planner(context, desired, RULES[desired.kind], KubeRayDriver())
+
+
+def _with_remarks(plan: WorkloadPlan, observed: ObservedWorkload, options: Options, now: datetime) -> WorkloadPlan:
+    if not (live := observed.live) or plan.paused:
+        return plan
+    found = trackers(live, plan.kind) if live.owner != options.owner else []
+    if not is_seen_by_operator(observed):
+        patience = _PATIENCE - (now - datetime.fromisoformat(live.body["metadata"]["creationTimestamp"]))
+        if patience <= timedelta():
+            cause = f"the {plan.kind} CRD is installed, but no operator has acted on this one"
+            found.append(warning(cause, "Start the KubeRay operator for its namespace."))
+        elif plan.recheck_seconds is None:
+            plan = replace(plan, recheck_seconds=patience.total_seconds())
+    return replace(plan, warnings=(*plan.warnings, *found))

@@ -1,0 +1,272 @@
+"""Plans one RayService or RayJob: whose it is, what may change, and the steps for that.
+
+The record is written first and the object second. The record is deleted last.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from raysync.document import Json
+from raysync.merge_patch import patched
+from raysync.plan.consent import not_ours
+from raysync.plan.driver import ClusterDriver
+from raysync.plan.model import Action, Block, FieldChange, Reason, WorkloadPlan
+from raysync.plan.preflight.checks import Preflight
+from raysync.plan.record import RecordTooLarge
+from raysync.plan.steps import Step, Verb
+from raysync.plan.workload import consent
+from raysync.plan.workload.context import Decision, Rules, WorkloadContext
+from raysync.plan.workload.deciding import being_deleted, decide
+from raysync.plan.workload.desired import DesiredWorkload
+from raysync.plan.workload.others import suspension
+from raysync.plan.workload.preflight import preflight
+from raysync.plan.workload.writing import delete_step, forget, object_step, write_record
+from raysync.problems import Problem, warning
+from raysync.spec import manifest_digest
+from raysync.spec.model import Workload
+from raysync.spec.workload import canonical_workload, workload_from
+from raysync.state import labels
+from raysync.state.rayjob import HELD, RUN
+from raysync.state.record import Request
+from raysync.state.workload_record import WorkloadRecord
+
+_REPAIR_LANE = "repair"
+_NOTES = (labels.COMPANION, RUN, HELD)
+
+
+@dataclass(frozen=True, slots=True)
+class Planner:
+    context: WorkloadContext
+    desired: DesiredWorkload
+    rules: Rules
+    # It answers preflight's questions about the cluster that the operator will make.
+    driver: ClusterDriver
+
+    def plan(self) -> WorkloadPlan:
+        record, wanted = self.context.record, self.desired.workload
+        if record and record.paused and self.context.options.continuous:
+            return replace(self._unchanged(), paused=True)
+        if not wanted:
+            return self._departed() if self.desired.departed else self._heal(record.blocked if record else None)
+        if obstacle := self._controller_block() or (not self.context.options.adopt and self._foreign_part()):
+            return replace(self._unchanged(), blocks=(obstacle,))
+        try:
+            return self._tend(wanted)
+        except RecordTooLarge as error:
+            block = Block(Reason.INVALID, replace(error.problems[0], file=wanted.file))
+            return replace(self._heal(None), blocks=(block,))
+
+    def repair(self) -> list[Step]:
+        """Makes a lost object again from the record, and notes what became of a job. It undoes no edit."""
+        record = self.context.record
+        if not record or record.paused or not self.context.options.continuous:
+            return []
+        if self.desired.departed and self._may_be_pruned():
+            return []
+        steps = self._heal(record.blocked).steps
+        if any(step.key == self.context.key and step.verb is not Verb.CREATE for step in steps):
+            return []
+        return [replace(step, lane=_REPAIR_LANE) for step in steps]
+
+    # A workload that is in the source.
+
+    def _tend(self, wanted: Workload) -> WorkloadPlan:
+        context, recorded = self.context, self.context.recorded
+        decision = decide(context, self.rules, wanted)
+        step = object_step(context, wanted, decision)
+        changes = self._changes(wanted, step)
+        checked = Preflight() if decision.blocks else preflight(context, self.desired, wanted, step, self.driver)
+        blocks = [*decision.blocks, *checked.blocks]
+        if not blocks and (busy := consent.change_block(context, wanted, decision)):
+            blocks.append(busy)
+        shown = replace(self._shown(decision), action=self._action(wanted, step), changes=changes)
+        shown = replace(shown, warnings=(*shown.warnings, *checked.warnings), growth=checked.growth)
+        if blocks:
+            return self._held_up(shown, blocks, consent.change_request(context, wanted, decision, blocks[0], changes))
+
+        old = context.record
+        record = WorkloadRecord(
+            context.kind,
+            context.key,
+            context.options.owner,
+            old.revision if old and recorded is wanted else self.desired.revision,
+            wanted.manifest,
+            decision.memory,
+            # It lasts until the work is gone, or a crash after this write would ask for it again.
+            approved=old.approved if old and decision.ends else "",
+        )
+        return replace(
+            shown,
+            notes=(*shown.notes, *self._takeover_notes()),
+            steps=(*write_record(old, record), *([step] if step else [])),
+            ends=decision.ends,
+            after=_digest(wanted),
+        )
+
+    def _held_up(self, shown: WorkloadPlan, blocks: Sequence[Block], request: Request) -> WorkloadPlan:
+        """Shows the change, and takes only the steps that keep what is in force."""
+        waits = blocks[0].waits
+        return replace(
+            shown,
+            action=shown.action if waits or self.context.live else Action.NONE,
+            blocks=tuple(blocks),
+            steps=self._heal(request).steps,
+            pending=blocks[0].problem if waits else None,
+            awaited=None,
+            failure=None,
+        )
+
+    def _action(self, wanted: Workload, step: Step | None) -> Action:
+        context = self.context
+        if self._foreign_part():
+            return Action.ADOPT
+        if not context.record:
+            return Action.UPDATE if context.live else Action.CREATE
+        return Action.UPDATE if step or context.recorded is not wanted else Action.NONE
+
+    def _changes(self, wanted: Workload, step: Step | None) -> tuple[FieldChange, ...]:
+        """Git's changes, and whatever else the next write changes in the live object."""
+        recorded, live = self.context.recorded, self.context.live
+        found = self.rules.changes(recorded, wanted) if recorded and recorded is not wanted else []
+        if live and step and step.verb is Verb.PATCH:
+            written = self.rules.changes(_as_workload(live.body), _as_workload(patched(live.body, step.body)))
+            known = {(change.group, change.path) for change in found}
+            found = [*found, *(change for change in written if (change.group, change.path) not in known)]
+        elif live and step and not recorded:
+            found = self.rules.changes(_as_workload(live.body), _as_workload(wanted.manifest))
+        return tuple(found)
+
+    def _takeover_notes(self) -> list[str]:
+        live = self.context.live
+        if not live or self._foreign_part():
+            return []
+        if live.is_companion and live.annotations[labels.COMPANION] != labels.AS_WORKLOAD:
+            return ["it was applied with --include-kind, and is taken over"]
+        return [] if self.context.record else ["its record was lost, and is rebuilt"]
+
+    def _foreign_part(self) -> Block | None:
+        context, owner = self.context, self.context.options.owner
+        if context.record and context.record.owner != owner:
+            return not_ours(f"this {context.kind}", context.record.owner)
+        if context.live and context.live.owner != owner:
+            return not_ours(f"the {context.kind}", context.live.owner)
+        return None
+
+    def _controller_block(self) -> Block | None:
+        live = self.context.live
+        for each in live.body["metadata"].get("ownerReferences") or () if live else ():
+            if each.get("controller"):
+                cause = f"the {self.context.kind} belongs to {each['kind']} {each['name']}, and is never touched"
+                return Block(Reason.CONFLICT, Problem(cause, "Choose another name."))
+        return None
+
+    # A workload that has left the source.
+
+    def _departed(self) -> WorkloadPlan:
+        context, owner = self.context, self.context.options.owner
+        record, live = context.record, context.live
+        if record and record.owner != owner:
+            # An adoption is under way.
+            return self._unchanged()
+        if not record and (not live or live.terminating):
+            return replace(self._unchanged(), awaited=being_deleted(context, live) if live else None)
+        if live and live.owner != owner:
+            context, live = replace(context, live=None, children={}), None
+        decision = self.rules.removal(context)
+        shown = replace(self._shown(decision), action=Action.DELETE, failure=None, not_live=())
+        # Without a record, the object's own annotations say whether it may be pruned.
+        guarded = replace(context, recorded=context.recorded or (_as_workload(live.body) if live else None))
+        if block := next(iter(decision.blocks), None) or consent.prune_block(guarded, self.desired, decision):
+            return self._kept(shown, block)
+
+        steps = write_record(record, replace(record, memory=decision.memory)) if record and live else []
+        if live and not live.terminating:
+            steps.append(delete_step(context, live, decision))
+        if record:
+            steps.append(forget(record))
+        notes = () if live else ("only its record is left to delete",)
+        awaited = Problem("it is being deleted") if live else None
+        return replace(
+            shown, notes=(*shown.notes, *notes), steps=tuple(steps), ends=decision.ends, awaited=awaited, after=""
+        )
+
+    def _kept(self, removal: WorkloadPlan, block: Block) -> WorkloadPlan:
+        request = consent.prune_request(self.context, block)
+        if self.context.options.prune and block.reason is not Reason.PROTECTED:
+            return replace(self._held_up(removal, [block], request), action=Action.DELETE)
+        healing = self._heal(request)
+        action = Action.UPDATE if healing.action is Action.UPDATE else Action.ORPHAN
+        # Nobody waits for what is no longer in the source.
+        return replace(healing, action=action, notes=(str(block.problem),), pending=None, awaited=None, failure=None)
+
+    def _may_be_pruned(self) -> bool:
+        context = self.context
+        protected = context.recorded is not None and not context.recorded.policy.prune
+        return not protected and (context.options.prune or consent.is_approved(context, consent.prune_id(context)))
+
+    # Keeping what is in force.
+
+    def _heal(self, request: Request | None) -> WorkloadPlan:
+        """Sync keeps the object as it is recorded. Apply only keeps the record up to date."""
+        context, continuous = self.context, self.context.options.continuous
+        old, in_force, live = context.record, context.recorded, context.live
+        if self._foreign_part():
+            return self._unchanged()
+        if not in_force and live and request and continuous:
+            # An approval needs a record to be left on.
+            in_force = _as_workload(live.body)
+        if not in_force:
+            return self._unchanged()
+        decision = decide(context, self.rules, in_force)
+        step = object_step(context, in_force, decision)
+        goes_ahead = not decision.blocks and not decision.ends and (not step or (continuous and not decision.delete))
+        record = WorkloadRecord(
+            context.kind,
+            context.key,
+            context.options.owner,
+            old.revision if old else self.desired.revision,
+            in_force.manifest,
+            # What the rules remember counts on their write being made.
+            decision.memory if goes_ahead else old.memory if old else {},
+            request,
+            old.approved if old and request and request.id == old.approved else "",
+        )
+        steps = write_record(old, record)
+        if not goes_ahead:
+            return replace(self._unchanged(), steps=tuple(steps))
+        if not step:
+            return replace(self._shown(decision), steps=tuple(steps))
+        changes = self._changes(in_force, step)
+        return replace(self._shown(decision), action=Action.UPDATE, changes=changes, steps=(*steps, step))
+
+    def _unchanged(self) -> WorkloadPlan:
+        context, wanted, digest = self.context, self.desired.workload, _digest(self.context.recorded)
+        file = wanted.file if wanted else ""
+        return WorkloadPlan(context.kind, context.key, Action.NONE, file, before=digest, after=digest)
+
+    def _shown(self, decision: Decision) -> WorkloadPlan:
+        context = self.context
+        warnings = decision.warnings
+        if context.record and context.record.paused:
+            warnings += (warning("it is paused, which holds for sync but not for apply"),)
+        return replace(
+            self._unchanged(),
+            effect=decision.effect,
+            not_live=decision.not_live,
+            notes=decision.notes,
+            warnings=warnings,
+            pending=decision.pending,
+            awaited=decision.awaited,
+            failure=decision.failure,
+            suspension=suspension(context.kind, context.live),
+            recheck_seconds=decision.recheck_seconds,
+        )
+
+
+def _as_workload(live: Json) -> Workload:
+    """A live object as if Git had said it, without raysync's own notes."""
+    return workload_from(canonical_workload(patched(live, {"metadata": {"annotations": dict.fromkeys(_NOTES)}}), ""))
+
+
+def _digest(workload: Workload | None) -> str:
+    return manifest_digest(workload.manifest) if workload else ""

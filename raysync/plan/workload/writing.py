@@ -1,0 +1,99 @@
+"""The steps that write a workload's record and its object.
+
+An existing object gets a merge patch that holds only for the version that was read. A server-side apply would keep
+the fields that Git drops once the operator has rewritten the object, as it does to add a finalizer.
+"""
+
+from raysync.document import Json
+from raysync.merge_patch import merge_patch, patched
+from raysync.plan.record import record_step
+from raysync.plan.steps import Stage, Step, Verb, create
+from raysync.plan.workload.context import Decision, WorkloadContext
+from raysync.plan.workload.others import as_kueue_reads
+from raysync.spec.kueue import marks as kueue
+from raysync.spec.model import Key, Workload, WorkloadKind
+from raysync.spec.workload import canonical_workload
+from raysync.state import labels
+from raysync.state.kinds import WORKLOAD_KINDS, WORKLOAD_RECORD
+from raysync.state.others_fields import own_entries_note
+from raysync.state.raycluster import Applied
+from raysync.state.snapshot import Object
+from raysync.state.workload_record import WorkloadRecord, workload_record_name, workload_secret_from
+
+_SECTIONS = ("labels", "annotations")
+
+
+def write_record(old: WorkloadRecord | None, new: WorkloadRecord) -> list[Step]:
+    return [] if old == new else [record_step(WORKLOAD_RECORD, workload_secret_from(new), old, new)]
+
+
+def forget(record: WorkloadRecord) -> Step:
+    key = Key(record.owner.state_namespace, workload_record_name(record.kind, record.key))
+    return Step(Verb.DELETE, WORKLOAD_RECORD, key, Stage.FORGET, uid=record.uid)
+
+
+def object_step(context: WorkloadContext, wanted: Workload, decision: Decision) -> Step | None:
+    """None if the object is already as decided, and has raysync's marks."""
+    kind, live = WORKLOAD_KINDS[context.kind], context.live
+    if not live:
+        if not decision.write:
+            return None
+        return create(kind, patched(decision.write, {"metadata": _marks(context, wanted)}), Stage.HEAD)
+    if live.terminating:
+        return None
+    if decision.delete:
+        return delete_step(context, live, decision)
+    patch = _towards(live, decision.write) if decision.write else decision.patch or {}
+    metadata = dict(patch.get("metadata", {}))
+    for section, wanted_marks in _marks(context, wanted).items():
+        present = live.body["metadata"].get(section) or {}
+        missing = {key: value for key, value in wanted_marks.items() if present.get(key) != value}
+        if entries := _dropped(live, wanted, section) | metadata.get(section, {}) | missing:
+            metadata[section] = entries
+    if not patch and not metadata:
+        return None
+    lock = {"uid": live.uid, "resourceVersion": str(live.version)}
+    return Step(Verb.PATCH, kind, context.key, Stage.HEAD, {**patch, "metadata": metadata | lock})
+
+
+def delete_step(context: WorkloadContext, live: Object, decision: Decision) -> Step:
+    # Nobody has agreed to end work that starts after the read, so then the delete must fail.
+    version = 0 if decision.ends else live.version
+    return Step(Verb.DELETE, WORKLOAD_KINDS[context.kind], context.key, Stage.HEAD, uid=live.uid, version=version)
+
+
+def spec_patch(live: Object, manifest: Json) -> Json | None:
+    """None if the live spec only spells the same differently."""
+    if canonical_workload(live.body, "")["spec"] == canonical_workload(manifest, "")["spec"]:
+        return None
+    patch: Json = merge_patch(live.body["spec"], manifest["spec"])
+    return patch
+
+
+def _towards(live: Object, manifest: Json) -> Json:
+    metadata = {}
+    for section in _SECTIONS:
+        present, given = (each["metadata"].get(section) or {} for each in (live.body, manifest))
+        if changed := {key: value for key, value in given.items() if present.get(key) != value}:
+            metadata[section] = changed
+    parts = {"metadata": metadata, "spec": spec_patch(live, manifest)}
+    return {name: part for name, part in parts.items() if part}
+
+
+def _marks(context: WorkloadContext, wanted: Workload) -> Json:
+    """None of these is in the spec, by whose hash alone the operator decides on a second cluster."""
+    annotations = {labels.COMPANION: labels.AS_WORKLOAD}
+    # A job's rules keep these notes in its record.
+    if context.kind is WorkloadKind.SERVICE:
+        given = (tuple(sorted(wanted.manifest["metadata"].get(section, ()))) for section in _SECTIONS)
+        annotations[labels.APPLIED] = str(Applied("", *given))
+        if kueue.queue_of(wanted.manifest):
+            annotations |= own_entries_note(as_kueue_reads(wanted.manifest))
+    return {"labels": context.options.owner.labels, "annotations": annotations}
+
+
+def _dropped(live: Object, wanted: Workload, section: str) -> dict[str, None]:
+    """The labels or annotations that came from Git, and that Git no longer has."""
+    from_git = getattr(Applied.parse(live.annotations.get(labels.APPLIED, "")), section)
+    present, given = (each["metadata"].get(section) or {} for each in (live.body, wanted.manifest))
+    return dict.fromkeys(key for key in from_git if key in present and key not in given)

@@ -1,9 +1,9 @@
 """The RayService to write: what Git says, spelt so that the operator starts no cluster for what means the same."""
 
 from raysync.document import Json
-from raysync.drivers.kuberay.parts import merge_patch
 from raysync.drivers.rayservice.queueing import with_kueues_part
 from raysync.drivers.rayservice.serve import means_the_same
+from raysync.merge_patch import merge_patch
 from raysync.plan.steps import Stage, Step, Verb
 from raysync.plan.workload.context import WorkloadContext
 from raysync.plan.workload.service.shape import changing_groups, spelt_like

@@ -84,12 +84,12 @@ def real_binary():
 
 
 class RealOperator:
-    def __init__(self, kubeconfig, namespace, log, *flags):
+    def __init__(self, kubeconfig, namespace, log, *flags, env=None):
         self.log = log
         closed = ("-metrics-addr=0", "-health-probe-bind-address=0", "-enable-leader-election=false")
         command = [real_binary(), f"-kubeconfig={kubeconfig}", f"-watch-namespace={namespace}", *closed, *flags]
         with open(log, "w") as output:
-            self.process = subprocess.Popen(command, stdout=output, stderr=output)
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | (env or {}))
         eventually(lambda: "Starting workers" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()
 

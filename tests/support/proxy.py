@@ -90,6 +90,8 @@ class Proxy:
         self.kubeconfig = kubeconfig
         self.requests = []
         self.intercept = self.behind = None
+        # Go's client sends no token over plain HTTP, so for the operator the proxy adds the kubeconfig's.
+        self.adds_token = False
         self._upstream = urlsplit(sandbox.url).netloc
         self._tls = ssl.create_default_context(cafile=sandbox.ca_file)
         self._sockets = set()
@@ -221,7 +223,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.upstream.connect()
             self.proxy._sockets.add(self.upstream.sock)
         upgrade = {"Connection": "Upgrade"} if "Upgrade" in self.headers else {}
-        self.upstream.request(self.command, self.path, raw or None, _end_to_end(self.headers) | upgrade)
+        token = {"Authorization": f"Bearer {self.proxy.token}"} if self.proxy.adds_token else {}
+        self.upstream.request(self.command, self.path, raw or None, token | _end_to_end(self.headers) | upgrade)
         return self.upstream.getresponse()
 
     def answer(self, status, headers, body):

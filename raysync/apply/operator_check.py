@@ -45,6 +45,7 @@ def _unanswered(informers: Informers, created: list[WorkloadId], tended: set[str
     """The kind and namespace of each new workload that is in no namespace where an operator has shown itself."""
     observed = {each: informers.observe_workload(*each) for each in created}
     tended = tended | {key.namespace for (_, key), each in observed.items() if is_seen_by_operator(each)}
+    tended |= {key.namespace for _, key in created if informers.observe(key).operator_known()}
     return sorted(
         {(kind, key.namespace) for (kind, key), each in observed.items() if each.live and key.namespace not in tended}
     )

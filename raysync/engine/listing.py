@@ -50,7 +50,7 @@ _SELECTORS = {
     AUTOSCALER_BINDING: labels.RAY_CLUSTER,
     HEAD_INGRESS: labels.RAY_CLUSTER,
     HEAD_ROUTE: labels.RAY_CLUSTER,
-    SECRET: f"{labels.APP},!{labels.RECORD}",
+    SECRET: f"{labels.APP},!{labels.RECORD},!{labels.WORKLOAD_RECORD}",
 }
 
 

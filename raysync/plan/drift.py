@@ -81,7 +81,7 @@ def workload_drift(plan: WorkloadPlan, live: Object | None, *, was_in_sync: bool
     if not live or step.verb is not Verb.PATCH:
         return []
     # A job's `suspend` is how raysync starts it.
-    changes = tuple(each for each in plan.changes if (plan.kind, each.path) != (WorkloadKind.JOB, "suspend"))
+    changes = tuple(each for each in plan.drift if (plan.kind, each.path) != (WorkloadKind.JOB, "suspend"))
     effect = ObjectEffect(Action.UPDATE, plan.kind, plan.key, changes)
     return _object_drift(effect, live, step, restraint, was_in_sync, f"spec.{CLUSTER_FIELD[plan.kind]}")
 

@@ -238,6 +238,8 @@ class WorkloadPlan:
     action: Action
     file: str = ""
     changes: tuple[FieldChange, ...] = ()
+    # What the steps put back as it is recorded, because somebody else has changed it.
+    drift: tuple[FieldChange, ...] = ()
     effect: WorkloadEffect | None = None
     # What Git asks for and the operator leaves undone, each with its remedy. It is shown until it is live.
     not_live: tuple[Problem, ...] = ()

@@ -75,8 +75,9 @@ def remarks_on_workload(plan: WorkloadPlan, failures: Iterable[Failure], *, drif
 
 
 def workload_state(plan: WorkloadPlan) -> str:
-    problem = plan.pending or plan.failure or plan.awaited
-    return problem.cause if problem else "done"
+    if problem := plan.pending or plan.failure or plan.awaited:
+        return problem.cause
+    return "the operator is done with it, and part of it is not live" if plan.not_live else "done"
 
 
 def _drift(plan: ClusterPlan) -> str:

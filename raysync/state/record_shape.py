@@ -29,6 +29,7 @@ _SCALARS: dict[str, Any] = {
     "string": str,
     "text": str,
     "integer": int,
+    "number": int | float,
     "boolean": bool,
     "port": int | str,
     "quantity": _Quantity,
@@ -39,6 +40,8 @@ _SCALARS: dict[str, Any] = {
 _ALSO_REQUIRED = {
     "PodTemplateSpec": ("spec",),
     "RayCluster": ("metadata",),
+    "RayJob": ("metadata",),
+    "RayService": ("metadata",),
     "WorkerGroupSpec": ("replicas", "minReplicas", "maxReplicas"),
 }
 _A_QUANTITY = _Quantity()
@@ -100,9 +103,10 @@ class _WorkloadContent(Struct):
     blocked: _Blocked | None = None
 
 
-def check_workload_shape(content: Json) -> None:
+def check_workload_shape(content: Json, kind: str) -> None:
     """Raises ValueError if anything is missing or of the wrong type."""
     _check(content, _WorkloadContent)
+    _check(content["target"], _model(kind))
 
 
 def check_shape(content: Json) -> None:

@@ -101,7 +101,7 @@ def workload_record_from(secret: Json) -> WorkloadRecord | UnreadableWorkloadRec
             cause = f"the record of the {kind} {key} has format {stored_format}, and this raysync reads up to {FORMAT}"
             problem = Problem(cause, "Upgrade raysync.")
         else:
-            check_workload_shape(content)
+            check_workload_shape(content, kind.value)
             return _decode(kind, key, owner, content, meta)
     except DECODING_ERRORS:
         problem = _damaged(kind, key, meta)

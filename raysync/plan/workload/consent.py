@@ -92,6 +92,8 @@ def _how_to_prune(context: WorkloadContext) -> str:
 
 
 def _how_to_approve(context: WorkloadContext) -> str:
+    if not context.record:
+        return "It has no record to hold an approval. Stop sync, and use `raysync apply` with --interrupt or --prune."
     app, state_namespace = context.options.owner
     return f"Run: raysync approve {_full_name(context)} --app {app} --state-namespace {state_namespace}"
 

@@ -37,7 +37,7 @@ class Decision:
 
     # What the record remembers from this round on.
     memory: Json = field(default_factory=dict)
-    # The whole object, without raysync's marks. It is created if there is none, and applied otherwise.
+    # The whole object, without raysync's marks. It is created if there is none, and patched otherwise.
     write: Json | None = None
     # A merge patch of the live object, which holds only if that has not changed since it was read.
     patch: Json | None = None
@@ -72,4 +72,4 @@ class Rules(Protocol):
         """While Git's change is blocked or unknown, this is asked with `context.recorded` as `wanted`."""
 
     def removal(self, context: WorkloadContext) -> Decision:
-        """For one that has left the source. Its record is deleted once there is no live object."""
+        """For one that has left the source. Its record is deleted once Kubernetes has accepted the delete."""

@@ -16,7 +16,7 @@ from raysync.plan.record import RecordTooLarge
 from raysync.plan.steps import Step, Verb
 from raysync.plan.workload import consent
 from raysync.plan.workload.context import Decision, Rules, WorkloadContext
-from raysync.plan.workload.deciding import being_deleted, decide
+from raysync.plan.workload.deciding import decide
 from raysync.plan.workload.desired import DesiredWorkload
 from raysync.plan.workload.others import suspension
 from raysync.plan.workload.preflight import preflight
@@ -28,6 +28,7 @@ from raysync.spec.workload import canonical_workload, workload_from
 from raysync.state import labels
 from raysync.state.rayjob import HELD, RUN
 from raysync.state.record import Request
+from raysync.state.snapshot import Object
 from raysync.state.workload_record import WorkloadRecord
 
 _REPAIR_LANE = "repair"
@@ -99,18 +100,20 @@ class Planner:
             shown,
             notes=(*shown.notes, *self._takeover_notes()),
             steps=(*write_record(old, record), *([step] if step else [])),
+            drift=changes if recorded is wanted else (),
             ends=decision.ends,
             after=_digest(wanted),
         )
 
     def _held_up(self, shown: WorkloadPlan, blocks: Sequence[Block], request: Request) -> WorkloadPlan:
         """Shows the change, and takes only the steps that keep what is in force."""
-        waits = blocks[0].waits
+        waits, healing = blocks[0].waits, self._heal(request)
         return replace(
             shown,
             action=shown.action if waits or self.context.live else Action.NONE,
             blocks=tuple(blocks),
-            steps=self._heal(request).steps,
+            steps=healing.steps,
+            drift=healing.drift,
             pending=blocks[0].problem if waits else None,
             awaited=None,
             failure=None,
@@ -169,7 +172,7 @@ class Planner:
             # An adoption is under way.
             return self._unchanged()
         if not record and (not live or live.terminating):
-            return replace(self._unchanged(), awaited=being_deleted(context, live) if live else None)
+            return replace(self._unchanged(), awaited=_being_deleted(context, live) if live else None)
         if live and live.owner != owner:
             context, live = replace(context, live=None, children={}), None
         decision = self.rules.removal(context)
@@ -209,35 +212,24 @@ class Planner:
     def _heal(self, request: Request | None) -> WorkloadPlan:
         """Sync keeps the object as it is recorded. Apply only keeps the record up to date."""
         context, continuous = self.context, self.context.options.continuous
-        old, in_force, live = context.record, context.recorded, context.live
-        if self._foreign_part():
-            return self._unchanged()
-        if not in_force and live and request and continuous:
-            # An approval needs a record to be left on.
-            in_force = _as_workload(live.body)
-        if not in_force:
+        old, in_force = context.record, context.recorded
+        if not old or not in_force or self._foreign_part():
             return self._unchanged()
         decision = decide(context, self.rules, in_force)
         step = object_step(context, in_force, decision)
-        goes_ahead = not decision.blocks and not decision.ends and (not step or (continuous and not decision.delete))
-        record = WorkloadRecord(
-            context.kind,
-            context.key,
-            context.options.owner,
-            old.revision if old else self.desired.revision,
-            in_force.manifest,
-            # What the rules remember counts on their write being made.
-            decision.memory if goes_ahead else old.memory if old else {},
-            request,
-            old.approved if old and request and request.id == old.approved else "",
-        )
-        steps = write_record(old, record)
+        goes_ahead = not decision.blocks and not decision.ends and (continuous or not step)
+        # What the rules remember counts on their write being made.
+        memory = decision.memory if goes_ahead else old.memory
+        approved = old.approved if request and request.id == old.approved else ""
+        steps = write_record(old, replace(old, memory=memory, blocked=request, approved=approved))
         if not goes_ahead:
             return replace(self._unchanged(), steps=tuple(steps))
         if not step:
             return replace(self._shown(decision), steps=tuple(steps))
         changes = self._changes(in_force, step)
-        return replace(self._shown(decision), action=Action.UPDATE, changes=changes, steps=(*steps, step))
+        return replace(
+            self._shown(decision), action=Action.UPDATE, changes=changes, drift=changes, steps=(*steps, step)
+        )
 
     def _unchanged(self) -> WorkloadPlan:
         context, wanted, digest = self.context, self.desired.workload, _digest(self.context.recorded)
@@ -261,6 +253,12 @@ class Planner:
             suspension=suspension(context.kind, context.live),
             recheck_seconds=decision.recheck_seconds,
         )
+
+
+def _being_deleted(context: WorkloadContext, live: Object) -> Problem:
+    finalizers = ", ".join(live.body["metadata"].get("finalizers", ()))
+    cause = f"it is being deleted, and the finalizer {finalizers} holds the {context.kind}"
+    return Problem(cause, "If this lasts, look at the controller that owns the finalizer.")
 
 
 def _as_workload(live: Json) -> Workload:

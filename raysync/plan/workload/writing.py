@@ -16,7 +16,6 @@ from raysync.spec.workload import canonical_workload
 from raysync.state import labels
 from raysync.state.kinds import WORKLOAD_KINDS, WORKLOAD_RECORD
 from raysync.state.others_fields import own_entries_note
-from raysync.state.raycluster import Applied
 from raysync.state.snapshot import Object
 from raysync.state.workload_record import WorkloadRecord, workload_record_name, workload_secret_from
 
@@ -48,7 +47,7 @@ def object_step(context: WorkloadContext, wanted: Workload, decision: Decision) 
     for section, wanted_marks in _marks(context, wanted).items():
         present = live.body["metadata"].get(section) or {}
         missing = {key: value for key, value in wanted_marks.items() if present.get(key) != value}
-        if entries := _dropped(live, wanted, section) | metadata.get(section, {}) | missing:
+        if entries := metadata.get(section, {}) | missing:
             metadata[section] = entries
     if not patch and not metadata:
         return None
@@ -62,38 +61,21 @@ def delete_step(context: WorkloadContext, live: Object, decision: Decision) -> S
     return Step(Verb.DELETE, WORKLOAD_KINDS[context.kind], context.key, Stage.HEAD, uid=live.uid, version=version)
 
 
-def spec_patch(live: Object, manifest: Json) -> Json | None:
-    """None if the live spec only spells the same differently."""
-    if canonical_workload(live.body, "")["spec"] == canonical_workload(manifest, "")["spec"]:
-        return None
-    patch: Json = merge_patch(live.body["spec"], manifest["spec"])
-    return patch
-
-
 def _towards(live: Object, manifest: Json) -> Json:
     metadata = {}
     for section in _SECTIONS:
         present, given = (each["metadata"].get(section) or {} for each in (live.body, manifest))
         if changed := {key: value for key, value in given.items() if present.get(key) != value}:
             metadata[section] = changed
-    parts = {"metadata": metadata, "spec": spec_patch(live, manifest)}
-    return {name: part for name, part in parts.items() if part}
+    patch: Json = {"metadata": metadata} if metadata else {}
+    if canonical_workload(live.body, "")["spec"] != canonical_workload(manifest, "")["spec"]:
+        patch["spec"] = merge_patch(live.body["spec"], manifest["spec"])
+    return patch
 
 
 def _marks(context: WorkloadContext, wanted: Workload) -> Json:
     """None of these is in the spec, by whose hash alone the operator decides on a second cluster."""
     annotations = {labels.COMPANION: labels.AS_WORKLOAD}
-    # A job's rules keep these notes in its record.
-    if context.kind is WorkloadKind.SERVICE:
-        given = (tuple(sorted(wanted.manifest["metadata"].get(section, ()))) for section in _SECTIONS)
-        annotations[labels.APPLIED] = str(Applied("", *given))
-        if kueue.queue_of(wanted.manifest):
-            annotations |= own_entries_note(as_kueue_reads(wanted.manifest))
+    if context.kind is WorkloadKind.SERVICE and kueue.queue_of(wanted.manifest):
+        annotations |= own_entries_note(as_kueue_reads(wanted.manifest))
     return {"labels": context.options.owner.labels, "annotations": annotations}
-
-
-def _dropped(live: Object, wanted: Workload, section: str) -> dict[str, None]:
-    """The labels or annotations that came from Git, and that Git no longer has."""
-    from_git = getattr(Applied.parse(live.annotations.get(labels.APPLIED, "")), section)
-    present, given = (each["metadata"].get(section) or {} for each in (live.body, wanted.manifest))
-    return dict.fromkeys(key for key in from_git if key in present and key not in given)

@@ -97,15 +97,17 @@ def _workload_entries(plan: Plan, desired: Desired) -> list[Json]:
     manifests = {(each.kind, each.key): each.manifest for each in desired.workloads}
     entries = []
     for each in plan.workloads:
-        shown = ShownWorkload.of(each)
+        shown, manifest = ShownWorkload.of(each), manifests.get((each.kind, each.key))
+        # A change that waits for a job has no `after` yet.
+        records = shown.records | {manifest_digest(manifest) if manifest else ""}
         entries.append(
             {
                 "kind": each.kind,
                 "namespace": each.key.namespace,
                 "name": each.key.name,
                 "file": each.file,
-                "manifest": manifests.get((each.kind, each.key)),
-                "records": sorted(shown.records),
+                "manifest": manifest,
+                "records": sorted(records),
                 "consequence": shown.consequence,
                 "ends": sorted(shown.ends),
                 "writes": sorted(shown.writes),

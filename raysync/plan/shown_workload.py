@@ -20,7 +20,7 @@ _GRAVE = {
 
 @dataclass(frozen=True, slots=True)
 class ShownWorkload:
-    # The digests that the record may have: before and after.
+    # The digests that the record may have: before, after, and on the way.
     records: frozenset[str]
     consequence: Consequence | None
     # The ids of the work that is ended.
@@ -50,7 +50,13 @@ class ShownWorkload:
 
 def _writes_of(plan: WorkloadPlan) -> frozenset[str]:
     """Each field that is changed and each restart, as the object of "it would now"."""
-    writes = {f"change {each.path}" + (f" of {group_title(each.group)}" if each.group else "") for each in plan.changes}
+    writes = set()
+    for change in plan.changes:
+        if change.group:
+            writes.add(f"change {change.path} of {group_title(change.group)}")
+        # A job is created suspended and then released. What comes of that field is in the consequence.
+        elif change.path != "suspend":
+            writes.add(f"change {change.path}")
     if plan.action is Action.ADOPT:
         writes.add("be adopted")
     if plan.action is Action.DELETE:

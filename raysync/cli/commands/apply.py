@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from raysync.plan.model import Plan
     from raysync.plan.saved import SavedPlan
 
-_NOT_WITH_PLAN = ("source", "ref", "path", "values", "release", "include_kind", "cluster")
+_NOT_WITH_PLAN = ("source", "ref", "path", "values", "release", "include_kind", "manage", "cluster")
 
 
 @click.command(cls=Command)

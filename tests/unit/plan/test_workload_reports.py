@@ -3,11 +3,12 @@
 import json
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 
 from raysync.cli.plan_output import show_result
-from raysync.document import Revision
+from raysync.document import Document, Revision, Source
 from raysync.plan.model import (
     Action,
     Block,
@@ -25,13 +26,16 @@ from raysync.plan.model import (
     WorkloadResult,
 )
 from raysync.plan.options import Options
+from raysync.plan.saved import dump_plan, load_plan
 from raysync.plan.shown import ShownPlan
 from raysync.problems import Problem, warning
 from raysync.report.plan_json import plan_json
 from raysync.report.plan_text import plan_lines, plan_markdown, result_line, summary
+from raysync.spec import load, manifest_digest
 from raysync.spec.model import HEAD, Key, WorkloadKind
 from raysync.state.labels import Owner
 from raysync.state.record import Driver
+from tests.support.workloads import job
 
 KEY = Key("ml", "x")
 SERVICE = WorkloadPlan(WorkloadKind.SERVICE, KEY, Action.UPDATE, "x.yaml", before="old", after="new")
@@ -187,3 +191,28 @@ def test_anything_else_that_was_not_shown_makes_it_stale(difference, cause):
     shown = replace(leading_to(Consequence.IN_PLACE), ends={"uid-1": "a run"})
     (objection,) = objections(shown, replace(shown, **difference))
     assert cause in objection
+
+
+def reloaded(plan, manifest):
+    desired = load(Source((Document(manifest, "x.yaml"),)), "ml", manage=[manifest["kind"]])
+    return load_plan(dump_plan(plan_of(plan), desired), "plan.json")
+
+
+def test_a_saved_plan_covers_the_rest_of_its_own_interrupted_run():
+    saved = reloaded(replace(leading_to(Consequence.START, JOB), blocks=(BUSY,), after="old"), job(name="x"))
+    recorded = manifest_digest(saved.desired.workloads[0].manifest)
+    release = (FieldChange("", "suspend", "true", None),)
+    rest = replace(leading_to(Consequence.START, JOB), before=recorded, changes=release)
+    assert saved.shown.objections(plan_of(rest)) == []
+
+
+def test_every_field_of_a_saved_plan_of_format_2_is_read():
+    """Never edit that fixture."""
+    saved = load_plan((Path(__file__).parents[2] / "fixtures/plan-format-2.json").read_bytes(), "plan.json")
+    service, pruned = (WorkloadKind.SERVICE, Key("ml", "shop")), (WorkloadKind.JOB, Key("ml", "train"))
+    assert [(each.kind, each.key) for each in saved.desired.workloads] == [service]
+    assert saved.desired.workload_kinds == set(WorkloadKind)
+    assert (saved.options.only, saved.options.only_workloads) == (set(), {service, pruned})
+    shown = saved.shown.workloads
+    assert (shown[service].consequence, shown[service].writes) == ("second-cluster", {"change image of the head"})
+    assert (shown[pruned].records, shown[pruned].ends) == ({"old", ""}, {"uid-1"})

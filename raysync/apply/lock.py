@@ -21,14 +21,26 @@ _BESIDE_SYNC = (
 )
 
 
-class HeldBySync(Failure):
+class LeaseHeld(Failure):
+    def __init__(self, lease: Lease, remedy: str) -> None:
+        super().__init__(f"the Lease {lease.name} is held by {lease.holder}", remedy)
+        self.holder = lease.holder
+
+
+class HeldBySync(LeaseHeld):
     pass
 
 
 @contextmanager
 def holding_lease(
-    app: App, role: str, timeout: float, say: Callable[[str], None], timing: Timing | None = None
+    app: App,
+    role: str,
+    timeout: float,
+    say: Callable[[str], None],
+    timing: Timing | None = None,
+    unless: Callable[[], bool] = lambda: False,
 ) -> Iterator[tuple[Lease, Writer]]:
+    """Raises LeaseHeld at the timeout, or as soon as `unless` says that waiting has no point any more."""
     client, options = app.client, app.options
     lease = Lease(client, options.owner, role, timing or Timing())
     client.slow_writes.prolong = lease.prolong
@@ -41,14 +53,15 @@ def holding_lease(
             say(f"Waiting for the Lease {lease.name}, held by {holder}.")
 
     def acquire() -> bool:
-        return _persistently(app, lease, lambda: lease.acquire(lambda: time.monotonic() >= deadline, on_wait))
+        return _persistently(
+            app, lease, lambda: lease.acquire(lambda: time.monotonic() >= deadline or unless(), on_wait)
+        )
 
     try:
         if not acquiring(app, acquire, say):
-            cause = f"the Lease {lease.name} is held by {lease.holder}"
             if lease.holder.startswith("sync@"):
-                raise HeldBySync(cause, _BESIDE_SYNC)
-            raise Failure(cause, "Try again, or raise --lock-timeout.")
+                raise HeldBySync(lease, _BESIDE_SYNC)
+            raise LeaseHeld(lease, "Try again, or raise --lock-timeout.")
         yield lease, writer
     finally:
         lease.abandon()

@@ -58,7 +58,15 @@ def _planner(desired: DesiredWorkload, observed: ObservedWorkload, options: Opti
         # Where Git and the record agree, one object serves for both.
         recorded = wanted if wanted and wanted.manifest == record.manifest else workload_from(record.manifest)
     context = WorkloadContext(
-        desired.kind, desired.key, record, recorded, observed.live, observed.children, options, lookups
+        desired.kind,
+        desired.key,
+        record,
+        recorded,
+        observed.live,
+        observed.children,
+        options,
+        lookups,
+        observed.departed,
     )
     return Planner(context, desired, RULES[desired.kind], KubeRayDriver())
 

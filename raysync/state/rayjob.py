@@ -13,6 +13,7 @@ RUN = "raysync.dev/run"
 HELD = "raysync.dev/held"
 
 _SELECTOR_KEY = "ray.io/cluster"
+_INTERRUPTS = " interrupts "
 _MESSAGE_LENGTH = 600
 
 
@@ -129,6 +130,24 @@ def _is_active(spec: Json, status: Json) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
+class Rerun:
+    """A request for one more run, as the record's annotation holds it. Any text is one, if it is new."""
+
+    id: str
+    # The UID of the unfinished RayJob that may be stopped for it.
+    interrupts: str | None = None
+
+    @property
+    def text(self) -> str:
+        return f"{self.id}{_INTERRUPTS}{self.interrupts}" if self.interrupts else self.id
+
+    @classmethod
+    def read(cls, text: str) -> "Rerun | None":
+        identifier, _, uid = text.partition(_INTERRUPTS)
+        return cls(identifier, uid or None) if identifier else None
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
     """The latest run of a job. It outlives the RayJob."""
 
@@ -137,7 +156,7 @@ class Run:
     # Random. It is on the RayJob from its creation, when there is no UID to record yet.
     id: str
     phase: Phase
-    # The value of the record's `rerun` that this run answers.
+    # The id of the Rerun that this run answers.
     rerun: str = ""
     # A digest of the fields that can change in place, as they were when it was created.
     settings: str = ""

@@ -22,9 +22,11 @@ HOME = "kueue-system"
 
 
 @contextmanager
-def running_kueue(sandbox, kube, directory):
+def running_kueue(sandbox, kube, directory, kind="raycluster"):
     if not (folder := os.environ.get("RAYSYNC_KUEUE")):
         pytest.skip("RAYSYNC_KUEUE does not name a folder with Kueue's binary and CRDs")
+    if f"ray.io/{kind}".encode() not in Path(folder, "kueue").read_bytes():
+        pytest.skip(f"this Kueue was built without ray.io/{kind}")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -36,7 +38,7 @@ def running_kueue(sandbox, kube, directory):
     shutil.copy(sandbox.ca_file, directory / "tls.crt")
     shutil.copy(sandbox.directory / TLS_KEY, directory / "tls.key")
     config, log = directory / "config.yaml", directory / "kueue.log"
-    config.write_text(yaml.safe_dump(_configuration(port, directory)))
+    config.write_text(yaml.safe_dump(_configuration(port, directory, kind)))
     with ExitStack() as stack:
         output = stack.enter_context(open(log, "w"))
         command = [Path(folder, "kueue"), f"--config={config}", f"--kubeconfig={sandbox.kubeconfig}"]
@@ -44,9 +46,9 @@ def running_kueue(sandbox, kube, directory):
         stack.callback(process.kill)
         eventually(lambda: "Serving webhook server" in log.read_text() or process.poll() is not None, 120)
         assert process.poll() is None, log.read_text()
-        for verb, kind in (("mutate", "MutatingWebhookConfiguration"), ("validate", "ValidatingWebhookConfiguration")):
-            kube.create(_webhook(verb, kind, port, sandbox.ca_file))
-            stack.callback(kube.delete, f"{kind.lower()}s", "kueue")
+        for verb, hooks in (("mutate", "MutatingWebhookConfiguration"), ("validate", "ValidatingWebhookConfiguration")):
+            kube.create(_webhook(verb, hooks, port, sandbox.ca_file, kind))
+            stack.callback(kube.delete, f"{hooks.lower()}s", "kueue")
         _create(kube, "ResourceFlavor", "cpu", spec={"nodeLabels": SELECTOR, "tolerations": [TOLERATION]})
         _create(kube, "WorkloadPriorityClass", "urgent", value=10)
         yield
@@ -101,7 +103,7 @@ def _in_one_version(crd, port):
     return crd
 
 
-def _configuration(port, certificates):
+def _configuration(port, certificates, job_kind):
     """Only the webhooks listen, and only on loopback."""
     return {
         "apiVersion": f"config.{GROUP}/{VERSION}",
@@ -112,18 +114,18 @@ def _configuration(port, certificates):
         "health": {"healthProbeBindAddress": "0"},
         "leaderElection": {"leaderElect": False},
         "featureGates": {"VisibilityOnDemand": False, "ElasticJobsViaWorkloadSlices": True},
-        "integrations": {"frameworks": ["ray.io/raycluster"]},
+        "integrations": {"frameworks": [f"ray.io/{job_kind}"]},
     }
 
 
-def _webhook(verb, kind, port, authority):
-    rule = {"apiGroups": ["ray.io"], "apiVersions": ["v1"], "resources": ["rayclusters"]}
+def _webhook(verb, kind, port, authority, job_kind):
+    rule = {"apiGroups": ["ray.io"], "apiVersions": ["v1"], "resources": [f"{job_kind}s"]}
     hook = {
         "name": f"{verb}.{GROUP}",
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
         "clientConfig": {
-            "url": f"https://127.0.0.1:{port}/{verb}-ray-io-v1-raycluster",
+            "url": f"https://127.0.0.1:{port}/{verb}-ray-io-v1-{job_kind}",
             "caBundle": base64.b64encode(authority.read_bytes()).decode(),
         },
         "rules": [rule | {"operations": ["CREATE"] if verb == "mutate" else ["CREATE", "UPDATE"]}],

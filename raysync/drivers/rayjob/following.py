@@ -21,11 +21,14 @@ class Followed(NamedTuple):
 def follow(context: WorkloadContext, wanted: Workload) -> Followed:
     run = run_in(context.record.memory) if context.record else None
     live = context.live
-    if live and run and _is_of(run, live):
-        return Followed(_as_shown(run, live), live)
-    if live and not _is_spare_copy(run, live):
-        return Followed(_as_shown(_adopted(context, wanted, run, live), live), live)
-    return Followed(_once_gone(run, context.departed) if run else None, None)
+    if not live or (run and not _is_of(run, live) and _is_spare_copy(run, live)):
+        return Followed(_once_gone(run, context.departed) if run else None, None)
+    if not run or not _is_of(run, live):
+        run = _adopted(wanted, run, live)
+    # A record that was rebuilt from the object has admission's additions, and so another digest than the source's.
+    if live.annotations.get(RUN, "").startswith(f"{run_digest(wanted)}/"):
+        run = replace(run, digest=run_digest(wanted))
+    return Followed(_as_shown(run, live), live)
 
 
 def is_held(live: Object) -> bool:
@@ -43,21 +46,19 @@ def _is_of(run: Run, live: Object) -> bool:
     return live.uid == run.uid
 
 
-def _is_spare_copy(run: Run | None, live: Object) -> bool:
+def _is_spare_copy(run: Run, live: Object) -> bool:
     """A backup can bring back the suspended object of a run that has since been released."""
-    return run is not None and live.annotations.get(RUN) == run.mark and _never_released(live)
+    return live.annotations.get(RUN) == run.mark and _never_released(live)
 
 
-def _adopted(context: WorkloadContext, wanted: Workload, recorded: Run | None, live: Object) -> Run:
+def _adopted(wanted: Workload, recorded: Run | None, live: Object) -> Run:
     """An object that the record does not know counts as the run, so that meeting it runs nothing."""
     digest, _, identifier = live.annotations.get(RUN, "").partition("/")
-    differs = False
+    made_from, differs = what_runs(workload_from(canonical_workload(live.body, wanted.key.namespace))), False
     if recorded and recorded.phase is not Phase.HELD:
         digest = recorded.digest
-    elif not digest:
-        digest = run_digest(wanted)
-        made_from = workload_from(canonical_workload(live.body, context.key.namespace))
-        differs = not holds_all_of(what_runs(made_from), what_runs(wanted))
+    elif not digest or made_from == what_runs(wanted):
+        digest, differs = run_digest(wanted), not holds_all_of(made_from, what_runs(wanted))
     return Run(
         digest,
         identifier or live.uid,

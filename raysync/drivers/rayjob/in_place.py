@@ -7,7 +7,13 @@ from typing import Any
 
 from raysync.document import Json
 from raysync.drivers.rayjob.following import is_held
-from raysync.drivers.rayjob.spec import is_queued, may_be_suspended, settings_of, wants_suspension
+from raysync.drivers.rayjob.spec import (
+    is_queued,
+    is_suspended_by_others,
+    may_be_suspended,
+    settings_of,
+    wants_suspension,
+)
 from raysync.spec.kueue import marks
 from raysync.spec.model import Workload
 from raysync.state.rayjob import HELD, RUN, Hold, Phase, Run, job_status
@@ -55,7 +61,7 @@ def is_to_be_suspended(job: Workload, run: Run, live: Object) -> bool:
 
 def patch_for(job: Workload, run: Run, live: Object, changed: Json) -> Json | None:
     labels, annotations, spec = (dict(changed.get(section, {})) for section in ("labels", "annotations", "spec"))
-    if live.annotations.get(RUN) != run.mark:
+    if RUN not in live.annotations:
         annotations[RUN] = run.mark
     leaves_queue = marks.QUEUE in labels and labels[marks.QUEUE] is None
     if is_to_be_suspended(job, run, live) or leaves_queue:
@@ -63,7 +69,7 @@ def patch_for(job: Workload, run: Run, live: Object, changed: Json) -> Json | No
         annotations[HELD], spec["suspend"] = Hold.AFTER_START.value, True
     elif is_to_be_released(job, run, live):
         annotations[HELD] = None
-        if not is_queued(job.manifest) and not is_queued(live.body):
+        if not is_suspended_by_others(job) and not is_queued(live.body):
             spec["suspend"] = False
     elif HELD in live.annotations and not job_status(live.body).suspend:
         annotations[HELD] = None

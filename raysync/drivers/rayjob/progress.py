@@ -7,6 +7,8 @@ from raysync.drivers.rayjob.spec import is_queued
 from raysync.plan.workload.context import Decision, WorkloadContext
 from raysync.problems import Problem, warning
 from raysync.spec.kueue import marks
+from raysync.spec.model import Key
+from raysync.state.labels import Owner
 from raysync.state.rayjob import Deployment, Outcome, Phase, Run, job_status
 from raysync.state.snapshot import Object
 
@@ -28,23 +30,27 @@ _ENDINGS = {
 
 
 def with_progress(decision: Decision, context: WorkloadContext, run: Run, live: Object | None) -> Decision:
-    command = rerun_command(context)
+    key, owner = context.key, context.options.owner
     if run.differs:
         cause = "the job that was taken over was made from another spec than the source's"
-        decision = replace(decision, not_live=(warning(cause, f"To run the source's: {command}"),))
+        decision = replace(decision, not_live=(warning(cause, f"To run the source's: {_rerun_command(key, owner)}"),))
+    awaited = _awaited(context, live) if live and not run.outcome else None
+    return replace(decision, awaited=awaited, failure=failure_of(run, key, owner))
+
+
+def failure_of(run: Run, key: Key, owner: Owner) -> Problem | None:
     if run.phase is Phase.INTENDED:
         cause = "its outcome is unknown: raysync was about to create it, and cannot tell whether it did"
-        return replace(decision, failure=Problem(cause, f"If it has not run: {command}"))
-    if run.outcome in _ENDINGS:
-        cause = _ENDINGS[run.outcome] + (f" ({run.reason})" if run.reason else "")
-        cause += f": {run.message}" if run.message else ""
-        return replace(decision, failure=Problem(cause, f"Edit it, or run it again as it is: {command}"))
-    return replace(decision, awaited=_awaited(context, live)) if live and not run.outcome else decision
+        return Problem(cause, f"If it has not run: {_rerun_command(key, owner)}")
+    if run.outcome is None or run.outcome is Outcome.SUCCEEDED:
+        return None
+    cause = _ENDINGS[run.outcome] + (f" ({run.reason})" if run.reason else "")
+    cause += f": {run.message}" if run.message else ""
+    return Problem(cause, f"Edit it, or run it again as it is: {_rerun_command(key, owner)}")
 
 
-def rerun_command(context: WorkloadContext) -> str:
-    app, state_namespace = context.options.owner
-    return f"raysync rerun {context.key} --app {app} --state-namespace {state_namespace}"
+def _rerun_command(key: Key, owner: Owner) -> str:
+    return f"raysync rerun {key} --app {owner.app} --state-namespace {owner.state_namespace}"
 
 
 def _awaited(context: WorkloadContext, live: Object) -> Problem | None:
@@ -55,5 +61,7 @@ def _awaited(context: WorkloadContext, live: Object) -> Problem | None:
     if status.suspend and is_queued(live.body):
         return Problem(f"it waits in the Kueue queue {marks.queue_of(live.body)}")
     if status.suspend:
-        return Problem("someone else has suspended it", f"To start it afresh: {rerun_command(context)}")
+        return Problem(
+            "someone else has suspended it", f"To start it afresh: {_rerun_command(context.key, context.options.owner)}"
+        )
     return Problem(_ACTIVITIES.get(status.deployment, f"the operator says {status.deployment}"))

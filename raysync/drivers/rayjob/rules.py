@@ -14,14 +14,14 @@ from raysync.drivers.rayjob.following import follow
 from raysync.drivers.rayjob.progress import with_progress
 from raysync.drivers.rayjob.spec import is_queued, run_digest, settings_digest, wants_suspension
 from raysync.plan.diff import field_changes
-from raysync.plan.model import Consequence, FieldChange, GroupEffect, WorkloadEffect
+from raysync.plan.model import Block, Consequence, FieldChange, GroupEffect, Reason, WorkloadEffect
 from raysync.plan.workload.context import Decision, WorkloadContext
 from raysync.plan.workload.diff import workload_changes
 from raysync.problems import Problem
 from raysync.spec.kueue import marks
 from raysync.spec.model import Workload
 from raysync.spec.workload import runtime_env
-from raysync.state.rayjob import HELD, Hold, Outcome, Phase, Run, job_status, selected_cluster
+from raysync.state.rayjob import HELD, Hold, Outcome, Phase, Rerun, Run, job_status, selected_cluster
 from raysync.state.snapshot import Object
 
 _RUNTIME_ENV = "runtimeEnvYAML"
@@ -64,7 +64,12 @@ def _answers(context: WorkloadContext, run: Run, wanted: Workload) -> bool:
 
 
 def _is_asked_again(context: WorkloadContext, run: Run) -> bool:
-    return context.record is not None and context.record.rerun not in ("", run.rerun)
+    asked = _rerun_of(context)
+    return asked is not None and asked.id != run.rerun
+
+
+def _rerun_of(context: WorkloadContext) -> Rerun | None:
+    return Rerun.read(context.record.rerun) if context.record else None
 
 
 def _is_yet_to_be_created(context: WorkloadContext, run: Run, live: Object | None) -> bool:
@@ -82,12 +87,16 @@ def _start(context: WorkloadContext, job: Workload, earlier: Run | None) -> Deci
         ends=_work_of(live) if live else {},
         can_wait=True,
     )
-    if block := starting.obstacle(context, job, earlier):
-        return replace(decision, blocks=(block,))
+    if (asked := _rerun_of(context)) and asked.interrupts in decision.ends:
+        decision = replace(
+            decision, ends={}, notes=("the running job is stopped, as `raysync rerun --interrupt` asked",)
+        )
+    if reused := starting.reused_job_id(job.manifest, earlier):
+        return replace(decision, blocks=(Block(Reason.CONFLICT, replace(reused, file=job.file)),))
     if absent := starting.missing_cluster(context, job):
         return replace(decision, pending=absent, recheck_seconds=starting.RECHECK_SECONDS)
     if live:
-        if is_queued(live.body) and not decision.ends and not job_status(live.body).outcome:
+        if is_queued(live.body) and job_status(live.body).suspend and not job_status(live.body).outcome:
             decision = replace(decision, notes=("it loses its place in the queue",))
         return replace(decision, delete=not live.terminating, pending=Problem("the old RayJob is being deleted"))
     if earlier and (leftover := starting.leftover_submitter(context, job)):
@@ -107,8 +116,8 @@ def _new_run(context: WorkloadContext, job: Workload, earlier: Run | None) -> Ru
     # An earlier create of a held job may still arrive, and is then recognised.
     same = earlier if earlier and earlier.phase is phase is Phase.HELD and _answers(context, earlier, job) else None
     identifier = same.id if same else context.lookups.new_id()
-    rerun = context.record.rerun if context.record else ""
-    return Run(run_digest(job), identifier, phase, rerun, settings_digest(job))
+    asked = _rerun_of(context)
+    return Run(run_digest(job), identifier, phase, asked.id if asked else "", settings_digest(job))
 
 
 def _tend(context: WorkloadContext, job: Workload, run: Run, live: Object) -> Decision:

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from raysync.document import Json
+from raysync.spec.ignored_fields import SUSPEND, ignored_paths
 from raysync.spec.kueue import marks
 from raysync.spec.model import Workload
 from raysync.spec.workload import runtime_env
@@ -71,8 +72,12 @@ def may_be_suspended(manifest: Json) -> bool:
 
 
 def wants_suspension(job: Workload) -> bool:
-    """Under Kueue, `suspend` is Kueue's to set."""
-    return bool(job.manifest["spec"].get("suspend")) and not is_queued(job.manifest)
+    return bool(job.manifest["spec"].get("suspend")) and not is_suspended_by_others(job)
+
+
+def is_suspended_by_others(job: Workload) -> bool:
+    """Whether `suspend` is for Kueue or another controller to set."""
+    return is_queued(job.manifest) or SUSPEND in ignored_paths(job.manifest).values()
 
 
 def holds_all_of(live: Any, wanted: Any) -> bool:

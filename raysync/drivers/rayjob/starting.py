@@ -1,16 +1,14 @@
 """How a run's RayJob is created, and what has to be true first."""
 
 from raysync.document import Json
-from raysync.drivers.rayjob.spec import is_queued, may_be_suspended, submission_mode
-from raysync.plan.lookups import Admission, Forbidden
-from raysync.plan.model import Block, Reason
+from raysync.drivers.rayjob.spec import is_queued, is_suspended_by_others, may_be_suspended, submission_mode
+from raysync.plan.lookups import Forbidden
 from raysync.plan.steps import Stage, create
 from raysync.plan.workload.context import WorkloadContext
 from raysync.problems import Problem
 from raysync.spec.model import Workload
 from raysync.state.kinds import RAYCLUSTER, RAYJOB, Kind
 from raysync.state.rayjob import HELD, RUN, Hold, Phase, Run, selected_cluster
-from raysync.state.record import digest
 
 # No watch reports what a start waits for.
 RECHECK_SECONDS = 2.0
@@ -20,7 +18,7 @@ _BATCH_JOB = Kind("batch/v1", "Job", "jobs")
 
 def can_be_held(context: WorkloadContext, job: Workload) -> bool:
     """Whether it would stay suspended until raysync releases it."""
-    if not may_be_suspended(job.manifest) or is_queued(job.manifest):
+    if not may_be_suspended(job.manifest) or is_suspended_by_others(job):
         return False
     # Kueue can be set up to take jobs that name no queue. Its webhook then suspends them.
     unsuspended = {**job.manifest, "spec": {**job.manifest["spec"], "suspend": False}}
@@ -36,18 +34,6 @@ def rayjob_for(job: Workload, run: Run) -> Json:
     if run.phase is Phase.HELD or is_queued(job.manifest):
         spec = {**spec, "suspend": True}
     return {**job.manifest, "metadata": {**metadata, "annotations": annotations}, "spec": spec}
-
-
-def obstacle(context: WorkloadContext, job: Workload, earlier: Run | None) -> Block | None:
-    """Why the job could not run. It is asked before its predecessor is deleted."""
-    if reused := reused_job_id(job.manifest, earlier):
-        return Block(Reason.CONFLICT, reused)
-    answer = context.lookups.dry_create(RAYJOB, job.manifest, digest(job.manifest))
-    # A quota on the number of RayJobs has room again once the predecessor is gone.
-    if answer.admission is Admission.REJECTED or (answer.admission is Admission.OVER_QUOTA and not context.live):
-        cause = f"Kubernetes would refuse the RayJob: {answer.message}"
-        return Block(Reason.PREFLIGHT, Problem(cause, file=job.file))
-    return None
 
 
 def reused_job_id(manifest: Json, earlier: Run | None) -> Problem | None:

@@ -22,7 +22,8 @@ def preflight(
     context: WorkloadContext, desired: DesiredWorkload, wanted: Workload, step: Step | None, driver: ClusterDriver
 ) -> Preflight:
     """`step` is the next write of the object. `driver` answers for the operator."""
-    is_news = context.recorded is not wanted
+    # A job that is run again has the recorded spec, and its predecessor goes only if that would still be accepted.
+    is_news = context.recorded is not wanted or (step is not None and step.verb is Verb.DELETE)
     if step is None and (context.live or not is_news):
         return Preflight()
     if not is_news and step and step.verb is Verb.PATCH:

@@ -4,6 +4,8 @@ An existing object gets a merge patch that holds only for the version that was r
 the fields that Git drops once the operator has rewritten the object, as it does to add a finalizer.
 """
 
+from dataclasses import replace
+
 from raysync.document import Json
 from raysync.merge_patch import merge_patch, patched
 from raysync.plan.record import record_step
@@ -37,7 +39,8 @@ def object_step(context: WorkloadContext, wanted: Workload, decision: Decision) 
     if not live:
         if not decision.write:
             return None
-        return create(kind, patched(decision.write, {"metadata": _marks(context, wanted)}), Stage.HEAD)
+        step = create(kind, patched(decision.write, {"metadata": _marks(context, wanted)}), Stage.HEAD)
+        return replace(step, if_not_taken=_note_not_created(context, decision.once)) if decision.once else step
     if live.terminating:
         return None
     if decision.delete:
@@ -53,6 +56,12 @@ def object_step(context: WorkloadContext, wanted: Workload, decision: Decision) 
         return None
     lock = {"uid": live.uid, "resourceVersion": str(live.version)}
     return Step(Verb.PATCH, kind, context.key, Stage.HEAD, {**patch, "metadata": metadata | lock})
+
+
+def _note_not_created(context: WorkloadContext, name: str) -> Step:
+    """It needs no precondition, since no other create ever has that name."""
+    key = Key(context.options.owner.state_namespace, workload_record_name(context.kind, context.key))
+    return Step(Verb.PATCH, WORKLOAD_RECORD, key, Stage.TIDY, {"metadata": {"annotations": {labels.NOT_CREATED: name}}})
 
 
 def delete_step(context: WorkloadContext, live: Object, decision: Decision) -> Step:

@@ -38,6 +38,8 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = (), ma
     switches = Switches(source.kinds, manage, documents)
     entries = [_read(document, namespace, include_kinds, switches) for document in documents]
     _report_clashes(entries)
+    if switches.kinds:
+        _report_shared_services(entries)
     valid = [entry for entry in entries if not entry.findings.failed]
     found = (problem for entry in entries for problem in sorted(entry.findings.problems, key=lambda each: each.line))
     return Desired(
@@ -71,10 +73,23 @@ def _read(document: Document, namespace: str, include_kinds: Collection[str], sw
 
 
 def _read_workload(document: Document, namespace: str, findings: Findings) -> Workload:
+    from raysync.spec.checks.workload.manifest import check_workload
     from raysync.spec.workload import canonical_workload_by, workload_from
 
     manifest = canonical_workload_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
+    check_workload(manifest, document, findings)
     return workload_from(manifest, document)
+
+
+def _report_shared_services(entries: list[_Entry]) -> None:
+    from raysync.spec.checks.workload.shared_services import check_shared_services
+
+    valid = [entry for entry in entries if not entry.findings.failed]
+    check_shared_services(
+        [(each.content, each.findings) for each in valid if isinstance(each.content, Workload)],
+        [each.content for each in valid if isinstance(each.content, dict)],
+        [each.content for each in valid if isinstance(each.content, Companion)],
+    )
 
 
 def _allowed_fields(manifest: Json) -> list[str]:

@@ -85,9 +85,12 @@ def blame_template(text: str, problem: Problem) -> Problem:
     return problem
 
 
-def quoted_templates(document: Document) -> list[Problem]:
-    """Template actions inside strings are valid YAML, and Vault or Grafana need theirs, so only sure ones count."""
-    is_cluster = isinstance(document.body, dict) and document.body.get("kind") == "RayCluster"
+def quoted_templates(document: Document, runs_ray: bool = False) -> list[Problem]:
+    """Template actions inside strings are valid YAML, and Vault or Grafana need theirs, so only sure ones count.
+
+    `runs_ray` says that the document holds a cluster, though it is no RayCluster.
+    """
+    is_cluster = runs_ray or (isinstance(document.body, dict) and document.body.get("kind") == "RayCluster")
     return [
         document.problem(path, *_UNRENDERED)
         for path, text in _strings_with_braces(document.body, ())

@@ -26,7 +26,7 @@ _KEYS = (_RELEASES_KEY, _PIN_KEY, KINDS_KEY)
 
 # Also matches a misspelt key.
 _MENTIONS_A_PIN_OR_KINDS = re.compile(
-    rb"""\b(?:kub\w*|uid|kinds)["']?\s*:|[-\[,]\s*["']?ray(?:service|job)["']?\s*(?:[\],#]|$)""",
+    rb"""\b(?:kub\w*|uid|kinds)["']?\s*:|[-\[,:]\s*["']?ray(?:service|job)["']?\s*(?:[\],#]|$)""",
     re.IGNORECASE | re.MULTILINE,
 )
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")

@@ -24,30 +24,35 @@ _PARAMETER = re.compile(r"[A-Za-z0-9][-\w]*", re.ASCII)
 
 
 def check_cluster(manifest: Json, as_written: Json, findings: Findings) -> None:
+    metadata = manifest["metadata"]
+    if metadata["name"]:
+        names.CLUSTER.check(metadata["name"], "cluster name", ("metadata", "name"), findings)
+    else:
+        findings.missing(("metadata", "name"))
+    check_metadata_beside_name(metadata, findings)
+    check_cluster_spec(manifest, as_written.get("spec", {}), findings)
+
+
+def check_cluster_spec(manifest: Json, spec_as_written: Json, findings: Findings) -> None:
     metadata, spec = manifest["metadata"], manifest["spec"]
-    _check_metadata(metadata, findings)
     check_gang(manifest, findings)
     check_surge(manifest, findings)
     check_left_to_others(manifest, findings)
     _check_options(spec, findings)
     _check_auth(spec, findings)
-    _check_service(spec["headGroupSpec"].get("headService", {}), metadata["namespace"], findings)
+    _check_head_service(spec["headGroupSpec"].get("headService", {}), metadata["namespace"], findings)
     _check_group_names(spec.get("workerGroupSpecs", []), findings)
     _check_versions(spec, findings)
     for path, group in groups_of(spec):
         if path != HEAD_PATH:
-            written = as_written["spec"]["workerGroupSpecs"][path[-1]]
+            written = spec_as_written["workerGroupSpecs"][path[-1]]
             _check_counts(group, isinstance(written, dict) and written.get("replicas") is not None, path, findings)
         _check_parameters(group.get("rayStartParams", {}), (*path, "rayStartParams"), findings)
         names.check_labels(group.get("labels", {}), (*path, "labels"), findings)
         check_pod(manifest, group, path, findings)
 
 
-def _check_metadata(metadata: Json, findings: Findings) -> None:
-    if metadata["name"]:
-        names.CLUSTER.check(metadata["name"], "cluster name", ("metadata", "name"), findings)
-    else:
-        findings.missing(("metadata", "name"))
+def check_metadata_beside_name(metadata: Json, findings: Findings) -> None:
     names.DNS_LABEL.check(metadata["namespace"], "namespace", ("metadata", "namespace"), findings)
     names.check_metadata(metadata, ("metadata",), findings)
     for key in metadata.get("labels", {}):
@@ -81,7 +86,7 @@ def _check_annotation(key: str, value: str, findings: Findings) -> None:
 def _check_options(spec: Json, findings: Findings) -> None:
     names.check_annotation_keys(spec.get("headServiceAnnotations", {}), ("spec", "headServiceAnnotations"), findings)
     autoscaler, path = spec.get("autoscalerOptions", {}), ("spec", "autoscalerOptions")
-    _check_range(autoscaler, "idleTimeoutSeconds", 0, path, findings)
+    check_range(autoscaler, "idleTimeoutSeconds", 0, path, findings)
     check_resources(autoscaler.get("resources", {}), (*path, "resources"), findings)
     redis = spec.get("gcsFaultToleranceOptions")
     if redis is not None and "backend" not in redis and "redisAddress" not in redis:
@@ -106,16 +111,22 @@ def _check_auth(spec: Json, findings: Findings) -> None:
         findings.error((*path, key), f"needs Ray {minimum}, and the head has {version}", "Use a newer image.")
 
 
-def _check_service(service: Json, namespace: str, findings: Findings) -> None:
-    metadata, path = service.get("metadata", {}), (*HEAD_PATH, "headService", "metadata")
-    names.check_metadata(metadata, path, findings)
+def _check_head_service(service: Json, namespace: str, findings: Findings) -> None:
+    path = (*HEAD_PATH, "headService")
+    check_service_template(service, path, findings)
+    if service.get("metadata", {}).get("namespace", namespace) != namespace:
+        cause = "the head Service is always in its cluster's namespace"
+        findings.warning((*path, "metadata", "namespace"), cause, "Remove it.")
+
+
+def check_service_template(service: Json, path: FieldPath, findings: Findings) -> None:
+    metadata = service.get("metadata", {})
+    names.check_metadata(metadata, (*path, "metadata"), findings)
     if "name" in metadata:
-        names.SERVICE.check(metadata["name"], "Service name", (*path, "name"), findings)
-    if metadata.get("namespace", namespace) != namespace:
-        findings.warning((*path, "namespace"), "the head Service is always in its cluster's namespace", "Remove it.")
+        names.SERVICE.check(metadata["name"], "Service name", (*path, "metadata", "name"), findings)
     for index, port in enumerate(service.get("spec", {}).get("ports", ())):
-        place = (*HEAD_PATH, "headService", "spec", "ports", index)
-        _check_range(port, "port", 1, place, findings, 65535)
+        place = (*path, "spec", "ports", index)
+        check_range(port, "port", 1, place, findings, 65535)
         if "name" in port:
             names.DNS_LABEL.check(port["name"], "port name", (*place, "name"), findings)
 
@@ -135,7 +146,7 @@ def _check_group_names(groups: list[Json], findings: Findings) -> None:
             findings.error(path, cause if same else f"{cause}, as pod names ignore case", "Rename one of them.")
 
 
-def _check_range(owner: Json, key: str, low: int, path: FieldPath, findings: Findings, high: int = MAX_INT32) -> bool:
+def check_range(owner: Json, key: str, low: int, path: FieldPath, findings: Findings, high: int = MAX_INT32) -> bool:
     if low <= owner.get(key, low) <= high:
         return True
     findings.error((*path, key), f"{owner[key]} is out of range", f"Use a number from {low} to {high}.")
@@ -143,13 +154,13 @@ def _check_range(owner: Json, key: str, low: int, path: FieldPath, findings: Fin
 
 
 def _check_counts(group: Json, replicas_given: bool, path: FieldPath, findings: Findings) -> None:
-    _check_range(group, "idleTimeoutSeconds", 0, path, findings)
-    _check_range(group, "priority", -MAX_INT32 - 1, path, findings)
+    check_range(group, "idleTimeoutSeconds", 0, path, findings)
+    check_range(group, "priority", -MAX_INT32 - 1, path, findings)
     in_range = [
-        _check_range(group, "replicas", 0, path, findings, MAX_GROUP_PODS),
-        _check_range(group, "minReplicas", 0, path, findings, MAX_GROUP_PODS),
-        _check_range(group, "maxReplicas", 0, path, findings),
-        _check_range(group, "numOfHosts", 1, path, findings, MAX_GROUP_PODS),
+        check_range(group, "replicas", 0, path, findings, MAX_GROUP_PODS),
+        check_range(group, "minReplicas", 0, path, findings, MAX_GROUP_PODS),
+        check_range(group, "maxReplicas", 0, path, findings),
+        check_range(group, "numOfHosts", 1, path, findings, MAX_GROUP_PODS),
     ]
     if not all(in_range):
         return

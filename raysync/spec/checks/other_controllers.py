@@ -48,17 +48,35 @@ def check_left_to_others(manifest: Json, findings: Findings) -> None:
         findings.warning(SUSPEND, f"is listed in {keys.IGNORE_FIELDS}, so it is never written", "Remove one of them.")
 
 
+def check_workload_ignored_fields(manifest: Json, cluster_field: str, findings: Findings) -> None:
+    """Of a canonical RayService or RayJob, whose spec has its cluster under `cluster_field`."""
+    cluster = {"spec": manifest["spec"].get(cluster_field, {})}
+    example = _example_for(manifest["kind"])
+    for text, path in _usable_paths(manifest["metadata"], (), findings, example).items():
+        problem = _unknown_step(manifest, path)
+        if not problem and path[:2] == ("spec", cluster_field) and len(path) > 3:
+            problem = _unknown_group(cluster, ("spec", *path[2:]))
+        if problem:
+            findings.error(_PLACE, f"{quoted(text)}: {problem.cause}", problem.remedy)
+
+
+def _example_for(kind: str) -> str:
+    return _EXAMPLE if kind == "RayCluster" else "spec.suspend or metadata.labels[example.com/team]"
+
+
 def check_ignored_fields(metadata: Json, findings: Findings) -> None:
     """Of a companion, whose fields raysync does not know."""
     _usable_paths(metadata, (), findings)
 
 
-def _usable_paths(metadata: Json, also_needed: tuple[Path, ...], findings: Findings) -> dict[str, Path]:
+def _usable_paths(
+    metadata: Json, also_needed: tuple[Path, ...], findings: Findings, example: str = _EXAMPLE
+) -> dict[str, Path]:
     usable = {}
     for text in listed_in(metadata.get("annotations", {}).get(keys.IGNORE_FIELDS, "")):
         path = parse_path(text)
         if not path:
-            findings.error(_PLACE, f"{quoted(text)} is not the path of a field", f"Write one such as {_EXAMPLE}.")
+            findings.error(_PLACE, f"{quoted(text)} is not the path of a field", f"Write one such as {example}.")
         elif path[-1] == ANY:
             findings.error(_PLACE, f"{quoted(text)} ends in [*]", "Leave that off to name the whole field.")
         elif any(step.startswith(marks.PREFIX) for step in path):
@@ -79,7 +97,7 @@ def _is_needed(path: Path, needed: tuple[Path, ...]) -> bool:
 
 def _unknown_step(manifest: Json, path: Path) -> Problem | None:
     allowed = listed_in(manifest["metadata"].get("annotations", {}).get(keys.ALLOW_UNKNOWN, ""))
-    kind, parent = "RayCluster", "a RayCluster"
+    kind, parent, example = manifest["kind"], f"a {manifest['kind']}", _example_for(manifest["kind"])
     for step in path:
         if kind == "any":
             return None
@@ -98,7 +116,7 @@ def _unknown_step(manifest: Json, path: Path) -> Problem | None:
             return None
         else:
             guess = nearest(step, models()[kind].fields)
-            remedy = f'Did you mean "{guess}"?' if guess else f"Write a path such as {_EXAMPLE}."
+            remedy = f'Did you mean "{guess}"?' if guess else f"Write a path such as {example}."
             return Problem(f"{parent} has no field {quoted(step)}", remedy)
         parent = step
     return None

@@ -16,13 +16,15 @@ _REMEDY = "Write the value, or substitute it before raysync reads the file."
 _ENV_REMEDY = f"{_REMEDY} For an earlier variable of the container, write $(NAME)."
 
 
-def check_placeholders(body: Json, findings: Findings) -> None:
-    """`body` is a cluster or a companion."""
+def check_placeholders(body: Json, findings: Findings, skipped: Collection[str] = ()) -> None:
+    """`skipped` names the fields, at any depth, that hold placeholders for something else to expand."""
     if b"${" not in json_codec.encode(body):
         return
     reported = {problem.field for problem in findings.problems}
     for path, text in _texts(body, ()):
-        if shown_path(path) in reported or _may_be_read_by_a_program(path, text):
+        if shown_path(path) in reported or any(step in skipped for step in path):
+            continue
+        if _may_be_read_by_a_program(path, text):
             continue
         if names := list(dict.fromkeys(_shown(match, text) for match in _PLACEHOLDER.finditer(text))):
             remedy = _ENV_REMEDY if "env" in path and path[-1] == "value" else _REMEDY

@@ -1,6 +1,6 @@
-"""Checks on a group's pod template, for what would otherwise fail only when a pod is created or started."""
+"""Checks on a pod template, for what would otherwise fail only when a pod is created or started."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from raysync.document import FieldPath, Json
 from raysync.spec import annotations as keys
@@ -26,37 +26,49 @@ Placed = tuple[FieldPath, Json]
 
 def check_pod(manifest: Json, group: Json, group_path: FieldPath, findings: Findings) -> None:
     pod, path = pod_of(group), (*group_path, "template", "spec")
-    _check_metadata(group.get("template", {}).get("metadata", {}), (*group_path, "template", "metadata"), findings)
+    is_head = group_path == HEAD_PATH
+    added = _added_volumes(manifest["spec"], is_head)
+    check_template(group.get("template", {}), (*group_path, "template"), findings, added)
+    if not pod:
+        return
+    _check_reserved_names(manifest, is_head, _containers(pod, path), findings)
+    _check_ray_is_first(pod.get("containers", []), (*path, "containers", 0), findings)
+    if is_head and "enableInTreeAutoscaling" in manifest["spec"]:
+        autoscaler, place = manifest["spec"].get("autoscalerOptions", {}), ("spec", "autoscalerOptions")
+        _check_mounts(autoscaler, place, _declared_volumes(pod) | added, findings)
+
+
+def check_template(template: Json, place: FieldPath, findings: Findings, added_volumes: Collection[str] = ()) -> None:
+    """What holds for any pod, whether or not it runs Ray."""
+    pod, path = template.get("spec", {}), (*place, "spec")
+    _check_metadata(template.get("metadata", {}), (*place, "metadata"), findings)
     if not pod:
         findings.missing(path)
         return
-    is_head = group_path == HEAD_PATH
-    containers, volumes = (
-        _items(pod, path, "containers") + _items(pod, path, "initContainers"),
-        _items(pod, path, "volumes"),
-    )
+    containers, volumes = _containers(pod, path), _items(pod, path, "volumes")
     _check_unique(containers, "name", "container", findings)
     _check_unique(volumes, "name", "volume", findings)
-    _check_reserved_names(manifest, is_head, containers, findings)
-    _check_ray_is_first(pod.get("containers", []), (*path, "containers", 0), findings)
     names.check_labels(pod.get("nodeSelector", {}), (*path, "nodeSelector"), findings)
     for key in pod:
         if shape := _POD_NAMES.get(key):
             shape.check(pod[key], "name", (*path, key), findings)
     if "resources" in pod:
         check_resources(pod["resources"], (*path, "resources"), findings)
-    for place, volume in volumes:
-        _check_volume(volume, place, findings)
-    declared = {volume.get("name", "") for _, volume in volumes}
-    for index, (place, container) in enumerate(containers):
-        _check_container(container, place, findings)
+    for where, volume in volumes:
+        _check_volume(volume, where, findings)
+    declared = _declared_volumes(pod)
+    for index, (where, container) in enumerate(containers):
+        _check_container(container, where, findings)
         # Volumes are added along with a mount in the Ray container, so only the others can borrow them.
-        _check_mounts(
-            container, place, declared | _added_volumes(manifest["spec"], is_head) if index else declared, findings
-        )
-    if is_head and "enableInTreeAutoscaling" in manifest["spec"]:
-        autoscaler, place = manifest["spec"].get("autoscalerOptions", {}), ("spec", "autoscalerOptions")
-        _check_mounts(autoscaler, place, declared | _added_volumes(manifest["spec"], is_head), findings)
+        _check_mounts(container, where, declared.union(added_volumes) if index else declared, findings)
+
+
+def _containers(pod: Json, path: FieldPath) -> list[Placed]:
+    return _items(pod, path, "containers") + _items(pod, path, "initContainers")
+
+
+def _declared_volumes(pod: Json) -> set[str]:
+    return {volume.get("name", "") for volume in pod.get("volumes", ())}
 
 
 def _items(owner: Json, path: FieldPath, key: str) -> list[Placed]:

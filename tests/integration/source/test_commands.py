@@ -86,3 +86,17 @@ def test_plain_manifests_load_no_code_for_other_sources(tmp_path):
     modules = subprocess.check_output([sys.executable, "-c", code, write(tmp_path, {"a.yaml": GOOD})], cwd=ROOT)
     assert b"source.files.walking" in modules
     assert not [word for word in (b"source.helm", b"source.kustomize", b"source.files.ignoring") if word in modules]
+
+
+def test_validate_and_render_cover_workloads_and_narrow_to_one_by_name(offline_raysync):
+    examples = ROOT / "examples/workloads"
+    assert "1 valid RayJob, 1 valid RayService, 2 other objects" in offline_raysync("validate", examples).out
+    report = offline_raysync("validate", examples, "--cluster", "primes", "-o", "json").json
+    assert [(each["kind"], each["name"]) for each in report["workloads"]] == [("RayJob", "primes")]
+    rendered = offline_raysync("render", examples, "--cluster", "default/greeter").out
+    assert [each["kind"] for each in yaml.safe_load_all(rendered)] == ["ConfigMap", "RayService"]
+    assert offline_raysync("render", "-", "--manage", "rayservice", input=rendered).out == rendered
+
+
+def test_manage_refuses_a_kind_that_cannot_be_switched_on(offline_raysync):
+    assert 'Did you mean "RayJob"?' in offline_raysync("validate", "--manage", "RayJobs", expect=1).err

@@ -1,0 +1,2 @@
+# raysync leaves RayJobs alone until this file switches them on.
+kinds: [RayJob]

@@ -1,0 +1,2 @@
+# raysync leaves RayServices alone until this file switches them on.
+kinds: [RayService]

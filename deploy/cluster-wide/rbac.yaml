@@ -40,6 +40,14 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayclusters]
     verbs: [get, list, watch, create, patch, delete]
+  # For a source that switches these kinds on.
+  - apiGroups: [ray.io]
+    resources: [rayservices, rayjobs]
+    verbs: [get, list, watch, create, patch, delete]
+  # To see that the Job which submitted a RayJob's last run is gone.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
   # For what the KubeRay operator makes once and never updates.
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]

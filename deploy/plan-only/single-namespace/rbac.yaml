@@ -27,6 +27,14 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayclusters]
     verbs: [get, list]
+  # For a source that switches these kinds on.
+  - apiGroups: [ray.io]
+    resources: [rayservices, rayjobs]
+    verbs: [get, list]
+  # To see that the Job which submitted a RayJob's last run is gone.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]
     verbs: [list]

@@ -30,7 +30,7 @@ class ServeLeftovers(NamedTuple):
 class ServiceMemory:
     # By the operator's hash of a cluster, the rayClusterConfig that it was made from, as that was spelt.
     origins: Mapping[str, Json] = field(default_factory=dict)
-    # By raysync's clock: when it last wrote a new version, and when it first saw the operator acknowledge that.
+    # By raysync's clock: when it last wrote a new version, and a time by which the operator had seen it.
     edited_at: datetime | None = None
     acknowledged_at: datetime | None = None
     # The UIDs of pods that were made before their cluster got its present tolerations or scheduling gates.

@@ -1,7 +1,6 @@
 """The RayService to write: what Git says, spelt so that the operator starts no cluster for what means the same."""
 
 from raysync.document import Json
-from raysync.drivers.rayservice.queueing import with_kueues_part
 from raysync.drivers.rayservice.serve import means_the_same
 from raysync.merge_patch import merge_patch
 from raysync.plan.steps import Stage, Step, Verb
@@ -21,7 +20,7 @@ class Goal:
     def __init__(self, context: WorkloadContext, view: ServiceView, wanted: Workload) -> None:
         self._view, self._wanted = view, wanted
         # As it is written.
-        self.spec = self._spelt(with_kueues_part(context, view, wanted))
+        self.spec = self._spelt(wanted.manifest["spec"])
         if self._canonical(self.spec)["spec"] != view.workload.manifest["spec"]:
             self.spec = self._as_admitted(context)
         self.workload = workload_from(self._canonical(self.spec), wanted.document)

@@ -9,27 +9,30 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from raysync.drivers.rayservice.prediction import headless_remedy
-from raysync.drivers.rayservice.queueing import waiting_in_queue
 from raysync.masking import mask_outside_text
 from raysync.plan.lookups import Forbidden
+from raysync.plan.model import Suspension
 from raysync.plan.workload.context import WorkloadContext
 from raysync.plan.workload.service.made_once import serve_service_name
 from raysync.plan.workload.service.serve_config import applications_of
 from raysync.plan.workload.service.shape import Fit, fit
 from raysync.plan.workload.service.view import ServiceView
 from raysync.problems import Problem
+from raysync.spec.kueue.marks import queue_of
 from raysync.state.kinds import EVENT
 from raysync.state.rayservice import Application, ServeCluster
 from raysync.state.rayservice_memory import ServiceMemory
 from raysync.text import one_line, some
 
 # Three of the operator's rounds.
-SETTLE = timedelta(seconds=6)
+_SETTLE = timedelta(seconds=6)
+# Most statuses come to rest sooner, and then the record need not be written again.
+_PATIENCE = timedelta(seconds=20)
 _EVENT_SECONDS = 5
 _SHOWN_LINES = 3
 _SHOWN_LENGTH = 600
 _REFUSAL = "UpdateDeployments fail: 400"
-TIMED_OUT_REMEDY = "Edit its spec, and raysync deletes it and makes it again. Or delete it with kubectl."
+_TIMED_OUT_REMEDY = "Edit its spec, and raysync deletes it and makes it again. Or delete it with kubectl."
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,9 +47,11 @@ class Progress:
 def acknowledged(view: ServiceView, now: datetime) -> ServiceMemory:
     """Notes when an edit was seen, so that a status that keeps changing does not keep the wait going."""
     memory = view.memory
-    if view.live.is_seen_by_operator and not memory.acknowledged_at and not _is_settled(view, now):
-        return replace(memory, acknowledged_at=now)
-    return memory
+    if not memory.edited_at or memory.acknowledged_at or not view.live.is_seen_by_operator:
+        return memory
+    if now - memory.edited_at < _PATIENCE or _is_settled(view, now):
+        return memory
+    return replace(memory, acknowledged_at=now)
 
 
 def progress_of(context: WorkloadContext, view: ServiceView) -> Progress:
@@ -54,7 +59,7 @@ def progress_of(context: WorkloadContext, view: ServiceView) -> Progress:
     if live.spec.get("suspend"):
         return Progress() if live.is_suspended else _awaiting("the operator has yet to delete its clusters")
     if live.timeout:
-        return Progress(failure=Problem(f"the operator has given it up: {_said(live.timeout)}", TIMED_OUT_REMEDY))
+        return Progress(failure=Problem(f"the operator has given it up: {_said(live.timeout)}", _TIMED_OUT_REMEDY))
     is_settled = _is_settled(view, context.lookups.now())
     if live.rejection and is_settled and not live.is_seen_by_operator:
         return Progress(failure=Problem(f"the operator refuses it: {_said(live.rejection)}", "Correct the manifest."))
@@ -74,8 +79,8 @@ def _is_settled(view: ServiceView, now: datetime) -> bool:
     if not memory.edited_at:
         return True
     if memory.acknowledged_at:
-        return now - memory.acknowledged_at >= SETTLE
-    return now - max(memory.edited_at, reported_at or memory.edited_at) >= SETTLE
+        return now - memory.acknowledged_at >= _SETTLE
+    return now - max(memory.edited_at, reported_at or memory.edited_at) >= _SETTLE
 
 
 def _unseen(view: ServiceView) -> Progress:
@@ -117,8 +122,8 @@ def _of_cluster(view: ServiceView, cluster: ServeCluster) -> Progress:
     found = fit(view.config, child.origin)
     if found is Fit.ADDS_GROUPS or (found is Fit.DIFFERENT and view.makes_new_clusters(live.spec)):
         return _awaiting("the operator has yet to act on the edit to rayClusterConfig")
-    if suspension := waiting_in_queue(view):
-        return _awaiting(str(suspension))
+    if child.spec.get("suspend"):
+        return _awaiting(str(Suspension(queue_of(view.workload.manifest))))
     wanted = applications_of(view.workload)
     if failed := [each for name, each in cluster.applications.items() if name in wanted and each.cannot_deploy]:
         return Progress(failure=_deploy_failure(view, failed))

@@ -35,7 +35,7 @@ _NOT_COMPARED = ("selector", "clusterIP", "clusterIPs", "ports")
 def unmet_by_services(view: ServiceView, wanted: Workload, find: FindService, *, traffic_moves: bool) -> list[Problem]:
     problems = []
     for name, fields in _asked_of_services(wanted).items():
-        dropped = [each for each in view.memory.dropped_fields if each.service == name and each.path not in fields]
+        dropped = [each for each in dropped_fields(view, wanted) if each.service == name]
         if not (fields or dropped) or not (service := find(name)):
             continue
         actual = _fields_of(service.body)
@@ -52,7 +52,7 @@ def unmet_by_services(view: ServiceView, wanted: Workload, find: FindService, *,
 
 
 def dropped_fields(view: ServiceView, wanted: Workload) -> tuple[DroppedField, ...]:
-    """What the memory has to hold once `wanted` is written."""
+    """What earlier versions asked for and `wanted` does not."""
     before = [
         DroppedField(name, path, value)
         for name, fields in _asked_of_services(view.workload).items()
@@ -77,7 +77,8 @@ def _asked_of_services(service: Workload) -> dict[str, Fields]:
     asked = {f"{service.key.name}-head-svc": _fields_of({"metadata": {"annotations": annotations}})}
     # An incremental upgrade has a Service for each cluster, and disregards serveService.
     if strategy_of(spec) is not Strategy.INCREMENTAL:
-        asked[serve_service_name(service)] = _fields_of(spec.get("serveService", {}))
+        inherited: Fields = {("spec", "type"): head["serviceType"]} if "serviceType" in head else {}
+        asked[serve_service_name(service)] = inherited | _fields_of(spec.get("serveService", {}))
     return asked
 
 

@@ -61,7 +61,7 @@ def progress_of(context: WorkloadContext, view: ServiceView) -> Progress:
     if live.timeout:
         return Progress(failure=Problem(f"the operator has given it up: {_said(live.timeout)}", _TIMED_OUT_REMEDY))
     is_settled = _is_settled(view, context.lookups.now())
-    if live.rejection and is_settled and not live.is_seen_by_operator:
+    if live.rejection and is_settled and _is_rejected_now(view):
         return Progress(failure=Problem(f"the operator refuses it: {_said(live.rejection)}", "Correct the manifest."))
     cluster = live.pending or live.active
     if cluster and not (live.is_seen_by_operator and cluster.applications) and (stuck := _unsubmitted(context, view)):
@@ -81,6 +81,13 @@ def _is_settled(view: ServiceView, now: datetime) -> bool:
     if memory.acknowledged_at:
         return now - memory.acknowledged_at >= _SETTLE
     return now - max(memory.edited_at, reported_at or memory.edited_at) >= _SETTLE
+
+
+def _is_rejected_now(view: ServiceView) -> bool:
+    """An old rejection stays in the status. A new one moves its time on, which is in whole seconds."""
+    edited_at, reported_at = view.memory.edited_at, view.live.reported_at
+    is_recent = not edited_at or not reported_at or reported_at >= edited_at.replace(microsecond=0)
+    return is_recent and not view.live.is_seen_by_operator
 
 
 def _unseen(view: ServiceView) -> Progress:

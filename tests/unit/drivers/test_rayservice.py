@@ -233,7 +233,7 @@ def test_what_a_webhook_adds_to_the_service_is_no_drift_and_starts_no_cluster(wo
     admitted = World(edit.edited(world.manifest, webhook))
     admitted.scene["webhook"] = webhook
     assert admitted.apply(world.manifest).patch is None
-    assert admitted.edit(edit.scale_deployment).patch["spec"].keys() == {"serveConfigV2"}
+    assert admitted.edit(edit.scale_deployment).effect.consequence is Consequence.IN_PLACE
 
 
 def test_a_label_that_left_git_is_removed_also_if_the_first_write_was_lost():
@@ -378,6 +378,8 @@ def test_the_operators_own_refusal_fails_the_wait(world):
     world.edit(edit.change_image)
     world.status["conditions"] = [{"type": "Ready", "status": "False", "reason": "ValidationFailed", "message": "no"}]
     assert world.look(after=10).failure.cause == "the operator refuses it: no"
+    world.edit(edit.revert_image, edit.scale_deployment)
+    assert not world.look(after=10).failure
 
 
 def test_a_service_that_timed_out_fails_and_an_edit_makes_it_again(world):

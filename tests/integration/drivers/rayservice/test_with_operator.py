@@ -16,9 +16,14 @@ def planned(app, manifest):
     return found
 
 
+def active_cluster(app):
+    status = live_workload(app, "RayService", "shop").get("status", {})
+    return status.get("activeServiceStatus", {}).get("rayClusterName")
+
+
 def until_serving(app):
     add_endpoint(app.kube, app.namespace, "shop")
-    eventually(lambda: live_workload(app, "RayService", "shop").get("status", {}).get("serviceStatus") == "Running")
+    eventually(lambda: active_cluster(app))
 
 
 def break_import(manifest):
@@ -43,13 +48,14 @@ def test_a_takeover_starts_no_cluster_and_a_broken_upgrade_fails_while_the_old_v
 
     broken = edit.edited(respelt, edit.change_image, break_import)
     assert planned(app, broken)["effect"]["peak"]["pods"] == 6
+    print(app.plan(*MANAGE).out)
     failed = app.apply(*MANAGE, "--wait", expect=1)
+    print(failed.err)
     assert "No module named 'missing'" in failed.err
     assert "The old version serves on" in failed.err
 
     app.write(edit.edited(respelt, edit.change_image)).apply(*MANAGE, "--wait")
-    status = live_workload(app, "RayService", "shop")["status"]
-    active = app.kube.get("rayclusters", status["activeServiceStatus"]["rayClusterName"], app.namespace)
+    active = app.kube.get("rayclusters", active_cluster(app), app.namespace)
     assert active["metadata"]["uid"] not in before
     assert serve.configs[active["metadata"]["name"]][-1]["applications"][0]["import_path"] == "shop:app"
 

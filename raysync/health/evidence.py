@@ -155,6 +155,16 @@ class Evidence:
         """Oldest first."""
         return [each for each in self._events.get(uid, ()) if not reasons or each.get("reason") in reasons]
 
+    def events_about(self, kind: str, name: str) -> list[Json]:
+        """For an object whose UID is not known. Oldest first."""
+        every = (event for events in self._events.values() for event in events)
+        about = (
+            each
+            for each in every
+            if (each["involvedObject"].get("kind"), each["involvedObject"].get("name")) == (kind, name)
+        )
+        return sorted(about, key=first_seen)
+
     def said(self, uid: str, *reasons: str) -> list[str]:
         return list(dict.fromkeys(each.get("message", "") for each in self.events(uid, *reasons)))
 

@@ -1,18 +1,22 @@
 """What `status` reports. Text from logs and events is masked and made printable as it enters a Cause."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
 from raysync.document import Revision
 from raysync.masking import mask_outside_text
 from raysync.problems import Problem
-from raysync.spec.model import Key
+from raysync.spec.model import Key, WorkloadKind
 from raysync.state.labels import Owner
+from raysync.state.rayjob import Outcome
 from raysync.state.record import Driver, Request
 from raysync.state.target import Target
 from raysync.text import group_title, one_line, printable, some
+
+_LINE_LENGTH = 400
+_TELLING_LINES = 7
 
 
 class State(StrEnum):
@@ -63,10 +67,30 @@ class Code(StrEnum):
     LOST_NODE = "lost-node"
     STUCK_TERMINATING = "stuck-terminating"
     BEING_DELETED = "being-deleted"
+    OPERATOR_REFUSED = "operator-refused"
+    DEPLOYING = "deploying"
+    DEPLOY_FAILED = "deploy-failed"
+    APPLICATION_UNHEALTHY = "application-unhealthy"
+    NO_REPLICA = "no-serve-replica"
+    NOT_SERVING = "not-serving"
+    NO_CLUSTER = "no-cluster"
+    WAITING_FOR_SUBMISSION = "waiting-for-submission"
+    JOB_FAILED = "job-failed"
+    OUTCOME_UNKNOWN = "outcome-unknown"
     UNKNOWN = "unknown"
 
 
-_ROUTINE = (Code.WAITING_FOR_NODE, Code.PULLING, Code.STARTING, Code.BEING_DELETED, Code.WAITING_FOR_HEAD, Code.QUEUED)
+_ROUTINE = (
+    Code.WAITING_FOR_NODE,
+    Code.PULLING,
+    Code.STARTING,
+    Code.BEING_DELETED,
+    Code.WAITING_FOR_HEAD,
+    Code.QUEUED,
+    Code.DEPLOYING,
+    Code.NO_REPLICA,
+    Code.WAITING_FOR_SUBMISSION,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +121,25 @@ class Cause:
 
 
 def safe_line(text: str) -> str:
-    return one_line(mask_outside_text(printable(text[:2000])), 400)
+    return one_line(mask_outside_text(printable(text[:2000])), _LINE_LENGTH)
+
+
+def telling_lines(message: str) -> list[str]:
+    """Masked. A message of Ray's says what failed in its first line, and why at the end of a traceback."""
+    lines = [line for line in mask_outside_text(printable(message)).splitlines() if line.strip(" ^~")]
+    kept = lines if len(lines) <= _TELLING_LINES else [lines[0], "...", *lines[2 - _TELLING_LINES :]]
+    return [_both_ends(line) for line in kept]
+
+
+def safe_ends(message: str) -> str:
+    """The first and the last line of such a message, as one."""
+    lines = telling_lines(message)
+    return _both_ends(" ".join(lines) if len(lines) <= 2 else f"{lines[0]} ... {lines[-1]}")
+
+
+def _both_ends(text: str) -> str:
+    line, half = one_line(text), _LINE_LENGTH // 2 - 3
+    return line if len(line) <= _LINE_LENGTH else f"{line[:half]} ... {line[-half:]}"
 
 
 def cause(code: Code, summary: str, evidence: Iterable[str] = (), next_step: str = "", *, final: bool = False) -> Cause:
@@ -207,6 +249,130 @@ class Health:
     notes: tuple[str, ...] = ()
 
 
+class WorkloadState(StrEnum):
+    """Of a RayService or RayJob. Programs may match on these."""
+
+    SERVING = "serving"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    PROGRESSING = "progressing"
+    DEGRADED = "degraded"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    SUSPENDED = "suspended"
+    QUEUED = "queued"
+
+    @property
+    def is_good(self) -> bool:
+        return self in (WorkloadState.SERVING, WorkloadState.RUNNING, WorkloadState.SUCCEEDED)
+
+
+class Role(StrEnum):
+    """What a cluster is to its workload. Programs may match on these."""
+
+    ACTIVE = "active"
+    # The second cluster of an upgrade, or the first until it serves.
+    PENDING = "pending"
+    # The operator has no more use for it.
+    RETIRED = "retired"
+    # The workload that would say could not be read.
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class DeploymentHealth:
+    name: str
+    status: str
+    message: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ApplicationHealth:
+    """A Serve application, in Serve's own words."""
+
+    name: str
+    status: str
+    message: str = ""
+    deployments: tuple[DeploymentHealth, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ChildHealth:
+    """A cluster that the operator has made for a workload."""
+
+    name: str
+    role: Role
+    # None if the cluster does not exist, or was not examined because nothing depends on it any more.
+    health: Health | None = None
+    # None for a job's cluster.
+    traffic_percent: int | None = None
+    applications: tuple[ApplicationHealth, ...] = ()
+
+
+class Upgrade(StrEnum):
+    """Programs may match on these."""
+
+    SECOND_CLUSTER = "second-cluster"
+    INCREMENTAL = "incremental"
+    ROLLING_BACK = "rolling-back"
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceHealth:
+    # Requests are answered, whatever else is wrong.
+    serving: bool = False
+    upgrade: Upgrade | None = None
+    not_live: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class RunHealth:
+    """A job's latest run."""
+
+    # None until it has ended.
+    outcome: Outcome | None = None
+    job_id: str | None = None
+    # Its own cluster, or the one that its clusterSelector names.
+    cluster: str | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    # The RayJob is gone, and this is what its record remembers.
+    from_record: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadHealth:
+    kind: WorkloadKind
+    key: Key
+    state: WorkloadState
+    owner: Owner | None = None
+    revision: Revision | None = None
+    paused: bool = False
+    blocked: Request | None = None
+    approved: bool = False
+    service: ServiceHealth | None = None
+    run: RunHealth | None = None
+    # Its own. Those of its clusters are in `clusters`.
+    causes: tuple[Cause, ...] = ()
+    clusters: tuple[ChildHealth, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.key}"
+
+    @property
+    def all_causes(self) -> list[Cause]:
+        """Its own, and those of its clusters, each of which then names its cluster."""
+        of_clusters = [
+            replace(each, groups=(), summary=f"cluster {child.name}: {each.headline}")
+            for child in self.clusters
+            if child.health
+            for each in child.health.causes
+        ]
+        return [*self.causes, *of_clusters]
+
+
 @dataclass(frozen=True, slots=True)
 class Holder:
     owner: Owner
@@ -223,3 +389,4 @@ class Status:
     leases: tuple[Holder, ...] = ()
     notes: tuple[str, ...] = ()
     target: Target | None = None
+    workloads: tuple[WorkloadHealth, ...] = ()

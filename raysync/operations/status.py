@@ -1,4 +1,4 @@
-"""Tells each cluster's health: once, or again whenever it changes. It needs no source."""
+"""Tells the health of each cluster, RayService and RayJob: once, or again whenever it changes. It needs no source."""
 
 import threading
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from raysync.health.model import State, Status
+from raysync.health.model import Cause, Health, State, Status, WorkloadHealth
 from raysync.operations.inputs import AppOptions, ConnectionOptions
 from raysync.problems import Failure
 from raysync.status.query import EVERYWHERE, StatusQuery
@@ -37,8 +37,10 @@ def watch_status(request: StatusRequest, on_failure: Callable[[Failure], None]) 
 
 
 def all_ready(status: Status) -> bool:
-    """With no cluster at all, the namespace is more likely wrong than everything fine."""
-    return bool(status.clusters) and all(each.state is State.READY for each in status.clusters)
+    """With nothing at all, the namespace is more likely wrong than everything fine."""
+    passed = [each.state is State.READY for each in status.clusters]
+    passed += [each.state.is_good for each in status.workloads]
+    return bool(passed) and all(passed)
 
 
 def _query(request: StatusRequest) -> StatusQuery:
@@ -77,12 +79,19 @@ def _changes(
 
 def _gist(status: Status) -> object:
     """A status without what differs at every look: the time, the evidence, the work and the age of each Lease."""
-    clusters = [
-        replace(
-            each,
-            causes=tuple(replace(cause, evidence=()) for cause in each.causes),
-            leaving=tuple(replace(worker, work=()) for worker in each.leaving),
-        )
-        for each in status.clusters
-    ]
-    return clusters, [each.identity for each in status.leases]
+    clusters, workloads = map(_cluster_gist, status.clusters), map(_workload_gist, status.workloads)
+    return [*clusters, *workloads], [each.identity for each in status.leases]
+
+
+def _cluster_gist(health: Health) -> Health:
+    leaving = tuple(replace(worker, work=()) for worker in health.leaving)
+    return replace(health, causes=_without_evidence(health.causes), leaving=leaving)
+
+
+def _workload_gist(health: WorkloadHealth) -> WorkloadHealth:
+    clusters = tuple(replace(each, health=each.health and _cluster_gist(each.health)) for each in health.clusters)
+    return replace(health, causes=_without_evidence(health.causes), clusters=clusters)
+
+
+def _without_evidence(causes: tuple[Cause, ...]) -> tuple[Cause, ...]:
+    return tuple(replace(cause, evidence=()) for cause in causes)

@@ -1,5 +1,7 @@
 """Finds a way to a head's dashboard, or says what would open one."""
 
+from typing import Any
+
 from raysync.kube.client import Client
 from raysync.ray.queries import NoAnswer, NotPermitted, NotReached, NoWayToAsk, Query, Reader, TokenRefused
 from raysync.ray.through_exec import ExecReader
@@ -22,6 +24,12 @@ class Access:
         self._port = cluster.dashboard_port if cluster else _DEFAULT_PORT
         self._params = cluster.head.template.body.get("rayStartParams", {}) if cluster else {}
         self._tokens = Tokens(client, cluster) if cluster else None
+        self._reply: Any = None
+
+    def ask(self) -> Any:
+        """The reply to the probe. Raises NoAnswer."""
+        self.find_reader()
+        return self._reply
 
     def find_reader(self) -> Reader:
         """The proxy, else pods/exec, else the proxy with a token from the head's environment. Raises NoAnswer."""
@@ -52,7 +60,7 @@ class Access:
         return self._tried(ProxyReader(self._client, self._head, self._port, token))
 
     def _tried(self, reader: Reader) -> Reader:
-        reader.read([self._probe], self._seconds)[self._probe]
+        self._reply = reader.read([self._probe], self._seconds)[self._probe]
         return reader
 
     @property

@@ -3,8 +3,21 @@
 from collections.abc import Iterable
 from html import escape
 
-from raysync.health.model import Cause, Health, Phase, Row, State, Status, Timeline
+from raysync.health.model import (
+    Cause,
+    ChildHealth,
+    Health,
+    Phase,
+    Row,
+    State,
+    Status,
+    Timeline,
+    WorkloadHealth,
+    WorkloadState,
+)
 from raysync.report.health_text import (
+    application_text,
+    child_role,
     consent,
     group_name,
     leaving_texts,
@@ -15,17 +28,19 @@ from raysync.report.health_text import (
     row_time,
     state_text,
     totals,
+    workload_facts,
 )
 from raysync.text import duration, printable
 
 _STYLE = """
 :root{color-scheme:light dark;--line:#8884;--quiet:light-dark(#57606a,#9da7b1)}
 body{font:15px/1.45 system-ui,sans-serif;max-width:60rem;margin:2rem auto;padding:0 1rem;overflow-wrap:anywhere}
-h1{font-size:1.3rem;margin:0}h2{font-size:1.1rem;margin:0}p{margin:.35rem 0}
+h1{font-size:1.3rem;margin:0}h2{font-size:1.1rem;margin:0}h3{font-size:1rem;margin:0}p{margin:.35rem 0}
 section{border:1px solid var(--line);border-radius:8px;padding:1rem 1.2rem;margin:1rem 0}
 .quiet,th{color:var(--quiet);font-weight:400}
 .state{color:#fff;border-radius:1em;padding:.1em .7em;margin-left:.6em;font-size:.8rem;vertical-align:middle}
-.ready{background:#1a7f37}.progressing,.queued{background:#9a6700}.degraded{background:#cf222e}.suspended{background:#57606a}
+.ready,.serving,.running,.succeeded{background:#1a7f37}.progressing,.queued{background:#9a6700}
+.degraded,.failed,.unknown{background:#cf222e}.suspended{background:#57606a}
 table{border-collapse:collapse;margin:.5rem 0}td,th{padding:.1rem 1.5rem .1rem 0;text-align:left}
 .cause{border-left:4px solid #9a6700;padding:.1rem .8rem;margin:.7rem 0}.fault{border-color:#cf222e}
 pre{background:#8881;padding:.5rem;margin:.4rem 0;white-space:pre-wrap;font-size:.82rem}
@@ -37,7 +52,19 @@ pre{background:#8881;padding:.5rem;margin:.4rem 0;white-space:pre-wrap;font-size
 .node{background:#e69f00}.pull{background:#56b4e9}.head{background:#cc79a7}.start{background:#009e73}
 """
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_WORST_FIRST = (State.DEGRADED, State.PROGRESSING, State.QUEUED, State.READY, State.SUSPENDED)
+# A workload's state equals the cluster's state of the same name.
+_WORST_FIRST = (
+    WorkloadState.FAILED,
+    WorkloadState.UNKNOWN,
+    State.DEGRADED,
+    State.PROGRESSING,
+    State.QUEUED,
+    State.READY,
+    WorkloadState.SERVING,
+    WorkloadState.RUNNING,
+    WorkloadState.SUCCEEDED,
+    State.SUSPENDED,
+)
 
 
 class _Markup(str):
@@ -53,12 +80,13 @@ def _tag(name: str, *content: str | Iterable[str], kind: str = "", **attributes:
 
 def status_html(status: Status) -> str:
     remarks = (f"{totals(status)} At {status.at:%Y-%m-%d %H:%M:%S} UTC.", *remarks_on(status))
-    clusters = sorted(status.clusters, key=lambda each: _WORST_FIRST.index(each.state))
+    shown: list[Health | WorkloadHealth] = [*status.clusters, *status.workloads]
+    shown.sort(key=lambda each: _WORST_FIRST.index(each.state))
     body = _tag(
         "body",
         _tag("h1", "raysync status"),
         (_tag("p", each, kind="quiet") for each in remarks),
-        map(_cluster, clusters),
+        (_cluster(each) if isinstance(each, Health) else _workload(each) for each in shown),
     )
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
@@ -69,25 +97,63 @@ def status_html(status: Status) -> str:
 
 
 def _cluster(health: Health) -> _Markup:
+    return _tag(
+        "section",
+        _tag("h2", str(health.key), _badge(health)),
+        _tag("p", f"{health.driver} driver, {origin(health)}", kind="quiet"),
+        _cluster_details(health),
+    )
+
+
+def _cluster_details(health: Health) -> list[str]:
     header = _tag("tr", (_tag("th", each) for each in ("group", "wanted", "ready", "outdated")))
     rows = (
         _tag("tr", (_tag("td", str(cell)) for cell in (group_name(each.name), each.wanted, each.ready, each.outdated)))
         for each in health.groups
     )
-    return _tag(
-        "section",
-        _tag("h2", str(health.key), _tag("span", state_text(health), kind=f"state {health.state}")),
-        _tag("p", f"{health.driver} driver, {origin(health)}", kind="quiet"),
+    return [
         _tag("table", header, rows),
         _blocked(health),
         _leaving(health),
-        map(_cause, health.causes),
+        *map(_cause, health.causes),
         _timeline(health.timeline) if health.timeline else "",
+        *(_tag("p", note, kind="quiet") for note in health.notes),
+    ]
+
+
+def _workload(health: WorkloadHealth) -> _Markup:
+    not_live = (
+        _tag("div", _tag("p", _tag("b", f"Not live: {edit.cause}")), _tag("p", edit.remedy), kind="cause")
+        for edit in (health.service.not_live if health.service else ())
+    )
+    return _tag(
+        "section",
+        _tag("h2", health.title, _badge(health)),
+        _tag("p", origin(health), kind="quiet"),
+        (_tag("p", text) for text in workload_facts(health)),
+        _blocked(health),
+        not_live,
+        map(_cause, health.causes),
         (_tag("p", note, kind="quiet") for note in health.notes),
+        map(_child, health.clusters),
     )
 
 
-def _blocked(health: Health) -> str:
+def _child(child: ChildHealth) -> _Markup:
+    return _tag(
+        "section",
+        _tag("h3", f"cluster {child.name}", _badge(child.health) if child.health else ""),
+        _tag("p", child_role(child), kind="quiet"),
+        (_tag("p", application_text(each)) for each in child.applications),
+        _cluster_details(child.health) if child.health else "",
+    )
+
+
+def _badge(health: Health | WorkloadHealth) -> _Markup:
+    return _tag("span", state_text(health), kind=f"state {health.state}")
+
+
+def _blocked(health: Health | WorkloadHealth) -> str:
     if not (blocked := health.blocked):
         return ""
     step = _tag("p", consent(health)) if consent(health) else ""

@@ -1,7 +1,20 @@
 """Health for programs. Keys may be added within a format version, and none is removed or changes its meaning."""
 
+from datetime import datetime
+
 from raysync.document import Json
-from raysync.health.model import Cause, Health, LeavingWorker, Status, Timeline
+from raysync.health.model import (
+    ApplicationHealth,
+    Cause,
+    ChildHealth,
+    Health,
+    LeavingWorker,
+    RunHealth,
+    ServiceHealth,
+    Status,
+    Timeline,
+    WorkloadHealth,
+)
 from raysync.report.plan_json import revision_json, target_json
 
 FORMAT = 1
@@ -17,13 +30,14 @@ def status_json(status: Status) -> Json:
         "time": status.at.isoformat(timespec="seconds"),
         "kubernetes": status.target and target_json(status.target),
         "clusters": list(map(_cluster, status.clusters)),
+        "workloads": list(map(_workload, status.workloads)),
         "leases": leases,
         "notes": list(status.notes),
     }
 
 
 def _cluster(health: Health) -> Json:
-    blocked, head = health.blocked, health.leaving_head
+    head = health.leaving_head
     return {
         "namespace": health.key.namespace,
         "name": health.key.name,
@@ -32,13 +46,7 @@ def _cluster(health: Health) -> Json:
         "state": health.state,
         "revision": health.revision and revision_json(health.revision),
         "paused": health.paused,
-        "blocked": blocked
-        and {
-            "reason": blocked.code,
-            "summary": blocked.summary,
-            "changes": blocked.changes,
-            "approved": health.approved,
-        },
+        "blocked": _blocked(health),
         "groups": [
             {"name": each.name, "wanted": each.wanted, "ready": each.ready, "outdated": each.outdated}
             for each in health.groups
@@ -49,6 +57,71 @@ def _cluster(health: Health) -> Json:
         "timeline": health.timeline and _timeline(health.timeline),
         "notes": list(health.notes),
     }
+
+
+def _blocked(health: Health | WorkloadHealth) -> Json | None:
+    if not (blocked := health.blocked):
+        return None
+    return {"reason": blocked.code, "summary": blocked.summary, "changes": blocked.changes, "approved": health.approved}
+
+
+def _workload(health: WorkloadHealth) -> Json:
+    return {
+        "kind": health.kind,
+        "namespace": health.key.namespace,
+        "name": health.key.name,
+        "app": health.owner and health.owner.app,
+        "state": health.state,
+        "revision": health.revision and revision_json(health.revision),
+        "paused": health.paused,
+        "blocked": _blocked(health),
+        "service": health.service and _service(health.service),
+        "run": health.run and _run(health.run),
+        "causes": list(map(_cause, health.causes)),
+        "clusters": list(map(_child, health.clusters)),
+        "notes": list(health.notes),
+    }
+
+
+def _service(service: ServiceHealth) -> Json:
+    not_live = [{"field": each.field or None, "summary": each.cause, "next": each.remedy} for each in service.not_live]
+    return {"serving": service.serving, "upgrade": service.upgrade, "notLive": not_live}
+
+
+def _run(run: RunHealth) -> Json:
+    return {
+        "outcome": run.outcome,
+        "jobId": run.job_id,
+        "cluster": run.cluster,
+        "startedAt": _time(run.started_at),
+        "endedAt": _time(run.ended_at),
+        "fromRecord": run.from_record,
+    }
+
+
+def _child(child: ChildHealth) -> Json:
+    return {
+        "name": child.name,
+        "role": child.role,
+        "trafficPercent": child.traffic_percent,
+        "applications": list(map(_application, child.applications)),
+        "health": child.health and _cluster(child.health),
+    }
+
+
+def _application(application: ApplicationHealth) -> Json:
+    return {
+        "name": application.name,
+        "status": application.status,
+        "message": application.message,
+        "deployments": [
+            {"name": each.name, "status": each.status, "message": each.message} for each in application.deployments
+        ],
+    }
+
+
+def _time(moment: datetime | None) -> str | None:
+    return moment.isoformat(timespec="seconds") if moment else None
 
 
 def _cause(cause: Cause) -> Json:
@@ -71,7 +144,7 @@ def _leaving(worker: LeavingWorker) -> Json:
         "group": worker.group,
         "state": worker.state,
         "work": worker.work,
-        "cordonedAt": worker.cordoned_at and worker.cordoned_at.isoformat(timespec="seconds"),
+        "cordonedAt": _time(worker.cordoned_at),
         "cordonedNode": worker.cordoned_node,
     }
 

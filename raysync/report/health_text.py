@@ -1,12 +1,31 @@
 """Health for people, in a terminal."""
 
-from collections.abc import Iterator
-from datetime import UTC
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 
-from raysync.health.model import Cause, Health, Holder, Leaving, LeavingWorker, Phase, Row, State, Status, Timeline
+from raysync.health.model import (
+    ApplicationHealth,
+    Cause,
+    ChildHealth,
+    Health,
+    Holder,
+    Leaving,
+    LeavingWorker,
+    Phase,
+    Role,
+    Row,
+    RunHealth,
+    State,
+    Status,
+    Timeline,
+    Upgrade,
+    WorkloadHealth,
+    WorkloadState,
+)
 from raysync.plan.model import APPROVABLE
 from raysync.report.lines import Line, Tone
-from raysync.spec.model import HEAD
+from raysync.spec.model import HEAD, WorkloadKind
+from raysync.state.rayservice import ServeState
 from raysync.text import count, duration, some
 
 _INDENT = "    "
@@ -17,6 +36,22 @@ _TONES = {
     State.SUSPENDED: Tone.QUIET,
     State.QUEUED: Tone.CHANGE,
 }
+_WORKLOAD_TONES = {
+    WorkloadState.SERVING: Tone.GOOD,
+    WorkloadState.RUNNING: Tone.GOOD,
+    WorkloadState.SUCCEEDED: Tone.GOOD,
+    WorkloadState.PROGRESSING: Tone.CHANGE,
+    WorkloadState.DEGRADED: Tone.BAD,
+    WorkloadState.FAILED: Tone.BAD,
+    WorkloadState.UNKNOWN: Tone.BAD,
+    WorkloadState.SUSPENDED: Tone.QUIET,
+    WorkloadState.QUEUED: Tone.CHANGE,
+}
+_UPGRADES = {
+    Upgrade.SECOND_CLUSTER: "upgrading: the traffic moves to the pending cluster once its applications run",
+    Upgrade.INCREMENTAL: "upgrading: the traffic moves to the pending cluster in steps",
+    Upgrade.ROLLING_BACK: "rolling back: the traffic returns to the active cluster",
+}
 _GLYPHS = {Phase.NODE: ".", Phase.PULL: "=", Phase.HEAD: "~", Phase.START: "#"}
 _AXIS = 50
 _MOST_IDLE_NAMES = 10
@@ -25,6 +60,7 @@ _SILENT_SECONDS = 30
 
 def status_lines(status: Status) -> list[Line]:
     lines = [line for health in status.clusters for line in (*_cluster(health), Line())]
+    lines += [line for health in status.workloads for line in (*_workload(health), Line())]
     lines += [Line(text, Tone.QUIET) for text in remarks_on(status)]
     return [*lines, Line(totals(status), Tone.HEADING)]
 
@@ -38,11 +74,18 @@ def remarks_on(status: Status) -> Iterator[str]:
 
 
 def totals(status: Status) -> str:
-    states = [each.state for each in status.clusters]
-    parts = ", ".join(f"{states.count(state)} {state}" for state in State if state in states)
-    if not states:
-        return "No clusters that raysync manages. Check -n, -A and --app, or name a KubeRay cluster."
-    return f"{count(len(states), 'cluster')}: {parts}."
+    sentences = []
+    if states := [each.state for each in status.clusters]:
+        sentences.append(_tally("cluster", states, State))
+    for kind in WorkloadKind:
+        if of_kind := [each.state for each in status.workloads if each.kind is kind]:
+            sentences.append(_tally(kind, of_kind, WorkloadState))
+    return " ".join(sentences) or "No clusters that raysync manages. Check -n, -A and --app, or name a KubeRay cluster."
+
+
+def _tally(noun: str, states: Sequence[str], order: Iterable[str]) -> str:
+    parts = ", ".join(f"{states.count(state)} {state}" for state in order if state in states)
+    return f"{count(len(states), noun)}: {parts}."
 
 
 def lease_text(holder: Holder) -> str:
@@ -52,7 +95,7 @@ def lease_text(holder: Holder) -> str:
     return f"The Lease of app {holder.owner.app} is held by {holder.identity}{silent}."
 
 
-def origin(health: Health) -> str:
+def origin(health: Health | WorkloadHealth) -> str:
     if not health.owner:
         return "not managed by raysync"
     revision = health.revision
@@ -61,16 +104,17 @@ def origin(health: Health) -> str:
     return f"app {health.owner.app}{at}{uncommitted}"
 
 
-def state_text(health: Health) -> str:
+def state_text(health: Health | WorkloadHealth) -> str:
     return f"{health.state}, paused" if health.paused else str(health.state)
 
 
-def consent(health: Health) -> str:
+def consent(health: Health | WorkloadHealth) -> str:
     """What happens next to the blocked change."""
     if health.approved:
         return "It is approved, and waits for " + ("`raysync resume`." if health.paused else "sync or the next apply.")
     if health.blocked and health.blocked.code in APPROVABLE:
-        return f"`raysync approve {health.key}` shows what is at stake, and asks."
+        name = f"{health.kind.lower()}/{health.key}" if isinstance(health, WorkloadHealth) else health.key
+        return f"`raysync approve {name}` shows what is at stake, and asks."
     return ""
 
 
@@ -115,24 +159,108 @@ def _leaving_text(worker: LeavingWorker) -> str:
     state = "waiting for its turn" if worker.state is Leaving.WAITING else str(worker.state)
     if worker.cordoned_at:
         cordoned = ", and cordoned" if worker.state is Leaving.HELD else ""
-        state += f"{cordoned} since {worker.cordoned_at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        state += f"{cordoned} since {_time(worker.cordoned_at)}"
     work = f": {some(list(worker.work))}" if worker.work else ""
     return f"{worker.pod}{where} is {state}{work}"
 
 
+def _time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def workload_facts(health: WorkloadHealth) -> Iterator[str]:
+    """What its state alone does not say."""
+    if health.run and (text := _run_text(health.run)):
+        yield text
+    if service := health.service:
+        if health.state is WorkloadState.DEGRADED:
+            yield "it still serves requests" if service.serving else "it serves no requests"
+        if service.upgrade:
+            yield _UPGRADES[service.upgrade]
+
+
+def _run_text(run: RunHealth) -> str:
+    parts = []
+    if run.job_id:
+        parts.append(f"job {run.job_id}")
+    if run.cluster:
+        parts.append(f"on cluster {run.cluster}")
+    if run.started_at:
+        parts.append(f"started {_time(run.started_at)}")
+    if run.started_at and run.ended_at:
+        parts.append(f"took {duration((run.ended_at - run.started_at).total_seconds())}")
+    elif run.ended_at:
+        parts.append(f"ended {_time(run.ended_at)}")
+    return f"run: {', '.join(parts)}" if parts else ""
+
+
+def child_role(child: ChildHealth) -> str:
+    if child.role is Role.RETIRED:
+        return "no longer in use"
+    if child.traffic_percent is None:
+        return ""
+    share = {0: "no traffic", 100: "all traffic"}.get(child.traffic_percent, f"{child.traffic_percent}% of the traffic")
+    return f"{child.role}, {share}"
+
+
+def application_text(application: ApplicationHealth) -> str:
+    # The message of one that has failed is shown, at more length, as its cause.
+    is_a_cause = application.status in (ServeState.DEPLOY_FAILED, ServeState.UNHEALTHY)
+    message = f": {application.message}" if application.message and not is_a_cause else ""
+    return f"application {application.name} is {application.status}{message}"
+
+
+def _workload(health: WorkloadHealth) -> Iterator[Line]:
+    yield Line(f"{health.title}  {state_text(health)}  {origin(health)}", _WORKLOAD_TONES[health.state])
+    yield from (Line(_INDENT + text) for text in workload_facts(health))
+    yield from _blocked(health)
+    for edit in health.service.not_live if health.service else ():
+        yield Line(f"{_INDENT}not live: {edit.cause}", Tone.CHANGE)
+        if edit.remedy:
+            yield Line(f"{_INDENT * 2}next: {edit.remedy}")
+    yield from _causes(health.causes)
+    yield from (Line(_INDENT + note, Tone.QUIET) for note in health.notes)
+    for child in health.clusters:
+        yield from (Line(_INDENT + line.text if line.text else "", line.tone) for line in _child(child))
+
+
+def _child(child: ChildHealth) -> Iterator[Line]:
+    state, tone = (f"  {child.health.state}", _TONES[child.health.state]) if child.health else ("", Tone.QUIET)
+    role = f"  ({child_role(child)})" if child_role(child) else ""
+    yield Line(f"cluster {child.name}{state}{role}", tone)
+    yield from (Line(_INDENT + application_text(each)) for each in child.applications)
+    if child.health:
+        yield from _cluster_details(child.health)
+
+
 def _cluster(health: Health) -> Iterator[Line]:
     yield Line(f"{health.key}  {state_text(health)}  ({health.driver})  {origin(health)}", _TONES[health.state])
-    width = max(len(group_name(group.name)) for group in health.groups) + 2
+    yield from _cluster_details(health)
+
+
+def _cluster_details(health: Health) -> Iterator[Line]:
+    width = max((len(group_name(group.name)) for group in health.groups), default=0) + 2
     for group in health.groups:
         outdated = f", {group.outdated} outdated" if group.outdated else ""
         yield Line(f"{_INDENT}{group_name(group.name):<{width}} {group.ready} of {group.wanted} ready{outdated}")
+    yield from _blocked(health)
+    yield from (Line(f"{_INDENT}leaving: {text}", Tone.CHANGE) for text in leaving_texts(health))
+    yield from _causes(health.causes)
+    yield from (Line(f"{_INDENT}{note}", Tone.QUIET) for note in health.notes)
+    if health.timeline:
+        yield from _timeline(health.timeline)
+
+
+def _blocked(health: Health | WorkloadHealth) -> Iterator[Line]:
     if health.blocked:
         yield Line(f"{_INDENT}blocked change: {health.blocked.summary}", Tone.CHANGE)
         yield from (Line(f"{_INDENT * 2}{change}") for change in health.blocked.changes[:5])
         if step := consent(health):
             yield Line(f"{_INDENT * 2}next: {step}")
-    yield from (Line(f"{_INDENT}leaving: {text}", Tone.CHANGE) for text in leaving_texts(health))
-    for cause in health.causes:
+
+
+def _causes(causes: Iterable[Cause]) -> Iterator[Line]:
+    for cause in causes:
         yield Line(
             f"{_INDENT}{'cause' if cause.is_fault else 'now'}: {cause.headline}",
             Tone.BAD if cause.is_fault else Tone.PLAIN,
@@ -142,9 +270,6 @@ def _cluster(health: Health) -> Iterator[Line]:
         yield from (Line(f"{_INDENT * 2}| {line}", Tone.QUIET) for line in cause.evidence)
         if cause.next_step:
             yield Line(f"{_INDENT * 2}next: {cause.next_step}")
-    yield from (Line(f"{_INDENT}{note}", Tone.QUIET) for note in health.notes)
-    if health.timeline:
-        yield from _timeline(health.timeline)
 
 
 def _timeline(timeline: Timeline) -> Iterator[Line]:

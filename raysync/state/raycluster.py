@@ -120,14 +120,22 @@ class LiveRayCluster:
 def is_tended(observed: ObservedCluster) -> bool:
     """Any operator that has looked at a RayCluster has left a status, a Service or a pod."""
     body = observed.raycluster.body if observed.raycluster else {}
-    elsewhere = body.get("spec", {}).get("managedBy", _OPERATOR) != _OPERATOR
-    return bool(body.get("status") or observed.pods or observed.services or elsewhere)
+    return bool(body.get("status") or observed.pods or observed.services or is_managed_elsewhere(body))
+
+
+def is_managed_elsewhere(body: Json) -> bool:
+    return bool(body.get("spec", {}).get("managedBy", _OPERATOR) != _OPERATOR)
+
+
+def is_overdue(resource: Object, now: datetime, operator_known: bool) -> bool:
+    """Whether an operator would have acted on a new object by now."""
+    age = now - datetime.fromisoformat(resource.body["metadata"]["creationTimestamp"])
+    return age >= (_BACKLOG_PATIENCE if operator_known else _PATIENCE)
 
 
 def neglect(observed: ObservedCluster, now: datetime) -> Problem | None:
     if not observed.raycluster or is_tended(observed):
         return None
-    age = now - datetime.fromisoformat(observed.raycluster.body["metadata"]["creationTimestamp"])
-    if age < _PATIENCE or (age < _BACKLOG_PATIENCE and observed.operator_known()):
+    if not is_overdue(observed.raycluster, now, observed.operator_known()):
         return None
     return Problem("the RayCluster CRD is installed, but no operator acts on this cluster", NO_OPERATOR)

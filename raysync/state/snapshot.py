@@ -173,6 +173,17 @@ class ObservedWorkload:
     live: Object | None = None
     # The clusters that the operator has made for it, by name.
     children: Mapping[str, ObservedCluster] = field(default_factory=dict)
+
+    @property
+    def manager(self) -> Owner | None:
+        """The app that manages it. One that only applies it with --include-kind does not count."""
+        if self.record:
+            return self.record.owner
+        # The operator copies a workload's marks to its clusters.
+        marked = [self.live] if self.live else [each.raycluster for each in self.children.values()]
+        managed = (each for each in marked if each and each.annotations.get(labels.COMPANION) == labels.AS_WORKLOAD)
+        return next((each.owner for each in managed), None)
+
     # A recorded job's last RayJob as it was when it was deleted. It may hold an outcome that no round has seen.
     departed: Object | None = None
 

@@ -7,13 +7,14 @@ from raysync.document import Json
 from raysync.engine.informers import Informers
 from raysync.engine.lookups import ApiLookups
 from raysync.health.assess import assess
-from raysync.health.model import Health
+from raysync.health.model import Health, WorkloadHealth
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.plan.lookups import Forbidden
 from raysync.spec.model import Key
 from raysync.state import labels
 from raysync.state.kinds import EVENT, POD
+from raysync.state.snapshot import WorkloadId
 
 _LOG_SECONDS = 5.0
 _LOG_LINES = 60
@@ -29,11 +30,41 @@ class HealthCollector:
         self._lock = threading.Lock()
 
     def examine(self, key: Key, *, ask_ray: bool = False, timeline: bool = False) -> Health:
+        self._forget_old_answers()
+        return assess(key, self._informers.observe(key), self._lookups, self, ask_ray=ask_ray, timeline=timeline)
+
+    def examine_workload(
+        self, workload: WorkloadId, *, is_listed: bool = True, ask_ray: bool = False, timeline: bool = False
+    ) -> WorkloadHealth:
+        # Imported late, since most sources have no workload.
+        from raysync.health.assess_workload import assess_workload
+        from raysync.health.workload_evidence import WorkloadEvidence
+
+        self._forget_old_answers()
+        observed = self._informers.observe_workload(*workload)
+        return assess_workload(WorkloadEvidence(*workload, observed, self._lookups, self, is_listed, ask_ray, timeline))
+
+    def examine_child(self, cluster: Key, *, ask_ray: bool, timeline: bool) -> Health | None:
+        observed = self._informers.observe(cluster)
+        if not observed.raycluster and not observed.pods:
+            return None
+        return assess(cluster, observed, self._lookups, self, ask_ray=ask_ray, timeline=timeline)
+
+    def operator_known(self, namespace: str) -> bool:
+        return self._informers.observe(Key(namespace, "")).operator_known()
+
+    def submitters(self, rayjob: Json) -> list[Json]:
+        metadata, job_id = rayjob["metadata"], (rayjob.get("status") or {}).get("jobId")
+        pods = self._client.list_of(POD, metadata["namespace"], labelSelector=f"job-name={metadata['name']}")
+        # The pods of an earlier run may linger under the same name.
+        ours = (pod for pod in pods if _submission_id(pod) == job_id)
+        return sorted(ours, key=lambda pod: pod["metadata"]["creationTimestamp"])
+
+    def _forget_old_answers(self) -> None:
         with self._lock:
             if time.monotonic() - self._since > _SHARED_SECONDS:
                 self._lookups.forget()
                 self._since = time.monotonic()
-        return assess(key, self._informers.observe(key), self._lookups, self, ask_ray=ask_ray, timeline=timeline)
 
     def pods(self, cluster: Key) -> list[Json]:
         return self._client.list_of(POD, cluster.namespace, labelSelector=f"{labels.RAY_CLUSTER}={cluster.name}")
@@ -61,3 +92,9 @@ class HealthCollector:
         text = data.decode(errors="replace")
         # The kubelet says this in place of a log that has been removed.
         return "" if text.startswith("unable to retrieve container logs") else text
+
+
+def _submission_id(pod: Json) -> str | None:
+    """The operator gives it to the submitter's first container."""
+    variables = pod["spec"]["containers"][0].get("env") or ()
+    return next((each.get("value") for each in variables if each["name"] == "RAY_JOB_SUBMISSION_ID"), None)

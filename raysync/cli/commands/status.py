@@ -1,4 +1,4 @@
-"""`raysync status`: shows each cluster's health."""
+"""`raysync status`: shows the health of each cluster, RayService and RayJob."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 @options.any_app
 @options.all_namespaces
 @options.flag("--timeline", help="Draw where the start-up time went.")
-@options.flag("--check", help="Exit with 1 unless all are ready. With --watch, exit once they are.")
+@options.flag(
+    "--check", help="Exit with 1 unless all are up or have succeeded. With --watch, exit once they are."
+)
 @options.flag("-w", "--watch", help="Print again whenever something changes.")
 @options.output("text", "json", "markdown", "html")
 @options.connection
@@ -32,9 +34,10 @@ def status(
     output: str,
     connection: ConnectionOptions,
 ) -> int:
-    """Show each cluster's health, and why it is not up.
+    """Show each cluster, service and job, and why it is not up.
 
-    Needs no source. By NAME it also examines a KubeRay cluster that raysync does not own.
+    Needs no source. By NAME, or KIND/NAME, it also examines a RayCluster, RayService or RayJob that raysync does not
+    own.
     """
     from raysync.cli.status_output import show_status
     from raysync.operations import status as operation

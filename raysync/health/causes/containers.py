@@ -28,6 +28,7 @@ _SETUP_SECONDS = 30
 _LOOP_SECONDS = 600
 _SIGNALLED = (137, 143)
 _LAST_LINES = 6
+_SERVE_PROXY = "/-/healthz"
 
 
 def why_not_started(evidence: Evidence, pod: Sighting, container: Container) -> Cause:
@@ -126,6 +127,11 @@ def why_not_ready(evidence: Evidence, pod: Sighting, container: Container) -> Ca
         return cause(Code.STARTING, f"the init container {container.name} is running", lines[-2:])
     if seconds < _START_SECONDS:
         return cause(Code.STARTING, f"{container.name} is starting")
+    if is_worker and _SERVE_PROXY in str(container.spec.get("readinessProbe", "")):
+        # Serve starts its proxy only beside a replica, and the operator has a RayService's workers probe that.
+        return cause(
+            Code.NO_REPLICA, "not ready, since no Serve proxy answers on it; a worker without a replica has none"
+        )
     shown = [f"running for {duration(seconds)}", *_failed_probes(evidence, pod, container)[:1], *lines[-3:]]
     return cause(
         Code.UNKNOWN, f"{container.name} runs and is not ready, for no reason that shows", shown, pod.describe_step

@@ -102,10 +102,13 @@ class ApplyPolicy:
             self.finished.set()
 
     def diagnosed(self, key: WorkKey, cause: Cause) -> None:
-        """Stops waiting for the groups that will never become ready."""
+        """Stops waiting for the groups, or the workload, that will never become ready."""
         # A crash may be from before this run changed a ConfigMap or Secret, which the next restart will read.
         mended = cause.code is Code.CRASH and self._writes_companions
-        if self._wait and cause.final and not mended:
+        plan = self.progress[key].plan
+        # While a workload's change is pending, the clusters are still those of what it replaces.
+        is_outdated = isinstance(plan, WorkloadPlan) and bool(plan.pending) and cause.code is not Code.NO_OPERATOR
+        if self._wait and cause.final and not mended and not is_outdated:
             for group in cause.groups or (MAIN,):
                 self.progress[key].given_up.setdefault(MAIN if group == HEAD else group, cause.as_problem())
 

@@ -1,16 +1,17 @@
 """Runs the controller under apply's policy, and says what came of it."""
 
 import time
-from collections.abc import Callable, Collection
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from raysync.apply.policy import ApplyPolicy, Progress
-from raysync.apply.workloads import workload_result
+from raysync.apply.workloads import is_job, shows_log, workload_result
 from raysync.backoff import Backoff
 from raysync.engine.app import App
 from raysync.engine.controller import Controller
-from raysync.engine.desired import DesiredState
+from raysync.engine.desired import DesiredState, WorkKey
 from raysync.engine.events import Event, RoundFinished
 from raysync.engine.handlers.raycluster import work_key
 from raysync.engine.handlers.workload import workload_key
@@ -22,10 +23,12 @@ from raysync.plan.model import ClusterPlan, ClusterResult, CompanionPlan, Plan, 
 from raysync.plan.shown import ShownPlan
 from raysync.plan.steps import Verb
 from raysync.problems import Failure, Problem
-from raysync.spec.model import Key
 from raysync.state.kinds import POD, RAYCLUSTER
 from raysync.status.collector import HealthCollector
-from raysync.status.monitor import HealthMonitor
+from raysync.status.monitor import HealthMonitor, causes_of
+
+if TYPE_CHECKING:
+    from raysync.status.job_log import JobLogs
 
 _EXAMINING = Backoff(first=2.0, longest=10.0, factor=1.5, jitter=0.0)
 # At the timeout, so that a large fleet does not keep the user waiting for yet longer.
@@ -39,7 +42,7 @@ class RunSettings:
     wait: bool
     timeout: float
     on_event: Callable[[Event], None]
-    on_cause: Callable[[Key, Cause], None]
+    on_cause: Callable[[WorkKey, Cause], None]
     # The plan as it was saved or confirmed, which bounds the work that is ended. None with --yes.
     agreed: ShownPlan | None = None
 
@@ -50,40 +53,48 @@ def carry_out(
     """`plan` must have been made from `desired` just now. `guard` raises once the Lease is lost."""
     deadline, shown = time.monotonic() + settings.timeout, plans_by_key(desired, plan)
     collector = HealthCollector(app.client, app.informers)
+    logs = _job_logs(app, collector) if settings.wait and any(map(is_job, plan.workloads)) else None
 
     def heard(event: Event) -> None:
         settings.on_event(event)
-        if isinstance(event, RoundFinished) and isinstance(event.plan, ClusterPlan):
+        if isinstance(event, RoundFinished) and isinstance(event.plan, ClusterPlan | WorkloadPlan):
+            if logs and is_job(event.plan):
+                logs.note(event.plan.key)
             if event.key in policy.open:
                 # Most runs only create, and never need a watch.
                 controller.watch()
-                monitor.note(event.plan)
+                monitor.note(event.key, event.plan)
             else:
-                monitor.forget(event.plan.key)
-        elif isinstance(event, RoundFinished) and isinstance(event.plan, WorkloadPlan) and event.key in policy.open:
-            controller.watch()
+                monitor.forget(event.key)
 
-    def diagnosed(cluster: Key, cause: Cause) -> None:
-        settings.on_cause(cluster, cause)
-        policy.diagnosed(work_key(cluster), cause)
-        controller.wake(work_key(cluster))
+    def diagnosed(key: WorkKey, cause: Cause) -> None:
+        settings.on_cause(key, cause)
+        policy.diagnosed(key, cause)
+        controller.wake(key)
 
     policy = ApplyPolicy(shown, app.informers, settings.wait, settings.agreed, heard)
     controller, monitor = Controller(app, policy, writer.take), HealthMonitor(collector, _EXAMINING, diagnosed)
-    with closing(controller), closing(monitor):
-        controller.pursue(desired, shown)
-        controller.start()
-        while not policy.finished.wait(0.2):
-            guard()
-            late = time.monotonic() - deadline
-            may_stop = all(_may_be_left(policy.progress[key], late) for key in list(policy.open))
-            # With a watch down, no further round would come.
-            if late > 0 and (may_stop or app.informers.seconds_behind() > 0):
-                break
-    if policy.error:
-        raise policy.error
-    workloads = tuple(_workload_result(each, policy, settings.wait) for each in plan.workloads)
-    return replace(_result(app, plan, policy, collector), workloads=workloads)
+    with closing(logs) if logs else nullcontext():
+        with closing(controller), closing(monitor):
+            controller.pursue(desired, shown)
+            controller.start()
+            while not policy.finished.wait(0.2):
+                guard()
+                late = time.monotonic() - deadline
+                may_stop = all(_may_be_left(policy.progress[key], late) for key in list(policy.open))
+                # With a watch down, no further round would come.
+                if late > 0 and (may_stop or app.informers.seconds_behind() > 0):
+                    break
+        if policy.error:
+            raise policy.error
+        workloads = tuple(_workload_results(plan, policy, collector, logs, settings.wait))
+        return replace(_result(app, plan, policy, collector), workloads=workloads)
+
+
+def _job_logs(app: App, collector: HealthCollector) -> "JobLogs":
+    from raysync.status.job_log import JobLogs
+
+    return JobLogs(app.client, app.informers, collector)
 
 
 def _may_be_left(progress: Progress, seconds_late: float) -> bool:
@@ -96,7 +107,7 @@ def _may_be_left(progress: Progress, seconds_late: float) -> bool:
 
 def _result(app: App, plan: Plan, policy: ApplyPolicy, collector: HealthCollector) -> Result:
     late = [each.key for each in plan.clusters if work_key(each.key) in policy.open]
-    faults = {key: _faults(collector, key) for key in late[:_MOST_EXAMINED]}
+    faults = {key: _faults(collector, work_key(key)) for key in late[:_MOST_EXAMINED]}
     clusters = []
     for shown in plan.clusters:
         if progress := policy.progress.get(work_key(shown.key)):
@@ -129,11 +140,21 @@ def _cluster_result(app: App, progress: Progress, lateness: Collection[Problem])
     )
 
 
-def _workload_result(shown: WorkloadPlan, policy: ApplyPolicy, wait: bool) -> WorkloadResult:
-    key = workload_key(shown.kind, shown.key)
-    progress = policy.progress.get(key) or Progress(shown, None)
-    assert isinstance(progress.plan, WorkloadPlan)
-    return workload_result(progress.plan, progress.done, _problems(progress), wait=wait, timed_out=key in policy.open)
+def _workload_results(
+    plan: Plan, policy: ApplyPolicy, collector: HealthCollector, logs: "JobLogs | None", wait: bool
+) -> Iterator[WorkloadResult]:
+    keys = [workload_key(each.kind, each.key) for each in plan.workloads]
+    examined = [key for key in keys if key in policy.open][:_MOST_EXAMINED]
+    for key, shown in zip(keys, plan.workloads, strict=True):
+        progress = policy.progress.get(key) or Progress(shown, None)
+        last = progress.plan
+        assert isinstance(last, WorkloadPlan)
+        result = workload_result(last, progress.done, _problems(progress), wait=wait, timed_out=key in policy.open)
+        if key in examined:
+            result = replace(result, problems=tuple(dict.fromkeys([*result.problems, *_faults(collector, key)])))
+        if logs and shows_log(shown, last):
+            result = replace(result, log=logs.end_of(shown.key))
+        yield result
 
 
 def _problems(progress: Progress) -> list[Problem]:
@@ -148,8 +169,8 @@ def _timed_out(progress: Progress) -> list[Problem]:
     return [Problem(f"timed out: {each.cause}", each.remedy) for each in waiting if each not in blocked]
 
 
-def _faults(collector: HealthCollector, cluster: Key) -> list[Problem]:
+def _faults(collector: HealthCollector, key: WorkKey) -> list[Problem]:
     try:
-        return [each.as_problem() for each in collector.examine(cluster).causes if each.is_fault]
+        return [each.as_problem() for each in causes_of(collector, key) if each.is_fault]
     except Failure:
         return []

@@ -2,14 +2,27 @@
 
 from collections.abc import Sequence
 
-from raysync.plan.model import WorkloadPlan, WorkloadResult
+from raysync.plan.model import Consequence, ItemPlan, WorkloadPlan, WorkloadResult
 from raysync.plan.steps import Step
 from raysync.problems import Problem
+from raysync.spec.model import WorkloadKind
 from raysync.state.kinds import WORKLOAD_KINDS
 
 
 def is_waited_for(plan: WorkloadPlan, *, wait: bool) -> bool:
     return bool(plan.pending or (wait and plan.awaited and not plan.failure))
+
+
+def is_job(plan: ItemPlan) -> bool:
+    return isinstance(plan, WorkloadPlan) and plan.kind is WorkloadKind.JOB
+
+
+def shows_log(shown: WorkloadPlan, last: WorkloadPlan) -> bool:
+    """For a job that has failed, or that this run has waited for. One that succeeded long ago is no news."""
+    if not is_job(last) or last.pending or last.awaited:
+        return False
+    is_started = shown.effect is not None and shown.effect.consequence in (Consequence.START, Consequence.RUN_AGAIN)
+    return bool(last.failure or shown.awaited or (is_started and not last.blocks))
 
 
 def unshown_work(shown: WorkloadPlan, now: WorkloadPlan) -> Problem | None:

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from raysync.cli import console
+from raysync.engine.desired import WorkKey
 from raysync.engine.events import Event, RoundFinished
 from raysync.health.model import Cause
 from raysync.plan.model import ClusterPlan, WorkloadPlan
 from raysync.plan.steps import Step
 from raysync.report.progress import describe_steps, workload_state
-from raysync.spec.model import Key
+from raysync.status.monitor import title_of
 from raysync.text import one_line
 
 if TYPE_CHECKING:
@@ -60,10 +61,12 @@ class Progress:
             elif state:
                 self._state(name, state, ready=ready)
 
-    def found(self, key: Key, cause: Cause) -> None:
+    def found(self, key: WorkKey, cause: Cause) -> None:
+        # A final cause is told in full with the result.
+        text = cause.headline if cause.final or not cause.is_fault else cause.as_problem()
         with self._lock:
             if self._open:
-                console.say(f"{key}: {cause.headline if cause.final or not cause.is_fault else cause.as_problem()}")
+                console.say(f"{title_of(key)}: {text}")
 
     def _state(self, name: str, text: str, *, ready: bool) -> None:
         self._awaited.pop(name, None)

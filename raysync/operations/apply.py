@@ -10,7 +10,7 @@ from raysync.apply.operator_check import check_operator
 from raysync.apply.run import RunSettings, carry_out
 from raysync.document import Revision
 from raysync.engine.app import App
-from raysync.engine.desired import Reading
+from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.events import Event
 from raysync.engine.listing import Lister
 from raysync.health.model import Cause
@@ -21,7 +21,7 @@ from raysync.plan.model import Plan, Result
 from raysync.plan.saved import SavedPlan
 from raysync.plan.shown import ShownPlan
 from raysync.problems import Failure, Problem
-from raysync.spec.model import Desired, Key
+from raysync.spec.model import Desired
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class ApplyRequest:
 class ProgressListener(Protocol):
     def hear(self, event: Event) -> None: ...
 
-    def found(self, key: Key, cause: Cause) -> None:
+    def found(self, key: WorkKey, cause: Cause) -> None:
         """When it becomes known why a cluster is not coming up."""
 
 

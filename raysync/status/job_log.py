@@ -69,7 +69,7 @@ class JobLogs:
         return _without_log("the RayJob is gone", run.message)
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._pool.shutdown(cancel_futures=True)
 
     def _fetch(self, rayjob: Json, message: str) -> tuple[str, ...]:
         try:

@@ -1,42 +1,69 @@
-"""Keeps examining the clusters that are not ready, less and less often, on a thread that no repair waits for."""
+"""Keeps examining the clusters and workloads that are not ready, less and less often, on a thread of its own."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from raysync.backoff import Backoff
+from raysync.engine.desired import WorkKey
+from raysync.engine.handlers.workload import KEY_KINDS
 from raysync.engine.queue import WorkQueue
-from raysync.health.model import Cause
-from raysync.plan.model import ClusterPlan
+from raysync.health.model import Cause, Code
+from raysync.plan.model import ClusterPlan, WorkloadPlan
 from raysync.problems import Failure
-from raysync.spec.model import Key
 from raysync.status.collector import HealthCollector
 
 log = logging.getLogger(__name__)
 
 # How many times longer than an examination took it rests afterwards.
 _REST = 4
+# A workload's plan tells of these itself. Only it knows whether the operator's words are from before the last edit.
+_TOLD_BY_PLANS = (
+    Code.DEPLOYING,
+    Code.DEPLOY_FAILED,
+    Code.JOB_FAILED,
+    Code.OUTCOME_UNKNOWN,
+    Code.NOT_CREATED,
+    Code.NOT_SERVING,
+    Code.BEING_DELETED,
+    Code.STARTING,
+    Code.WAITING_FOR_SUBMISSION,
+)
+
+
+def title_of(key: WorkKey) -> str:
+    return f"{KEY_KINDS[key.kind]} {key.place}" if key.kind in KEY_KINDS else str(key.place)
+
+
+def causes_of(collector: HealthCollector, key: WorkKey) -> Sequence[Cause]:
+    """Of a cluster, or of a workload and its clusters."""
+    if key.kind not in KEY_KINDS:
+        return collector.examine(key.place).causes
+    health = collector.examine_workload((KEY_KINDS[key.kind], key.place))
+    return replace(health, causes=tuple(each for each in health.causes if each.code not in _TOLD_BY_PLANS)).all_causes
 
 
 class HealthMonitor:
-    def __init__(self, collector: HealthCollector, pauses: Backoff, found: Callable[[Key, Cause], None]) -> None:
+    def __init__(self, collector: HealthCollector, pauses: Backoff, found: Callable[[WorkKey, Cause], None]) -> None:
         """`found` is told of each cause when it appears, and again if it turns out to be final."""
         self._collector, self._pauses, self._found = collector, pauses, found
-        self._examinations: dict[Key, int] = {}
-        self._told: dict[Key, set[tuple[str, bool]]] = {}
+        self._examinations: dict[WorkKey, int] = {}
+        self._told: dict[WorkKey, set[tuple[str, bool]]] = {}
         self._closed = threading.Event()
-        self._queue: WorkQueue[Key] = WorkQueue(self._examine_gently, 1)
+        self._queue: WorkQueue[WorkKey] = WorkQueue(self._examine_gently, 1)
         self._queue.start(1, "health")
 
-    def note(self, plan: ClusterPlan) -> None:
-        if plan.ready or plan.suspension:
-            self.forget(plan.key)
+    def note(self, key: WorkKey, plan: ClusterPlan | WorkloadPlan) -> None:
+        is_waiting = bool(plan.pending or plan.awaited) if isinstance(plan, WorkloadPlan) else not plan.ready
+        if is_waiting and not plan.suspension:
+            self._examinations[key] = 0
+            self._queue.add(key, self._pauses.first)
         else:
-            self._examinations[plan.key] = 0
-            self._queue.add(plan.key, self._pauses.first)
+            self.forget(key)
 
-    def forget(self, key: Key) -> None:
+    def forget(self, key: WorkKey) -> None:
         self._examinations.pop(key, None)
         self._told.pop(key, None)
 
@@ -44,23 +71,23 @@ class HealthMonitor:
         self._closed.set()
         self._queue.close()
 
-    def _examine_gently(self, key: Key, _urgent: bool) -> None:
+    def _examine_gently(self, key: WorkKey, _urgent: bool) -> None:
         """A whole fleet that is starting must not keep the API server busy with lists of its pods."""
         started = time.monotonic()
         try:
             self._examine(key)
         except Failure as failure:
-            log.debug("could not examine %s: %s", key, failure)
+            log.debug("could not examine %s: %s", title_of(key), failure)
         except Exception:
             log.exception("unexpected error")
         self._closed.wait(_REST * (time.monotonic() - started))
 
-    def _examine(self, key: Key) -> None:
+    def _examine(self, key: WorkKey) -> None:
         if (before := self._examinations.get(key)) is None:
             return
         self._examinations[key] = before + 1
         self._queue.add(key, self._pauses.pause(before + 1))
-        causes = self._collector.examine(key).causes
+        causes = causes_of(self._collector, key)
         if key in self._examinations:
             told, self._told[key] = self._told.get(key, set()), {(each.headline, each.final) for each in causes}
             for each in causes:

@@ -8,10 +8,9 @@ from raysync.engine.app import App
 from raysync.engine.controller import Controller
 from raysync.engine.desired import WorkKey
 from raysync.engine.events import Event, Forgotten, RoundFinished, SourceLoaded
-from raysync.engine.handlers.raycluster import work_key
 from raysync.kube.client import Guard
 from raysync.kube.errors import LeaseLost
-from raysync.plan.model import ClusterPlan, ItemPlan
+from raysync.plan.model import ClusterPlan, ItemPlan, WorkloadPlan
 from raysync.status.collector import HealthCollector
 from raysync.status.monitor import HealthMonitor
 from raysync.sync.reporter import Reporter
@@ -51,10 +50,10 @@ class LeaderTerm:
         match event:
             case SourceLoaded(problems=()):
                 self.loaded = True
-            case RoundFinished(plan=ClusterPlan() as plan) if self._lease:
-                self._monitor.note(plan)
-            case Forgotten(key=key) if key == work_key(key.place):
-                self._monitor.forget(key.place)
+            case RoundFinished(plan=ClusterPlan() | WorkloadPlan() as plan) if self._lease:
+                self._monitor.note(event.key, plan)
+            case Forgotten(key=key):
+                self._monitor.forget(key)
 
     def close(self) -> None:
         """Returns when no write is in flight."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.events import Crashed, Event, Forgotten, PlanningFailed, Repaired, RoundFinished, SourceLoaded
 from raysync.engine.handlers import handler_of
-from raysync.engine.handlers.raycluster import work_key
 from raysync.engine.handlers.workload import KEY_KINDS
 from raysync.engine.writer import Stale
 from raysync.health.model import Cause
@@ -18,7 +17,6 @@ from raysync.plan.steps import Step
 from raysync.problems import Failure, Problem, errors_in
 from raysync.report.drift_text import describe_undone, fight_problem
 from raysync.report.progress import Remark, RemarkKind, describe_actions, remarks_on, remarks_on_workload
-from raysync.spec.model import Key
 from raysync.state.kinds import RAYCLUSTER
 from raysync.sync.metrics import Metrics
 
@@ -120,11 +118,11 @@ class Reporter:
         if before and not now:
             log.info("%s", _RECOVERED[kind])
 
-    def found(self, key: Key, cause: Cause) -> None:
+    def found(self, key: WorkKey, cause: Cause) -> None:
         if cause.is_fault:
-            self._tell(work_key(key), str(cause.as_problem()), "Degraded", logging.WARNING)
+            self._tell(key, str(cause.as_problem()), "Degraded", logging.WARNING)
         else:
-            self._tell(work_key(key), str(cause.as_problem()))
+            self._tell(key, str(cause.as_problem()))
 
     def forget_all(self) -> None:
         with self._lock:

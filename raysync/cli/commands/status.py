@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 @options.any_app
 @options.all_namespaces
 @options.flag("--timeline", help="Draw where the start-up time went.")
-@options.flag(
-    "--check", help="Exit with 1 unless all are up or have succeeded. With --watch, exit once they are."
-)
+@options.flag("--check", help="Exit with 1 unless all are up or have succeeded. With --watch, exit once they are.")
 @options.flag("-w", "--watch", help="Print again whenever something changes.")
 @options.output("text", "json", "markdown", "html")
 @options.connection

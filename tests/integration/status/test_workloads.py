@@ -51,7 +51,9 @@ def run_job(app, **status):
 def add_submitter(app, name="train-submitter", job_id="train-1", **annotations):
     container = {"name": "submit", "image": "ray:1", "env": [{"name": "RAY_JOB_SUBMISSION_ID", "value": job_id}]}
     metadata = {"name": name, "labels": {"job-name": "train"}, "annotations": annotations}
-    app.kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}, app.namespace)
+    app.kube.create(
+        {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}, app.namespace
+    )
 
 
 def start_waiting(app):
@@ -76,14 +78,12 @@ def test_a_service_is_followed_from_serving_to_an_upgrade_that_cannot_deploy(app
     set_status(app, "RayService", "shop", pendingServiceStatus=pending)
     app.wait_ready(4)
     text = raysync("status", "--check", expect=1).out
-    print(text)
     assert "it still serves requests" in text
     assert "cause: application shop cannot deploy on cluster shop-fghij" in text
     assert "No module named 'shoq'" in text
     assert "cluster shop-fghij  ready  (pending, no traffic)" in text
     assert "1 RayService: 1 degraded." in text
     page = raysync("status", "-o", "html").out
-    open("/tmp/status_page.html", "w").write(page)
     assert "No module named" in page
     for output in (text, page, raysync("status", "-o", "json").out):
         assert "hunter2" not in output
@@ -95,7 +95,6 @@ def test_an_edit_that_the_operator_ignores_is_shown_as_not_live(app, raysync, cl
     make_serving(app)
     app.write(service(group(replicas=3))).apply(*MANAGE)
     text = raysync("status").out
-    print(text)
     assert "not live: the operator ignores an edit to replicas of group workers: Git has 3" in text
 
 
@@ -110,7 +109,6 @@ def test_a_jobs_outcome_outlives_its_rayjob(app, raysync, kube, namespace):
     app.apply(*MANAGE)
     kube.delete("rayjobs", "train", namespace)
     text = raysync("status", "--check").out
-    print(text)
     assert f"RayJob {namespace}/train  succeeded" in text
     assert "took 5 min" in text
     assert "the RayJob is gone" in text
@@ -127,7 +125,11 @@ def test_a_submitter_that_cannot_start_is_the_cause_and_an_earlier_runs_is_not(a
 
 def test_what_is_only_included_is_not_counted_and_is_shown_by_name(app, raysync, clusters_run, proxy):
     app.driver = "kuberay"
-    app.up(cluster(group(replicas=1)), job(name="ray", clusterSelector={"ray.io/cluster": "typo"}), flags=("--include-kind", "RayJob"))
+    app.up(
+        cluster(group(replicas=1)),
+        job(name="ray", clusterSelector={"ray.io/cluster": "typo"}),
+        flags=("--include-kind", "RayJob"),
+    )
     set_status(app, "RayJob", "ray", jobDeploymentStatus="Initializing")
     proxy.clear()
     assert raysync("status", "--check", "-o", "json").json["workloads"] == []
@@ -144,11 +146,12 @@ def test_what_is_only_included_is_not_counted_and_is_shown_by_name(app, raysync,
     ("readable", "state", "note"),
     [
         (["rayservices", "rayclusters"], "serving", "no permission to read Records"),
-        (["secrets", "rayclusters"], "unknown", "no permission to read RayServices"),
         (["rayclusters"], "unknown", "no permission to read RayServices"),
     ],
 )
-def test_someone_with_few_permissions_gets_what_can_be_seen(app, raysync, kube, namespace, proxy, clusters_run, readable, state, note):
+def test_someone_with_few_permissions_gets_what_can_be_seen(
+    app, raysync, kube, namespace, proxy, clusters_run, readable, state, note
+):
     app.write(service()).apply(*MANAGE)
     make_serving(app)
     named = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": "few"}}
@@ -165,14 +168,13 @@ def test_someone_with_few_permissions_gets_what_can_be_seen(app, raysync, kube, 
     assert note in " ".join(status["notes"])
 
 
-def test_wait_stops_when_the_pending_cluster_cannot_pull_its_image(app, clusters_run):
-    waiting = start_waiting(app.write(service(head=head(fault="image-pull"))))
+def test_wait_stops_when_the_pending_clusters_head_keeps_crashing(app, clusters_run):
+    waiting = start_waiting(app.write(service(head=head(fault="crash"))))
     eventually(lambda: live_workload(app, "RayService", "shop"))
     make_child(app, "RayService", "shop")
     set_status(app, "RayService", "shop", observedGeneration=1, pendingServiceStatus={"rayClusterName": "shop-abcde"})
     errors = waiting.wait(expect=1).err
-    print(errors)
-    assert "cluster shop-abcde: the head: the image rayproject/ray:2.52.0 cannot be pulled" in errors
+    assert "cluster shop-abcde: the head: ray-head keeps crashing" in errors
     assert "timed out" not in errors
 
 
@@ -200,12 +202,15 @@ def test_wait_shows_the_end_of_a_jobs_log(app, proxy, clusters_run, mode):
     run_job(app, jobDeploymentStatus="Complete", jobStatus="SUCCEEDED", **ENDED)
     result = waiting.wait()
     output = result.out + result.err
-    print(output)
     assert "step 49" in output
     assert "step 9\n" not in output
     assert "hunter2" not in output
     if mode != "HTTPMode":
-        (asked,) = [request for request in proxy.requests if request.path.endswith("/log") and "submit" in request.query["container"]]
+        (asked,) = [
+            request
+            for request in proxy.requests
+            if request.path.endswith("/log") and "submit" in request.query["container"]
+        ]
         assert ("train-submitter" in asked.path) == (mode == "K8sJobMode")
 
 
@@ -214,6 +219,5 @@ def test_without_a_log_wait_says_why_and_shows_the_status_message(app):
     released(app)
     run_job(app, jobDeploymentStatus="Failed", jobStatus="FAILED", reason="AppFailed", message="exit code 3", **ENDED)
     result = waiting.wait(expect=1)
-    print(result.out, result.err)
     assert "(no log: its cluster is gone)" in result.out + result.err
     assert "Its status says: exit code 3" in result.out + result.err

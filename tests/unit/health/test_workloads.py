@@ -66,7 +66,9 @@ class Scene:
 
     def event(self, seconds_ago, reason, message="", subject=None):
         subject = subject or {"uid": "uid"}
-        self.told.append({"involvedObject": subject, "reason": reason, "message": message, "eventTime": ago(seconds_ago)})
+        self.told.append(
+            {"involvedObject": subject, "reason": reason, "message": message, "eventTime": ago(seconds_ago)}
+        )
         return self
 
     def break_cluster(self, name, group):

@@ -73,9 +73,11 @@ def _read(document: Document, namespace: str, include_kinds: Collection[str], sw
 
 
 def _read_workload(document: Document, namespace: str, findings: Findings) -> Workload:
+    from raysync.spec.checks.workload.embedded import check_written_as_text
     from raysync.spec.checks.workload.manifest import check_workload
     from raysync.spec.workload import canonical_workload_by, workload_from
 
+    check_written_as_text(document.body, findings)
     manifest = canonical_workload_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
     check_workload(manifest, document, findings)
     return workload_from(manifest, document)

@@ -77,6 +77,7 @@ def test_what_serve_passes_over_is_a_warning_at_its_line(text, says):
     "text",
     [
         "applications: []",
+        APP + "  args: []\n  runtime_env: ''",
         APP + "  route_prefix: null\n- {name: b, import_path: a.b, route_prefix: null}",
         APP + "  args: {anything: ['${GOES}']}\n  runtime_env: {env_vars: {PATH: '${PATH}:/opt'}, pip: [torch]}",
         DEPLOYMENT + "    num_replicas: auto\n    autoscaling_config: {min_replicas: 0}",
@@ -140,3 +141,9 @@ def test_no_value_in_any_field_of_the_config_crashes_the_checks(wrong):
     for path in paths_in(config):
         desired = loaded(service(serveConfigV2=yaml.safe_dump(edited(config, {path: wrong}))))
         assert desired.workloads or desired.problems, path
+
+
+@pytest.mark.parametrize(("manifest", "key"), [(service, "serveConfigV2"), (job, "runtimeEnvYAML")])
+def test_a_forgotten_bar_is_named(manifest, key):
+    [problem] = loaded(manifest(**{key: {"a": 1}})).problems
+    assert problem.is_error and f'"{key}: |"' in problem.remedy

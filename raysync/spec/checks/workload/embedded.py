@@ -10,10 +10,21 @@ from raysync.spec.annotations import ALLOW_UNKNOWN
 from raysync.spec.embedded_yaml import parse_text
 from raysync.spec.findings import Findings, problem_at
 from raysync.spec.ignored_fields import listed_in
+from raysync.spec.model import WorkloadKind
+from raysync.spec.workload import RUNTIME_ENV, SERVE_CONFIG
 from raysync.yaml_reader.builder import Lines, line_in
+
+_FIELD = {WorkloadKind.SERVICE: SERVE_CONFIG, WorkloadKind.JOB: RUNTIME_ENV}
 
 # Is given the parsed text, and the names of the unknown fields that the user allows.
 Check = Callable[[Json, Collection[str], Findings], None]
+
+
+def check_written_as_text(as_written: Json, findings: Findings) -> None:
+    """Goes before the check of types, whose remedy would be vaguer."""
+    spec, key = as_written.get("spec"), _FIELD[WorkloadKind(as_written["kind"])]
+    if isinstance(spec, dict) and isinstance(spec.get(key), dict):
+        findings.unusable(("spec", key), "must be a string that holds YAML, not a mapping", f'Write "{key}: |".')
 
 
 def check_embedded(manifest: Json, key: str, check: Check, document: Document, findings: Findings) -> None:

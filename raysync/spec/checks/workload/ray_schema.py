@@ -186,6 +186,9 @@ class TypeCheck:
 
     def _field(self, value: Any, kind: Value | Model | ListOf, path: FieldPath, parent: Model) -> Any:
         shape = _MAPPING if isinstance(kind, Model) else _LIST if isinstance(kind, ListOf) else kind
+        # Ray 2.52, for one, makes an empty mapping of these.
+        if shape is _MAPPING and value in ([], ""):
+            value = {}
         if not shape.fits(value):
             remedy = 'Start each item with "- ".' if shape is _LIST else "Correct it, or check the indentation."
             self._findings.unusable(path, f"must be {shape.expected}", remedy)

@@ -308,6 +308,13 @@ def test_a_setting_that_serve_reads_at_its_start_is_not_live_until_it_is_reverte
     assert not world.apply(service()).not_live
 
 
+def test_a_serve_that_has_not_started_takes_any_setting():
+    world = World(service())
+    world.report()
+    edited = service(serveConfigV2=service()["spec"]["serveConfigV2"] + "proxy_location: HeadOnly")
+    assert not world.apply(edited).not_live
+
+
 def test_an_operator_without_zero_downtime_upgrades_fails_the_wait_and_the_edit_is_not_live(world):
     world.edit(edit.change_image)
     world.report(shop={"status": "RUNNING"})

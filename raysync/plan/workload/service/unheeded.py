@@ -13,6 +13,9 @@ def leftovers_after(view: ServiceView, wanted: Workload, cluster: Child) -> Serv
     """What Serve will still have of earlier configs once it has been given `wanted`."""
     known = view.memory.leftovers
     if not known or known.cluster_uid != cluster.resource.uid:
+        reported = view.live.pending or view.live.active
+        if not reported or not reported.applications:
+            return None  # Serve has not started there.
         known = ServeLeftovers(cluster.resource.uid, {}, ())
     before, after = settings_of(view.workload), settings_of(wanted)
     started_with = {key: known.settings.get(key, before.get(key)) for key in READ_AT_START}

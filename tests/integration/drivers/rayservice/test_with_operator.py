@@ -48,9 +48,7 @@ def test_a_takeover_starts_no_cluster_and_a_broken_upgrade_fails_while_the_old_v
 
     broken = edit.edited(respelt, edit.change_image, break_import)
     assert planned(app, broken)["effect"]["peak"]["pods"] == 6
-    print(app.plan(*MANAGE).out)
     failed = app.apply(*MANAGE, "--wait", expect=1)
-    print(failed.err)
     assert "No module named 'missing'" in failed.err
     assert "The old version serves on" in failed.err
 

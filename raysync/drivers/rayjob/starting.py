@@ -5,7 +5,9 @@ from raysync.drivers.rayjob.spec import is_queued, is_suspended_by_others, may_b
 from raysync.plan.lookups import Forbidden
 from raysync.plan.steps import Stage, create
 from raysync.plan.workload.context import WorkloadContext
+from raysync.plan.workload.writing import with_start_params
 from raysync.problems import Problem
+from raysync.render.raycluster import for_operator
 from raysync.spec.model import Workload
 from raysync.state.kinds import RAYCLUSTER, RAYJOB, Kind
 from raysync.state.rayjob import HELD, RUN, Hold, Phase, Run, selected_cluster
@@ -21,19 +23,26 @@ def can_be_held(context: WorkloadContext, job: Workload) -> bool:
     if not may_be_suspended(job.manifest) or is_suspended_by_others(job):
         return False
     # Kueue can be set up to take jobs that name no queue. Its webhook then suspends them.
-    unsuspended = {**job.manifest, "spec": {**job.manifest["spec"], "suspend": False}}
+    unsuspended = {**job.manifest, "spec": {**_spec_for_operator(job), "suspend": False}}
     admitted = context.lookups.admitted(create(RAYJOB, unsuspended, Stage.PREPARE))
     return not (admitted and admitted["spec"].get("suspend"))
 
 
 def rayjob_for(job: Workload, run: Run) -> Json:
-    metadata, spec = job.manifest["metadata"], job.manifest["spec"]
+    metadata, spec = job.manifest["metadata"], _spec_for_operator(job)
     annotations = {**metadata.get("annotations", {}), RUN: run.mark}
     if run.phase is Phase.HELD:
         annotations[HELD] = Hold.BEFORE_START.value
     if run.phase is Phase.HELD or is_queued(job.manifest):
         spec = {**spec, "suspend": True}
     return {**job.manifest, "metadata": {**metadata, "annotations": annotations}, "spec": spec}
+
+
+def _spec_for_operator(job: Workload) -> Json:
+    spec: Json = with_start_params(job.manifest)["spec"]
+    if "rayClusterSpec" not in spec:
+        return spec
+    return {**spec, "rayClusterSpec": for_operator({"spec": spec["rayClusterSpec"]})["spec"]}
 
 
 def reused_job_id(manifest: Json, earlier: Run | None) -> Problem | None:

@@ -11,6 +11,7 @@ from raysync.plan.preflight.checks import Preflight, preflight_whole_cluster
 from raysync.plan.steps import Step, Verb
 from raysync.plan.workload.context import WorkloadContext
 from raysync.plan.workload.desired import DesiredWorkload
+from raysync.plan.workload.writing import with_start_params
 from raysync.problems import Problem
 from raysync.spec.model import Cluster, Workload, WorkloadKind
 from raysync.state.kinds import WORKLOAD_KINDS
@@ -43,7 +44,8 @@ def _refusal(context: WorkloadContext, wanted: Workload, step: Step | None) -> P
     if step and step.verb is Verb.PATCH:
         message = context.lookups.dry_write(_at_any_version(step))
         return Problem(f"{rejects}: {message}", "Correct the manifest.") if message else None
-    answer = context.lookups.dry_create(WORKLOAD_KINDS[context.kind], wanted.manifest, digest(wanted.manifest))
+    body = with_start_params(wanted.manifest)
+    answer = context.lookups.dry_create(WORKLOAD_KINDS[context.kind], body, digest(body))
     if answer.admission is Admission.NO_NAMESPACE and not context.options.create_namespace:
         return Problem(f"the namespace {context.key.namespace} does not exist", "Pass --create-namespace.")
     # A quota on the number of objects has room again once the predecessor is gone.

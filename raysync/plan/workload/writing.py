@@ -12,9 +12,10 @@ from raysync.plan.record import record_step
 from raysync.plan.steps import Stage, Step, Verb, create
 from raysync.plan.workload.context import Decision, WorkloadContext
 from raysync.plan.workload.others import as_kueue_reads
+from raysync.spec.groups import with_groups
 from raysync.spec.kueue import marks as kueue
 from raysync.spec.model import Key, Workload, WorkloadKind
-from raysync.spec.workload import canonical_workload
+from raysync.spec.workload import CLUSTER_FIELD, canonical_workload
 from raysync.state import labels
 from raysync.state.kinds import WORKLOAD_KINDS, WORKLOAD_RECORD
 from raysync.state.others_fields import own_entries_note
@@ -56,6 +57,15 @@ def object_step(context: WorkloadContext, wanted: Workload, decision: Decision) 
         return None
     lock = {"uid": live.uid, "resourceVersion": str(live.version)}
     return Step(Verb.PATCH, kind, context.key, Stage.HEAD, {**patch, "metadata": metadata | lock})
+
+
+def with_start_params(manifest: Json) -> Json:
+    """The canonical form drops an empty `rayStartParams`. Older CRDs require one, and so does Kueue's webhook."""
+    field = CLUSTER_FIELD[WorkloadKind(manifest["kind"])]
+    if field not in manifest["spec"]:
+        return manifest
+    nested = with_groups({"spec": manifest["spec"][field]}, lambda _name, group: {"rayStartParams": {}, **group})
+    return {**manifest, "spec": {**manifest["spec"], field: nested["spec"]}}
 
 
 def _note_not_created(context: WorkloadContext, name: str) -> Step:

@@ -16,13 +16,14 @@ from raysync.cli.commands.pause import pause
 from raysync.cli.commands.plan import plan
 from raysync.cli.commands.release import release
 from raysync.cli.commands.render import render
+from raysync.cli.commands.rerun import rerun
 from raysync.cli.commands.resume import resume
 from raysync.cli.commands.sandbox import sandbox
 from raysync.cli.commands.status import status
 from raysync.cli.commands.sync import sync
 from raysync.cli.commands.validate import validate
 
-_COMMANDS = (apply, approve, demo, export, pause, plan, release, render, resume, sandbox, status, sync, validate)
+_COMMANDS = (apply, approve, demo, export, pause, plan, release, render, rerun, resume, sandbox, status, sync, validate)
 
 
 @click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from raysync.health.causes.workload import why_absent, why_terminating
 from raysync.health.model import ChildHealth, Code, Role, WorkloadHealth, WorkloadState, cause
-from raysync.health.rayjob import job_health, recorded_run, remembered_health
+from raysync.health.rayjob import is_due_again, job_health, remembered_health, waiting_to_start
 from raysync.health.rayservice import service_health
 from raysync.health.workload_evidence import WorkloadEvidence
 from raysync.spec.model import WorkloadKind
@@ -18,8 +18,8 @@ def assess_workload(evidence: WorkloadEvidence) -> WorkloadHealth:
         conflict = cause(Code.CONFLICT, damaged.problem.cause, (), damaged.problem.remedy)
         health = replace(health, state=WorkloadState.DEGRADED, causes=(conflict, *health.causes))
     notes = list(health.notes)
-    if record and record.rerun and (run := recorded_run(evidence)) and run.rerun != record.rerun:
-        notes.append("a rerun was asked for, and has not begun")
+    if health.run and not health.run.outcome and is_due_again(evidence):
+        notes.append("another run is due after this one")
     if owner and not evidence.observed.record:
         notes.append("no record was read, so its commit, a pause and a blocked change are not shown")
     if unseen := evidence.general.unseen:
@@ -37,6 +37,8 @@ def assess_workload(evidence: WorkloadEvidence) -> WorkloadHealth:
 
 def _judged(evidence: WorkloadEvidence) -> WorkloadHealth:
     live, is_job = evidence.observed.live, evidence.kind is WorkloadKind.JOB
+    if is_job and (waiting := waiting_to_start(evidence)):
+        return waiting
     if live and not live.terminating:
         return job_health(evidence, live) if is_job else service_health(evidence, LiveRayService(live))
     if is_job and (remembered := remembered_health(evidence)):

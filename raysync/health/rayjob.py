@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from raysync.drivers.rayjob.spec import run_digest
 from raysync.health.causes import submitter, workload
 from raysync.health.evidence import moment
 from raysync.health.model import (
@@ -18,6 +19,7 @@ from raysync.health.model import (
 )
 from raysync.health.workload_evidence import WorkloadEvidence, without_final_causes
 from raysync.spec.kueue import marks
+from raysync.spec.workload import workload_from
 from raysync.state.rayjob import (
     HELD,
     Deployment,
@@ -25,12 +27,14 @@ from raysync.state.rayjob import (
     JobStatus,
     Outcome,
     Phase,
+    Rerun,
     Run,
     job_status,
     run_in,
     selected_cluster,
 )
 from raysync.state.snapshot import Object
+from raysync.state.workload_record import WorkloadRecord
 
 _STATES = {
     Outcome.SUCCEEDED: WorkloadState.SUCCEEDED,
@@ -39,16 +43,48 @@ _STATES = {
     Outcome.INVALID: WorkloadState.FAILED,
     Outcome.UNKNOWN: WorkloadState.UNKNOWN,
 }
+_IF_THIS_LASTS = "If this lasts, run `raysync apply`, or check that sync runs."
 _ENDED_IN_RAY = ("SUCCEEDED", "FAILED", "STOPPED")
 
 
-def recorded_run(evidence: WorkloadEvidence) -> Run | None:
+def _recorded_run(evidence: WorkloadEvidence) -> Run | None:
     return run_in(evidence.record.memory) if evidence.record else None
+
+
+def is_due_again(evidence: WorkloadEvidence) -> bool:
+    """The record keeps the last run until the next one, for an accepted edit or a rerun, can be created."""
+    record, run = evidence.record, _recorded_run(evidence)
+    if not record or not run:
+        return False
+    asked = Rerun.read(record.rerun)
+    return run.digest != run_digest(workload_from(record.manifest)) or (asked is not None and asked.id != run.rerun)
+
+
+def waiting_to_start(evidence: WorkloadEvidence) -> WorkloadHealth | None:
+    """Of a job whose run has no RayJob yet. How its last run ended says nothing about this one."""
+    record, live = evidence.record, evidence.observed.live
+    if not record or (live and not job_status(live.body).outcome):
+        return None
+    run, is_due = _recorded_run(evidence), is_due_again(evidence)
+    was_never_created = evidence.is_listed and not live and _is_uncreated(run, record)
+    if not is_due and not was_never_created:
+        return None
+    selected = selected_cluster(record.manifest)
+    found = submitter.missing_cluster(evidence, selected) if selected else None
+    if not found and is_due:
+        found = cause(Code.STARTING, "another run is due, and has not begun", (), _IF_THIS_LASTS)
+    found = found or workload.why_absent(evidence)
+    state = WorkloadState.DEGRADED if found.is_fault else WorkloadState.PROGRESSING
+    return WorkloadHealth(evidence.kind, evidence.key, state, causes=(found,))
+
+
+def _is_uncreated(run: Run | None, record: WorkloadRecord) -> bool:
+    return not run or run.phase is Phase.HELD or (run.phase is Phase.INTENDED and record.not_created == run.id)
 
 
 def remembered_health(evidence: WorkloadEvidence) -> WorkloadHealth | None:
     """Of a job whose RayJob is gone, going or hidden. None if the record knows of no run that is over."""
-    run = recorded_run(evidence)
+    run = _recorded_run(evidence)
     if not run or run.phase is Phase.HELD:
         return None
     has_vanished = evidence.is_listed and not evidence.observed.live
@@ -83,7 +119,8 @@ def job_health(evidence: WorkloadEvidence, live: Object) -> WorkloadHealth:
         ending = cause(Code.STARTING, f"Ray reports {status.ray_status}, and the operator has yet to finish the run")
         return replace(health, causes=(ending,), clusters=tuple(replace(each, health=None) for each in children))
     state, causes = _progress(evidence, live, status)
-    health = replace(health, state=state, causes=tuple(causes))
+    # The operator notes a start time even for a job that is created suspended.
+    health = replace(health, state=state, causes=tuple(causes), run=RunHealth() if status.suspend else run)
     if status.failed_attempts:
         health = replace(health, notes=(f"this is attempt {status.failed_attempts + 1}",))
     return replace(health, state=WorkloadState.DEGRADED) if any(each.is_fault for each in health.all_causes) else health
@@ -101,8 +138,7 @@ def _progress(evidence: WorkloadEvidence, live: Object, status: JobStatus) -> tu
     if marks.queue_of(live.body) and HELD not in live.annotations:
         return WorkloadState.QUEUED, [workload.why_queued(evidence, live)]
     if evidence.record and live.annotations.get(HELD) == Hold.BEFORE_START and not is_suspended_in_git:
-        step = "If this lasts, run `raysync apply`, or check that sync runs."
-        return WorkloadState.PROGRESSING, [cause(Code.STARTING, "raysync has yet to release it", (), step)]
+        return WorkloadState.PROGRESSING, [cause(Code.STARTING, "raysync has yet to release it", (), _IF_THIS_LASTS)]
     return WorkloadState.SUSPENDED, []
 
 
@@ -114,12 +150,15 @@ def _why_not_running(evidence: WorkloadEvidence, live: Object, status: JobStatus
         return cause(Code.STARTING, "an attempt has failed, and the operator prepares the next")
     if status.deployment != Deployment.RUNNING:
         if selected := selected_cluster(live.body):
-            return submitter.why_selected_cluster_holds_it(evidence, selected)
+            step = f"Run `raysync status {evidence.key.namespace}/{selected}`."
+            waiting = cause(Code.STARTING, f"waiting for the cluster {selected} to be ready", (), step)
+            return submitter.missing_cluster(evidence, selected) or waiting
         return cause(Code.STARTING, "waiting for its cluster to be ready")
     if status.ray_status:
         return cause(Code.STARTING, "Ray has the job, and has yet to start it", [status.message])
     trouble = submitter.why_not_submitted(evidence, live) if _has_submitter_pod(live) else None
-    return trouble or cause(Code.STARTING, "the job is being submitted")
+    step = "If this lasts, check that the submitter, or the operator, reaches the head's dashboard."
+    return trouble or cause(Code.STARTING, "the job is being submitted", (), step)
 
 
 def _has_submitter_pod(live: Object) -> bool:

@@ -65,7 +65,8 @@ def service_health(evidence: WorkloadEvidence, service: LiveRayService) -> Workl
         step = "Check that an application has a replica, and that the operator reaches the head's dashboard."
         idle = cause(Code.NOT_SERVING, "no pod takes requests", (), step)
         return replace(health, state=WorkloadState.DEGRADED, causes=(idle,))
-    return replace(health, causes=(cause(Code.STARTING, "waiting for the operator to deploy its applications"),))
+    step = "If this lasts, check that the operator reaches the head's dashboard."
+    return replace(health, causes=(cause(Code.STARTING, "waiting for the operator to deploy it", (), step),))
 
 
 def _is_queued(service: LiveRayService, children: tuple[ChildHealth, ...]) -> bool:

@@ -16,15 +16,15 @@ from raysync.state.snapshot import Object
 _LAST_LINES = 6
 
 
-def why_selected_cluster_holds_it(evidence: WorkloadEvidence, name: str) -> Cause:
+def missing_cluster(evidence: WorkloadEvidence, name: str) -> Cause | None:
+    """None if the RayCluster that a job selects exists, or may not be read."""
     key = Key(evidence.key.namespace, name)
     try:
-        is_missing = evidence.lookups.get(RAYCLUSTER, key) is None
+        if evidence.lookups.get(RAYCLUSTER, key):
+            return None
     except Forbidden:
         evidence.general.unseen[RAYCLUSTER.plural] = None
-        is_missing = False
-    if not is_missing:
-        return cause(Code.STARTING, f"waiting for the cluster {name} to be ready", (), f"Run `raysync status {key}`.")
+        return None
     summary = f"its clusterSelector matches nothing: there is no RayCluster {name} in namespace {key.namespace}"
     if evidence.workload_lookups.pods(key):
         step = "A cluster of the direct driver has no RayCluster. Select one of the kuberay driver."

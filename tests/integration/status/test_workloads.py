@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.health import HOSTILE, say_in_logs
 from tests.support.manifests import cluster, group, head
-from tests.support.operator import StandInOperator
+from tests.support.operator import RealOperator, StandInOperator, skip_before
 from tests.support.proxy import Reply
 from tests.support.sync import logged
 from tests.support.waiting import eventually
@@ -166,6 +166,19 @@ def test_someone_with_few_permissions_gets_what_can_be_seen(
     (found,) = status["workloads"]
     assert (found["state"], found["clusters"][0]["health"]["state"]) == (state, "ready")
     assert note in " ".join(status["notes"])
+
+
+def test_what_the_real_operator_rejects_is_the_cause(raysync, sandbox, kube, namespace, tmp_path):
+    skip_before((1, 5))
+    operator = RealOperator(sandbox.kubeconfig, namespace, tmp_path / "operator.log", "-use-kubernetes-proxy")
+    try:
+        kube.create(job(ttlSecondsAfterFinished=5), namespace)
+        kube.create(service(head=head() | {"headService": {"metadata": {"name": "mine"}}}), namespace)
+        for name, words in (("train", "TTLSecondsAfterFinished"), ("shop", "headService.metadata.name")):
+            eventually(lambda name=name: codes(only_workload(raysync, name)) == ["invalid-spec"])
+            assert words in only_workload(raysync, name)["causes"][0]["evidence"][0]
+    finally:
+        operator.stop()
 
 
 def test_wait_stops_when_the_pending_clusters_head_keeps_crashing(app, clusters_run):

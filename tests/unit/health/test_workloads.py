@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from raysync.document import Revision
+from raysync.drivers.rayjob.spec import run_digest
 from raysync.health.assess_workload import assess_workload
 from raysync.health.model import Code, GroupHealth, Health, State, Status, cause
 from raysync.health.workload_evidence import WorkloadEvidence
@@ -15,9 +16,9 @@ from raysync.operations.status import all_ready
 from raysync.plan.lookups import Forbidden
 from raysync.report.health_text import status_lines
 from raysync.spec.model import HEAD, Key, WorkloadKind
-from raysync.spec.workload import canonical_workload
+from raysync.spec.workload import canonical_workload, workload_from
 from raysync.state.labels import Owner
-from raysync.state.rayjob import HELD
+from raysync.state.rayjob import HELD, Rerun
 from raysync.state.record import Driver, Request
 from raysync.state.snapshot import ObservedWorkload, object_from
 from raysync.state.workload_record import WorkloadRecord
@@ -56,6 +57,15 @@ class Scene:
         record = WorkloadRecord(self.kind, self.key, Owner("app", "team"), Revision(), self.manifest, **self.record)
         observed = ObservedWorkload(record, self.live and object_from(deepcopy(self.live)))
         return assess_workload(WorkloadEvidence(self.kind, self.key, observed, self, self, is_listed))
+
+    def remembering(self, **run):
+        return {"memory": {"run": {"digest": run_digest(workload_from(self.manifest)), **run}}}
+
+    def get(self, _kind, _key):
+        return None
+
+    def pods(self, _cluster):
+        return []
 
     def verdict(self):
         health = self.health()
@@ -133,13 +143,35 @@ def test_only_a_job_that_runs_or_has_succeeded_passes_the_check(status, state, c
 )
 def test_a_job_that_is_gone_is_judged_by_its_record(run, state, codes):
     scene = Scene(job())
-    scene.live, scene.record = None, {"memory": {"run": run}}
+    scene.live, scene.record = None, scene.remembering(**run)
     assert scene.verdict() == (state, codes)
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+@pytest.mark.parametrize(("run", "record"), [({"digest": "earlier"}, {}), ({}, {"rerun": "1"})])
+def test_an_earlier_success_does_not_pass_for_a_run_that_is_due(run, record, is_gone):
+    scene = Scene(job(), {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"})
+    scene.record = scene.remembering(phase="ended", outcome="succeeded", **run) | record
+    if is_gone:
+        scene.live = None
+    assert scene.verdict() == ("progressing", ["starting"])
+
+
+def test_a_rerun_that_interrupts_is_not_due_once_it_runs():
+    scene = Scene(job(), RUNNING)
+    scene.record = scene.remembering(phase="released", rerun="1") | {"rerun": Rerun("1", "old").text}
+    assert scene.health().notes == ()
+
+
+def test_a_job_that_is_not_created_for_want_of_its_cluster_says_so():
+    scene = Scene(job(clusterSelector={"ray.io/cluster": "typo"}))
+    scene.live = None
+    assert scene.verdict() == ("degraded", ["no-cluster"])
 
 
 def test_a_job_that_may_not_be_read_is_not_said_to_have_vanished():
     scene = Scene(job())
-    scene.live, scene.record = None, {"memory": {"run": {"phase": "released"}}}
+    scene.live, scene.record = None, scene.remembering(phase="released")
     health = scene.health(is_listed=False)
     assert (health.state, health.causes, health.notes) == ("unknown", (), ("not seen: the RayJob itself",))
 
@@ -162,9 +194,9 @@ def test_a_service_whose_cluster_kueue_holds_is_queued():
 
 def test_a_pause_a_blocked_change_and_a_rerun_that_waits_are_shown():
     scene = Scene(job(), RUNNING)
-    blocked, memory = Request("id", "busy", "it runs"), {"run": {"phase": "released"}}
-    scene.record = {"paused": "ann", "blocked": blocked, "rerun": "1", "memory": memory}
-    for words in ("running, paused", "blocked change: it runs", "approve rayjob/team/train", "a rerun was asked for"):
+    asked = {"paused": "ann", "blocked": Request("id", "busy", "it runs"), "rerun": "1"}
+    scene.record = asked | scene.remembering(phase="released")
+    for words in ("running, paused", "blocked change: it runs", "approve rayjob/team/train", "another run is due"):
         assert words in scene.text()
 
 

@@ -44,6 +44,9 @@ class _Informers:
     def refresh(self, cluster):
         """The snapshot is never behind."""
 
+    def workloads_of(self, owner):
+        return set()
+
     def _put(self, put, kind, key, item):
         listener, self._listener = self._listener, lambda change: None
         put(kind, key, item)
@@ -98,6 +101,7 @@ class VirtualSync:
             return COMPANION_KINDS[companion.kind]
 
         lister = SimpleNamespace(options=self.options, informers=self.informers, records=records, kind_of=kind_of)
+        lister.workload_kinds, lister.unlisted = frozenset(), {}
         return DesiredState(items={key: item for each in HANDLERS for key, item in each.load(reading, lister).items()})
 
     def lookups(self, desired, ask_ray):

@@ -98,7 +98,7 @@ def _ask(client: Client, record: WorkloadRecord, interrupt: bool) -> Rerun:
 
 
 def _is_unborn(record: WorkloadRecord, run: Run) -> bool:
-    return run.phase is Phase.HELD or record.not_created == run.id
+    return run.phase is Phase.HELD or run.id in record.not_created
 
 
 def _unfinished_uid(client: Client, record: WorkloadRecord) -> str | None:

@@ -39,8 +39,8 @@ class WorkloadRecord:
     approved: str = ""
     paused: str = field(default="", compare=False)
     rerun: str = field(default="", compare=False)
-    # An annotation too: the id of a run whose create was refused or never sent.
-    not_created: str = field(default="", compare=False)
+    # An annotation too: the ids of runs whose create was refused or never sent.
+    not_created: tuple[str, ...] = field(default=(), compare=False)
     uid: str = field(default="", compare=False)
     version: int = field(default=0, compare=False)
 
@@ -137,7 +137,7 @@ def _decode(kind: WorkloadKind, key: Key, owner: Owner, content: Json, meta: Jso
         approved=annotations.get(labels.APPROVED, ""),
         paused=annotations.get(labels.PAUSED, ""),
         rerun=annotations.get(labels.RERUN, ""),
-        not_created=annotations.get(labels.NOT_CREATED, ""),
+        not_created=tuple(annotations.get(labels.NOT_CREATED, "").split()),
         uid=uid,
         version=version,
     )

@@ -75,8 +75,9 @@ def _as_shown(run: Run, live: Object) -> Run:
         return run
     status = job_status(live.body)
     run = replace(run, uid=live.uid)
-    if status.outcome is None and run.phase is Phase.HELD and _never_released(live):
-        return run
+    # The record says "released" before the patch is sent. One that is being deleted can no longer be released.
+    if status.outcome is None and _never_released(live) and (run.phase is Phase.HELD or live.terminating):
+        return replace(run, phase=Phase.HELD)
     run = replace(
         run, phase=Phase.RELEASED, job_id=status.job_id, cluster_name=status.cluster_name, started=status.started
     )

@@ -75,7 +75,7 @@ def _rerun_of(context: WorkloadContext) -> Rerun | None:
 def _is_yet_to_be_created(context: WorkloadContext, run: Run, live: Object | None) -> bool:
     if run.phase is Phase.HELD:
         return not live or live.terminating
-    return run.phase is Phase.INTENDED and context.record is not None and context.record.not_created == run.id
+    return run.phase is Phase.INTENDED and context.record is not None and run.id in context.record.not_created
 
 
 def _start(context: WorkloadContext, job: Workload, earlier: Run | None) -> Decision:

@@ -19,6 +19,7 @@ from raysync.spec.workload import CLUSTER_FIELD, canonical_workload
 from raysync.state import labels
 from raysync.state.kinds import WORKLOAD_KINDS, WORKLOAD_RECORD
 from raysync.state.others_fields import own_entries_note
+from raysync.state.rayjob import run_in
 from raysync.state.snapshot import Object
 from raysync.state.workload_record import WorkloadRecord, workload_record_name, workload_secret_from
 
@@ -70,8 +71,11 @@ def with_start_params(manifest: Json) -> Json:
 
 def _note_not_created(context: WorkloadContext, name: str) -> Step:
     """It needs no precondition, since no other create ever has that name."""
+    # If this round's record was not written either, the run in the record is still an earlier one.
+    run = run_in(context.record.memory) if context.record else None
+    names = f"{run.id} {name}" if run and context.record and run.id in context.record.not_created else name
     key = Key(context.options.owner.state_namespace, workload_record_name(context.kind, context.key))
-    return Step(Verb.PATCH, WORKLOAD_RECORD, key, Stage.TIDY, {"metadata": {"annotations": {labels.NOT_CREATED: name}}})
+    return Step(Verb.PATCH, WORKLOAD_RECORD, key, Stage.TIDY, {"metadata": {"annotations": {labels.NOT_CREATED: names}}})
 
 
 def delete_step(context: WorkloadContext, live: Object, decision: Decision) -> Step:

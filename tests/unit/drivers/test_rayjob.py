@@ -10,7 +10,7 @@ from raysync.report.plan_json import _workload as as_json
 from raysync.state.kinds import RAYJOB
 from raysync.state.rayjob import Outcome, Phase, run_in
 from tests.support.job_series import promise, recorded, series
-from tests.support.job_simulator import KEY, JobSimulator
+from tests.support.job_simulator import KEY, JobSimulator, refusal
 from tests.support.kueue_edits import QUEUE, SELECTOR
 from tests.support.manifests import group, head
 from tests.support.workloads import job
@@ -276,3 +276,20 @@ def test_changes_are_by_field_inside_the_runtime_env_and_hide_secrets(sim):
 def test_a_run_that_cannot_be_read_has_an_unknown_outcome(stored):
     run = run_in({"run": stored})
     assert (run.phase, run.outcome) == (Phase.ENDED, Outcome.UNKNOWN)
+
+
+def test_a_refused_create_is_still_made_after_the_next_attempt_fails_even_earlier(sim):
+    def refuse(is_refused):
+        def disturb(step, write):
+            if is_refused(step):
+                raise refusal(403)
+            write()
+
+        sim.disturb = disturb
+        sim.round()
+
+    sim.commit(job())
+    refuse(lambda step: step.kind == RAYJOB)
+    refuse(lambda step: "data" in step.body)
+    refuse(lambda step: False)
+    assert len(sim.up(job()).runs) == 1

@@ -36,14 +36,16 @@ class Story:
         self.sim, self.chance, self.fields = JobSimulator(), random.Random(seed), WAYS[way]
         self.way, self.may_be_lost = way, False
 
-    def meanwhile(self):
+    def meanwhile(self, during_round=False):
         sim, chance = self.sim, self.chance
         if chance.random() < 0.5:
             self.operate()
         if chance.random() < 0.3:
             sim.end(chance.choice(["SUCCEEDED", "FAILED"]))
         if sim.live and chance.random() < 0.08:
-            self.lose_if(sim.run is None or sim.run.phase is not Phase.HELD, sim.live)
+            # Without the operator's finalizer, nobody sees whether a release was in time.
+            is_being_released = during_round and "status" not in sim.live
+            self.lose_if(is_being_released or sim.run is None or sim.run.phase is not Phase.HELD, sim.live)
             sim.delete()
         if chance.random() < 0.1:
             sim.restart()
@@ -58,7 +60,7 @@ class Story:
         self.sim.operate()
 
     def disturb(self, step, write):
-        self.meanwhile()
+        self.meanwhile(during_round=True)
         fault = self.chance.choice(list(FAULTS)) if self.chance.random() < 0.4 else None
         is_note = step.verb is Verb.PATCH and "data" not in step.body and step.kind != RAYJOB
         is_single_create = step.if_not_taken is not None

@@ -79,7 +79,7 @@ def waiting_to_start(evidence: WorkloadEvidence) -> WorkloadHealth | None:
 
 
 def _is_uncreated(run: Run | None, record: WorkloadRecord) -> bool:
-    return not run or run.phase is Phase.HELD or (run.phase is Phase.INTENDED and record.not_created == run.id)
+    return not run or run.phase is Phase.HELD or (run.phase is Phase.INTENDED and run.id in record.not_created)
 
 
 def remembered_health(evidence: WorkloadEvidence) -> WorkloadHealth | None:

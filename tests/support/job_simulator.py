@@ -35,6 +35,7 @@ class JobSimulator:
         self.kubernetes = self.lookups.kubernetes
         # The RayJob as it was each time the operator submitted it.
         self.runs = []
+        self.restarts = 0
         # Takes a step and the function that would make its write.
         self.disturb = lambda step, write: write()
         self.wanted, self._unseen_uid = None, None
@@ -83,6 +84,7 @@ class JobSimulator:
 
     def restart(self):
         """raysync forgets what only its watch has told it."""
+        self.restarts += 1
         departed = self.kubernetes.snapshot.observe_workload(WorkloadKind.JOB, KEY).departed
         self._unseen_uid = departed and departed.uid
 

@@ -75,7 +75,9 @@ def _note_not_created(context: WorkloadContext, name: str) -> Step:
     run = run_in(context.record.memory) if context.record else None
     names = f"{run.id} {name}" if run and context.record and run.id in context.record.not_created else name
     key = Key(context.options.owner.state_namespace, workload_record_name(context.kind, context.key))
-    return Step(Verb.PATCH, WORKLOAD_RECORD, key, Stage.TIDY, {"metadata": {"annotations": {labels.NOT_CREATED: names}}})
+    return Step(
+        Verb.PATCH, WORKLOAD_RECORD, key, Stage.TIDY, {"metadata": {"annotations": {labels.NOT_CREATED: names}}}
+    )
 
 
 def delete_step(context: WorkloadContext, live: Object, decision: Decision) -> Step:

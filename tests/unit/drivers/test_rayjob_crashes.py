@@ -34,7 +34,7 @@ class Story:
 
     def __init__(self, way, seed):
         self.sim, self.chance, self.fields = JobSimulator(), random.Random(seed), WAYS[way]
-        self.way, self.may_be_lost = way, False
+        self.way, self.may_be_lost, self.restarts_at_deletion = way, False, None
 
     def meanwhile(self, during_round=False):
         sim, chance = self.sim, self.chance
@@ -46,6 +46,8 @@ class Story:
             # Without the operator's finalizer, nobody sees whether a release was in time.
             is_being_released = during_round and "status" not in sim.live
             self.lose_if(is_being_released or sim.run is None or sim.run.phase is not Phase.HELD, sim.live)
+            if during_round and self.restarts_at_deletion is None:
+                self.restarts_at_deletion = sim.restarts
             sim.delete()
         if chance.random() < 0.1:
             sim.restart()
@@ -78,7 +80,7 @@ class Story:
     def carry_out(self):
         """Returns how many runs were started."""
         sim, before = self.sim, len(self.sim.runs)
-        self.may_be_lost, sim.disturb = False, self.disturb
+        self.may_be_lost, self.restarts_at_deletion, sim.disturb = False, None, self.disturb
         for _ in range(self.chance.randrange(12)):
             sim.round(continuous=self.chance.random() < 0.5)
             self.meanwhile()
@@ -88,6 +90,8 @@ class Story:
             self.operate()
             sim.end("SUCCEEDED")
         assert not sim.apply().changed
+        # Only the process that saw a job go while it was being released knows that it never ran.
+        self.may_be_lost |= self.restarts_at_deletion not in (None, sim.restarts)
         return len(sim.runs) - before
 
 

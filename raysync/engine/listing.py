@@ -59,13 +59,14 @@ def want(kind: Kind, namespaces: Iterable[str], *, optional: bool = False) -> Wa
 
 
 class Lister:
-    def __init__(self, client: Client, options: Options) -> None:
+    def __init__(self, client: Client, options: Options, manage: Collection[str] = ()) -> None:
+        """`manage` names the kinds of workload that are switched on even if the source cannot be read."""
         self.client, self.options = client, options
         self.informers = Informers(client)
         # A custom kind counts only once it is listed, or a plan could create what it then does not see.
         self.served: set[Kind] = set()
         # The kinds that are switched on, and for those of them that could not be listed, why not.
-        self.workload_kinds: frozenset[WorkloadKind] = frozenset()
+        self.workload_kinds = frozenset(map(WorkloadKind, manage))
         self.unlisted: dict[WorkloadKind, Problem] = {}
         self._known_clusters: set[Key] | None = None
         self._prefetching: Future[None] | None = None

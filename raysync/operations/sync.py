@@ -106,7 +106,7 @@ def _connect(request: SyncRequest) -> App:
     log.info("using %s", client.target)
     options = request.subject.options(client.namespace)
     namespaces = frozenset({options.namespace, *request.allowed_namespaces})
-    return App(Lister(client, replace(options, continuous=True, namespaces=namespaces)))
+    return App(Lister(client, replace(options, continuous=True, namespaces=namespaces), request.subject.source.manage))
 
 
 def _listen(daemon: Daemon, request: SyncRequest) -> Listening:

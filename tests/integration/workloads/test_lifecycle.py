@@ -1,5 +1,7 @@
 """What RayServices and RayJobs share, through plan, apply and sync. No operator runs: the tests write its part."""
 
+import shutil
+
 from tests.support.kuberay import is_write
 from tests.support.manifests import cluster, group
 from tests.support.proxy import Reply
@@ -174,3 +176,36 @@ def test_sync_heals_a_departed_service_until_an_approval_deletes_it(app, sync):
     eventually(lambda: metric(replica, "workloads") == 1)
     assert not live_workload(app, "RayService", "shop")
     assert not workload_record(app, "RayService", "shop")
+
+
+def test_with_git_unreachable_from_the_start_the_flagged_kinds_are_healed_and_not_pruned(operated, sync):
+    app = operated
+    app.write(service(), job()).apply(*MANAGE)
+    set_status(app, "RayJob", "train", jobDeploymentStatus="Complete", jobStatus="SUCCEEDED")
+    app.kube.delete("rayjobs", "train", app.namespace)
+    app.kube.delete("rayservices", "shop", app.namespace)
+    shutil.rmtree(sync.repo.path)
+    replica = sync.start(*MANAGE, "--prune", "--allow-empty", "--app", "default")
+
+    eventually(lambda: live_workload(app, "RayService", "shop"), 15)
+    eventually(lambda: metric(replica, "workloads") == 2)
+    assert workload_record(app, "RayJob", "train")
+    assert not live_workload(app, "RayJob", "train")
+
+
+def test_an_approval_stops_a_running_job_for_the_edit_that_was_shown(operated, sync):
+    app = operated
+    app.write(job()).apply(*MANAGE)
+    set_status(app, "RayJob", "train", jobDeploymentStatus="Running", jobStatus="RUNNING")
+    sync.push(job(entrypoint="python other.py"))
+    logged(sync.start(*MANAGE), f"raysync approve rayjob/{app.namespace}/train")
+    assert live_workload(app, "RayJob", "train")["spec"]["entrypoint"] == "python train.py"
+
+    approved = app.raysync("approve", "rayjob/train", "--yes")
+    assert "at stake: the job" in approved.out + approved.err
+    eventually(lambda: (live := live_workload(app, "RayJob", "train")) and "other" in live["spec"]["entrypoint"])
+    eventually(
+        lambda: (
+            "raysync.dev/approved" not in str(workload_record(app, "RayJob", "train")["metadata"].get("annotations"))
+        )
+    )

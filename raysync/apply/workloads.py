@@ -26,8 +26,8 @@ def shows_log(shown: WorkloadPlan, last: WorkloadPlan) -> bool:
 
 
 def unshown_work(shown: WorkloadPlan, now: WorkloadPlan) -> Problem | None:
-    for identifier in now.ends.keys() - shown.ends.keys():
-        return Problem(f"it would now end {now.ends[identifier]}, which the plan did not show", "Apply again.")
+    for identifier in now.interrupted.keys() - shown.interrupted.keys():
+        return Problem(f"it would now end {now.interrupted[identifier]}, which the plan did not show", "Apply again.")
     return None
 
 

@@ -253,7 +253,7 @@ class WorkloadPlan:
     awaited: Problem | None = None
     # Why `--wait` fails now: an application that cannot deploy, or a job that has failed.
     failure: Problem | None = None
-    # The work that this plan ends, by an id that names one run or one serving object.
+    # The work that the change ends, by an id that names one run or one serving object. Blocked, it is only at stake.
     ends: Mapping[str, str] = field(default_factory=dict)
     growth: Mapping[str, Fraction] = field(default_factory=dict)
     # Digests of the recorded target before and after; "" for no record.
@@ -270,6 +270,11 @@ class WorkloadPlan:
     @property
     def ready(self) -> bool:
         return not (self.pending or self.awaited or self.failure)
+
+    @property
+    def interrupted(self) -> Mapping[str, str]:
+        """The work that this plan does end."""
+        return {} if self.blocks else self.ends
 
     @property
     def title(self) -> str:

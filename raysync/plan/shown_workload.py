@@ -31,7 +31,7 @@ class ShownWorkload:
     @classmethod
     def of(cls, plan: WorkloadPlan) -> "ShownWorkload":
         consequence = plan.effect.consequence if plan.effect else None
-        return cls(frozenset({plan.before, plan.after}), consequence, frozenset(plan.ends), _writes_of(plan))
+        return cls(frozenset({plan.before, plan.after}), consequence, frozenset(plan.interrupted), _writes_of(plan))
 
     def excess(self, now: WorkloadPlan) -> str | None:
         """Why what was shown no longer covers `now`."""
@@ -41,8 +41,8 @@ class ShownWorkload:
             happening, agreed_by = _GRAVE[now.effect.consequence]
             if self.consequence not in agreed_by:
                 return f"it would now {happening}, which the plan did not show"
-        if unshown_work := now.ends.keys() - self.ends:
-            return f"it would now end work that the plan did not show ({now.ends[min(unshown_work)]})"
+        if unshown_work := now.interrupted.keys() - self.ends:
+            return f"it would now end work that the plan did not show ({now.interrupted[min(unshown_work)]})"
         if unshown := _writes_of(now) - self.writes:
             return f"it would now {min(unshown)}, which the plan did not show"
         return None

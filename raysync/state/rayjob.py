@@ -180,6 +180,12 @@ class Run:
         return {name: str(value) if isinstance(value, StrEnum) else value for name, value in values.items() if value}
 
 
+def has_unfinished_rerun(annotation: str, memory: Json) -> bool:
+    """Whether `raysync rerun` has asked for a run that has yet to start or to end."""
+    asked, run = Rerun.read(annotation), run_in(memory)
+    return asked is not None and not (run and run.rerun == asked.id and run.outcome)
+
+
 def run_in(memory: Json) -> Run | None:
     """What cannot be understood reads as a run with an unknown outcome, so that damage starts nothing."""
     if "run" not in memory:

@@ -21,11 +21,16 @@ from raysync.problems import Problem
 from raysync.spec.kueue import marks
 from raysync.spec.model import Workload
 from raysync.spec.workload import runtime_env
-from raysync.state.rayjob import HELD, Hold, Outcome, Phase, Rerun, Run, job_status, selected_cluster
+from raysync.state.rayjob import HELD, Deployment, Hold, Outcome, Phase, Rerun, Run, job_status, selected_cluster
 from raysync.state.snapshot import Object
 
 _RUNTIME_ENV = "runtimeEnvYAML"
 _FROM_THE_BEGINNING = "Resuming starts it from the beginning"
+# The states in which the operator enforces each deadline. Both count from the job's start time.
+_DEADLINES = {
+    "activeDeadlineSeconds": (Deployment.INITIALIZING, Deployment.RUNNING),
+    "preRunningDeadlineSeconds": (Deployment.INITIALIZING, Deployment.WAITING),
+}
 
 
 class JobRules:
@@ -134,8 +139,8 @@ def _tend(context: WorkloadContext, job: Workload, run: Run, live: Object) -> De
         summary = f"it is suspended, and its cluster is deleted. {_FROM_THE_BEGINNING}"
         effect = WorkloadEffect(Consequence.STOP, summary, groups=_pods_deleted(context))
         decision = replace(decision, effect=effect, ends=_work_of(live))
-    elif _is_past(changed.get("spec", {}).get("activeDeadlineSeconds"), context, live):
-        effect = WorkloadEffect(Consequence.STOP, "it fails, since it has already run for longer than its new deadline")
+    elif _sets_past_deadline(changed.get("spec", {}), context, live):
+        effect = WorkloadEffect(Consequence.STOP, "it fails, since its new deadline has already passed")
         decision = replace(decision, effect=effect, ends=_work_of(live))
     elif changed:
         summary = "it is not run again" if run.outcome else "it is not restarted"
@@ -150,11 +155,13 @@ def _queue_after(live: Object, changed: Json) -> str | None:
     return queue
 
 
-def _is_past(deadline: int | None, context: WorkloadContext, live: Object) -> bool:
+def _sets_past_deadline(settings: Json, context: WorkloadContext, live: Object) -> bool:
     status = job_status(live.body)
-    if not deadline or not status.active or not status.started:
+    if not status.started:
         return False
-    return (context.lookups.now() - datetime.fromisoformat(status.started)).total_seconds() >= deadline
+    elapsed = (context.lookups.now() - datetime.fromisoformat(status.started)).total_seconds()
+    enforced = (settings.get(name) for name, states in _DEADLINES.items() if status.deployment in states)
+    return any(seconds and seconds <= elapsed for seconds in enforced)
 
 
 def _work_of(live: Object) -> Mapping[str, str]:

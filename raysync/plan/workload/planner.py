@@ -10,7 +10,7 @@ from raysync.document import Json
 from raysync.merge_patch import patched
 from raysync.plan.consent import not_ours
 from raysync.plan.driver import ClusterDriver
-from raysync.plan.model import Action, Block, FieldChange, Reason, WorkloadPlan
+from raysync.plan.model import Action, Block, Consequence, FieldChange, Reason, WorkloadPlan
 from raysync.plan.preflight.checks import Preflight
 from raysync.plan.record import RecordTooLarge
 from raysync.plan.steps import Step, Verb
@@ -23,10 +23,10 @@ from raysync.plan.workload.preflight import preflight
 from raysync.plan.workload.writing import delete_step, forget, object_step, write_record
 from raysync.problems import Problem, warning
 from raysync.spec import manifest_digest
-from raysync.spec.model import Workload
+from raysync.spec.model import Workload, WorkloadKind
 from raysync.spec.workload import canonical_workload, workload_from
 from raysync.state import labels
-from raysync.state.rayjob import HELD, RUN
+from raysync.state.rayjob import HELD, RUN, has_unfinished_rerun
 from raysync.state.record import Request
 from raysync.state.snapshot import Object
 from raysync.state.workload_record import WorkloadRecord
@@ -80,7 +80,7 @@ class Planner:
         blocks = [*decision.blocks, *checked.blocks]
         if not blocks and (busy := consent.change_block(context, wanted, decision)):
             blocks.append(busy)
-        shown = replace(self._shown(decision), action=self._action(wanted, step), changes=changes)
+        shown = replace(self._shown(decision), action=self._action(wanted, step), changes=changes, ends=decision.ends)
         shown = replace(shown, warnings=(*shown.warnings, *checked.warnings), growth=checked.growth)
         if blocks:
             return self._held_up(shown, blocks, consent.change_request(context, wanted, decision, blocks[0], changes))
@@ -101,7 +101,6 @@ class Planner:
             notes=(*shown.notes, *self._takeover_notes()),
             steps=(*write_record(old, record), *([step] if step else [])),
             drift=changes if recorded is wanted else (),
-            ends=decision.ends,
             after=_digest(wanted),
         )
 
@@ -176,7 +175,7 @@ class Planner:
         if live and live.owner != owner:
             context, live = replace(context, live=None, children={}), None
         decision = self.rules.removal(context)
-        shown = replace(self._shown(decision), action=Action.DELETE, failure=None, not_live=())
+        shown = replace(self._shown(decision), action=Action.DELETE, failure=None, not_live=(), ends=decision.ends)
         # Without a record, the object's own annotations say whether it may be pruned.
         guarded = replace(context, recorded=context.recorded or (_as_workload(live.body) if live else None))
         if block := next(iter(decision.blocks), None) or consent.prune_block(guarded, self.desired, decision):
@@ -189,9 +188,7 @@ class Planner:
             steps.append(forget(record))
         notes = () if live else ("only its record is left to delete",)
         awaited = Problem("it is being deleted") if live else None
-        return replace(
-            shown, notes=(*shown.notes, *notes), steps=tuple(steps), ends=decision.ends, awaited=awaited, after=""
-        )
+        return replace(shown, notes=(*shown.notes, *notes), steps=tuple(steps), awaited=awaited, after="")
 
     def _kept(self, removal: WorkloadPlan, block: Block) -> WorkloadPlan:
         request = consent.prune_request(self.context, block)
@@ -217,19 +214,35 @@ class Planner:
             return self._unchanged()
         decision = decide(context, self.rules, in_force)
         step = object_step(context, in_force, decision)
-        goes_ahead = not decision.blocks and not decision.ends and (continuous or not step)
+        needs_consent = bool(decision.ends) or self._starts_departed_job(old, decision)
+        is_allowed = not decision.blocks and not needs_consent and (continuous or not step)
+        refusals = self._refusals_of_successor(in_force, step) if is_allowed else ()
+        goes_ahead = is_allowed and not refusals
         # What the rules remember counts on their write being made.
         memory = decision.memory if goes_ahead else old.memory
         approved = old.approved if request and request.id == old.approved else ""
         steps = write_record(old, replace(old, memory=memory, blocked=request, approved=approved))
         if not goes_ahead:
-            return replace(self._unchanged(), steps=tuple(steps))
+            return replace(self._unchanged(), steps=tuple(steps), blocks=refusals)
         if not step:
             return replace(self._shown(decision), steps=tuple(steps))
         changes = self._changes(in_force, step)
         return replace(
             self._shown(decision), action=Action.UPDATE, changes=changes, drift=changes, steps=(*steps, step)
         )
+
+    def _starts_departed_job(self, record: WorkloadRecord, decision: Decision) -> bool:
+        """Taking a job out of the source calls off a run that has not begun. Only `raysync rerun` still starts one."""
+        if not self.desired.departed or self.context.kind is not WorkloadKind.JOB or not decision.effect:
+            return False
+        starts = decision.effect.consequence in (Consequence.START, Consequence.RUN_AGAIN)
+        return starts and not has_unfinished_rerun(record.rerun, record.memory)
+
+    def _refusals_of_successor(self, in_force: Workload, step: Step | None) -> tuple[Block, ...]:
+        """An object is deleted to be made again only if Kubernetes would accept the new one."""
+        if not step or step.verb is not Verb.DELETE:
+            return ()
+        return tuple(preflight(self.context, self.desired, in_force, step, self.driver).blocks)
 
     def _unchanged(self) -> WorkloadPlan:
         context, wanted, digest = self.context, self.desired.workload, _digest(self.context.recorded)

@@ -12,8 +12,10 @@ from raysync.merge_patch import patched
 from raysync.plan.lookups import Admission, DryRun
 from raysync.plan.model import Action, Consequence, Reason
 from raysync.plan.options import Options
+from raysync.plan.shown_workload import ShownWorkload
 from raysync.plan.steps import MAIN, Verb
 from raysync.plan.workload.desired import DesiredWorkload
+from raysync.report.workload_text import workload_lines
 from raysync.spec.model import Key, WorkloadKind
 from raysync.spec.workload import canonical_workload, workload_from
 from raysync.state.kinds import NODE, QUOTA, RAYCLUSTER, WORKLOAD_KINDS, WORKLOAD_RECORD
@@ -187,7 +189,7 @@ def test_an_edit_to_a_running_job_waits_and_keeps_the_record_in_force(running):
     before = running.record.manifest
     plan = running.settle(training("python other.py"))
     assert [(block.reason, block.waits) for block in plan.blocks] == [(Reason.BUSY, True)]
-    assert (plan.pending, plan.ends, running.record.manifest) == (plan.blocks[0].problem, {}, before)
+    assert (plan.pending, plan.interrupted, running.record.manifest) == (plan.blocks[0].problem, {}, before)
     assert running.plan(training("python other.py"), interrupt=True).ends
 
 
@@ -304,3 +306,61 @@ def test_a_run_ends_only_the_work_that_its_plan_showed(running):
     now = running.plan(training("python other.py"), interrupt=True)
     assert unshown_work(now, now) is None
     assert "which the plan did not show" in unshown_work(replace(now, ends={}), now).cause
+
+
+@pytest.mark.parametrize("manifest", [training("python other.py"), None], ids=["edit", "prune"])
+def test_a_blocked_plan_names_the_work_at_stake_and_agrees_to_no_end_of_it(running, manifest):
+    blocked, interrupting = (running.plan(manifest, prune=True, interrupt=flag) for flag in (False, True))
+    assert "at stake: the running job shop" in [line.text.strip() for line in workload_lines(blocked)]
+    assert "did not show" in ShownWorkload.of(blocked).excess(interrupting)
+    assert unshown_work(replace(blocked, ends={}), blocked) is None
+
+
+@pytest.mark.parametrize("manifest", [training(), training("python other.py"), None], ids=["same", "edit", "departed"])
+def test_sync_deletes_no_job_for_a_rerun_that_kubernetes_would_reject(running, manifest):
+    uid = running.live["metadata"]["uid"]
+    running.annotate_record("rerun", f"again interrupts {uid}")
+    running.answers.objects = DryRun(Admission.REJECTED, "denied by policy")
+    plan = running.settle(manifest, continuous=True)
+    assert running.live["metadata"]["uid"] == uid
+    assert "denied by policy" in plan.blocks[0].problem.cause
+
+
+def test_a_job_that_leaves_the_source_before_it_has_started_does_not_start():
+    stored = Stored(WorkloadKind.JOB)
+    stored.settle(job(name="shop", clusterSelector={"ray.io/cluster": "ray"}), continuous=True)
+    stored.answers.lists[RAYCLUSTER] = [{"metadata": {"name": "ray"}}]
+    assert stored.plan(None, plan_workload_repair, continuous=True)[1:] == []
+    assert stored.settle(None, continuous=True).action is Action.ORPHAN
+    assert not stored.live
+
+
+def test_a_held_job_that_leaves_the_source_is_not_released():
+    stored = Stored(WorkloadKind.JOB)
+    stored.take(stored.plan(training()).steps)
+    stored.settle(None, continuous=True)
+    assert stored.live["spec"]["suspend"]
+
+
+def test_a_job_that_has_left_the_source_still_runs_for_a_rerun(running):
+    uid = running.live["metadata"]["uid"]
+    running.annotate_record("rerun", f"again interrupts {uid}")
+    running.settle(None, continuous=True)
+    assert running.live["metadata"]["uid"] != uid and not running.live["spec"]["suspend"]
+
+
+@pytest.mark.parametrize(
+    ("deadline", "deployment", "consequence", "needs_consent"),
+    [
+        ("preRunningDeadlineSeconds", "Waiting", Consequence.STOP, True),
+        ("preRunningDeadlineSeconds", "Initializing", Consequence.STOP, False),
+        ("preRunningDeadlineSeconds", "Running", Consequence.IN_PLACE, False),
+        ("activeDeadlineSeconds", "Initializing", Consequence.STOP, False),
+    ],
+)
+def test_a_deadline_that_has_passed_is_planned_as_the_jobs_end(
+    running, deadline, deployment, consequence, needs_consent
+):
+    running.edit({"status": {"jobDeploymentStatus": deployment, "startTime": "2025-12-31T00:00:00Z"}})
+    plan = running.plan(training(**{deadline: 60}))
+    assert (plan.effect.consequence, bool(plan.blocks)) == (consequence, needs_consent)

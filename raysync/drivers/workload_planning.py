@@ -8,8 +8,9 @@ from raysync.drivers.kuberay.tracking import trackers
 from raysync.drivers.rayjob.rules import JobRules
 from raysync.drivers.rayservice.rules import ServiceRules
 from raysync.plan.lookups import Lookups
-from raysync.plan.model import Action, Block, Reason, WorkloadPlan
+from raysync.plan.model import Action, Block, Consequence, Reason, WorkloadPlan
 from raysync.plan.options import Options
+from raysync.plan.shared_head_service import taken_by
 from raysync.plan.steps import Step
 from raysync.plan.workload.context import Rules, WorkloadContext
 from raysync.plan.workload.desired import DesiredWorkload
@@ -36,7 +37,12 @@ def plan_workload(
     if problem := _obstacle(desired, observed):
         return replace(untouched, blocks=(Block(Reason.CONFLICT, problem),))
     plan = _planner(desired, observed, options, lookups).plan()
-    return _with_remarks(plan, observed, options, lookups.now()) if desired.workload else plan
+    if not desired.workload:
+        return plan
+    starts = plan.effect and plan.effect.consequence in (Consequence.START, Consequence.RUN_AGAIN)
+    if starts and (taken := taken_by(desired.workload, lookups)):
+        plan = replace(plan, warnings=(*plan.warnings, taken))
+    return _with_remarks(plan, observed, options, lookups.now())
 
 
 def plan_workload_repair(

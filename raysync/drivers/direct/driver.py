@@ -11,6 +11,7 @@ from raysync.plan.gang.restart import why_gang_starts_over
 from raysync.plan.gang.stranded import with_failed_gangs
 from raysync.plan.model import Block, ClusterPlan, GroupEffect, Reason, Suspension
 from raysync.plan.rollout.decision import Decision
+from raysync.plan.shared_head_service import made_for_workload
 from raysync.plan.steps import Step
 from raysync.problems import Problem, Severity
 from raysync.render.gang.definitions import Gang
@@ -60,6 +61,8 @@ class DirectDriver(ClusterDriver):
         if self._is_new(context) and (problem := unqueued_pods(wanted, Severity.ERROR)):
             return Block(Reason.INVALID, problem)
         service = observed.find(SERVICE, wanted.service_name)
+        if service and (problem := made_for_workload(service)):
+            return Block(Reason.CONFLICT, problem)
         user = service.labels.get(labels.RAY_CLUSTER, wanted.key.name) if service else wanted.key.name
         if user != wanted.key.name:
             cause = f"the Service {wanted.service_name} serves the cluster {user}"

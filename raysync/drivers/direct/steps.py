@@ -15,6 +15,7 @@ from raysync.plan.protection import names_under_eviction
 from raysync.plan.rollout.decision import Decision, await_old_head
 from raysync.plan.rollout.goal import Roll
 from raysync.plan.services import plan_service
+from raysync.plan.shared_head_service import held_by_workload
 from raysync.plan.start_params import pods_started_unsubstituted
 from raysync.plan.steps import Stage, Step, create, delete, delete_pod, key_of, relabel
 from raysync.problems import Problem, warning
@@ -118,7 +119,10 @@ def _services(context: ClusterContext, decision: Decision, driver_plan: DriverPl
         live = context.observed.find(SERVICE, name)
         if live and live.owner != context.options.owner and not context.options.adopt:
             driver_plan.blocks.append(not_ours(f"the Service {name}", live.owner))
-        plan_service(service, live, driver_plan, fixed_address=chosen)
+        if live and (held := held_by_workload(context, live)):
+            driver_plan.warnings.append(held)
+        else:
+            plan_service(service, live, driver_plan, fixed_address=chosen)
     for kind, each in belongings(context):
         if kind == SERVICE and each.name not in wanted and not each.terminating:
             driver_plan.objects.append(ObjectEffect(Action.DELETE, kind.name, key_of(each.body)))

@@ -7,6 +7,7 @@ from raysync.plan.driver import DriverPlan, Renewal
 from raysync.plan.model import Action, ObjectEffect
 from raysync.plan.renewal import as_copy, kept_head_service
 from raysync.plan.services import keys_of, plan_service, still_being_deleted
+from raysync.plan.shared_head_service import held_by_workload
 from raysync.plan.steps import MAIN, Stage, create, delete, key_of
 from raysync.problems import Problem
 from raysync.spec.cluster import service_name
@@ -35,6 +36,9 @@ def update_service(context: ClusterContext, cluster: Cluster, driver_plan: Drive
         return
     own = DriverPlan()
     if live.name == name:
+        if held := held_by_workload(context, live):
+            driver_plan.warnings.append(held)
+            return
         before = raycluster.manifest
         wanted = _named(_as_the_operator_would(cluster.manifest, live.body, before), name)
         earlier = keys_of(_as_the_operator_would(before, live.body, before))

@@ -23,6 +23,7 @@ from raysync.health.model import (
     telling_lines,
 )
 from raysync.health.workload_evidence import WorkloadEvidence, without_final_causes
+from raysync.plan.workload.service.made_once import read_service
 from raysync.plan.workload.service.not_live import not_live
 from raysync.plan.workload.service.view import CLUSTER, ServiceView, Strategy, strategy_of
 from raysync.problems import Problem
@@ -30,7 +31,7 @@ from raysync.spec.kueue import marks
 from raysync.spec.model import HEAD
 from raysync.state.kinds import SERVICE
 from raysync.state.rayservice import Application, LiveRayService, ServeCluster, ServeState
-from raysync.state.snapshot import ObservedCluster
+from raysync.state.snapshot import Object, ObservedCluster
 
 _MOST_DEPLOYMENTS = 3
 
@@ -89,7 +90,12 @@ def _not_live(evidence: WorkloadEvidence, service: LiveRayService) -> tuple[Prob
     memory = evidence.record.memory if evidence.record else {}
     view = ServiceView.of(service.resource, evidence.observed.children, memory)
     neighbours = next(iter(evidence.observed.children.values()), ObservedCluster())
-    edits = not_live(view, lambda name: neighbours.find(SERVICE, name))
+
+    def find_service(name: str) -> Object | None:
+        # That none was listed may only mean that Services are not listed there.
+        return neighbours.find(SERVICE, name) or read_service(evidence.lookups, evidence.key.namespace, name)
+
+    edits = not_live(view, find_service)
     return tuple(replace(each, cause=safe_line(each.cause)) for each in edits)
 
 

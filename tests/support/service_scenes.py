@@ -16,7 +16,7 @@ from raysync.spec.workload import canonical_workload, workload_from
 from raysync.state.kinds import RAYCLUSTER
 from raysync.state.labels import Owner
 from raysync.state.pod import Pod
-from raysync.state.snapshot import Object, ObservedCluster
+from raysync.state.snapshot import ObservedCluster, object_from
 from raysync.state.workload_record import WorkloadRecord
 
 OWNER = Owner("default", "ray")
@@ -39,7 +39,9 @@ class SceneLookups:
         return self._scene.get(kind.plural, [])
 
     def admitted(self, step):
-        """A scene's `webhook` edits each RayService that is written."""
+        """A scene's `webhook` edits each RayService that is written. With `status_changes`, no version lasts."""
+        if self._scene.get("status_changes") and "resourceVersion" in step.body["metadata"]:
+            return None
         service = copy.deepcopy(patched(self._scene["service"], step.body))
         self._scene.get("webhook", lambda _: None)(service)
         return service
@@ -73,7 +75,8 @@ def workload_of(manifest):
 
 def _object(body):
     metadata = body["metadata"]
-    return Object(copy.deepcopy(body), metadata.get("uid", metadata["name"]), int(metadata.get("resourceVersion", 1)))
+    stamps = {"uid": metadata["name"], "resourceVersion": "1"}
+    return object_from(copy.deepcopy(body) | {"metadata": stamps | copy.deepcopy(metadata)})
 
 
 def _child(scene, body):

@@ -57,8 +57,8 @@ class Goal:
     def _as_admitted(self, context: WorkloadContext) -> Json:
         """What a webhook adds to every write is no drift, and no reason for a new cluster."""
         live = self._view.live
-        lock = {"uid": live.resource.uid, "resourceVersion": str(live.resource.version)}
-        body = {"metadata": lock, "spec": merge_patch(live.spec, self.spec)}
+        # At any version, since the operator keeps writing the status and a conflict would hide the answer.
+        body = {"metadata": {"uid": live.resource.uid}, "spec": merge_patch(live.spec, self.spec)}
         admitted = context.lookups.admitted(Step(Verb.PATCH, RAYSERVICE, context.key, Stage.HEAD, body))
         return self._spelt(self._canonical(admitted["spec"])["spec"]) if admitted else self.spec
 

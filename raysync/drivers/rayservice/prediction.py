@@ -63,15 +63,19 @@ def predict(context: WorkloadContext, view: ServiceView, goal: Workload, *, leav
     return Prediction(None)
 
 
-def headless_remedy(cluster: Child) -> str:
-    return f"Delete the RayCluster {cluster.name}, which has no traffic. The operator makes it again from the new spec."
+def headless_cluster(view: ServiceView) -> Problem | None:
+    if not view.pending or view.pending.head:
+        return None
+    name = view.pending.name
+    return warning(
+        f"the operator acts on no edit while the cluster {name} has no head pod",
+        f"Delete the RayCluster {name}, which has no traffic. The operator makes it again from the new spec.",
+    )
 
 
 def _stuck_on(view: ServiceView) -> tuple[Problem, ...]:
-    if not view.pending or view.pending.head:
-        return ()
-    cause = f"the operator acts on no edit while the cluster {view.pending.name} has no head pod"
-    return (warning(cause, headless_remedy(view.pending)),)
+    stuck = headless_cluster(view)
+    return (stuck,) if stuck else ()
 
 
 def _rolls_back(view: ServiceView, goal: Workload) -> bool:

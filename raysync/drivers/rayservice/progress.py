@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from raysync.drivers.rayservice.prediction import headless_remedy
+from raysync.drivers.rayservice.prediction import headless_cluster
 from raysync.masking import mask_outside_text
 from raysync.plan.lookups import Forbidden
 from raysync.plan.model import Suspension
@@ -32,7 +32,7 @@ _EVENT_SECONDS = 5
 _SHOWN_LINES = 3
 _SHOWN_LENGTH = 600
 _REFUSAL = "UpdateDeployments fail: 400"
-_TIMED_OUT_REMEDY = "Edit its spec, and raysync deletes it and makes it again. Or delete it with kubectl."
+_TIMED_OUT_REMEDY = "Edit it, and raysync deletes it and makes it again. Or delete it with kubectl."
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,9 +91,8 @@ def _is_rejected_now(view: ServiceView) -> bool:
 
 
 def _unseen(view: ServiceView) -> Progress:
-    if view.pending and not view.pending.head:
-        cause = f"the operator acts on no edit while the cluster {view.pending.name} has no head pod"
-        return _awaiting(cause, headless_remedy(view.pending))
+    if stuck := headless_cluster(view):
+        return _awaiting(stuck.cause, stuck.remedy)
     if view.live.pending and not view.live.active:
         # Until a first cluster serves, the operator reports a generation only when something else changes.
         return _awaiting(f"its first cluster, {view.live.pending.name}, has yet to run the new version")

@@ -7,21 +7,18 @@ from raysync.drivers.rayservice.goal import Goal, with_required_fields
 from raysync.drivers.rayservice.prediction import predict, start, stop
 from raysync.drivers.rayservice.progress import acknowledged, progress_of
 from raysync.drivers.rayservice.serve import serve_changes
-from raysync.plan.lookups import Forbidden
 from raysync.plan.model import Consequence, FieldChange
 from raysync.plan.workload.context import Decision, WorkloadContext
 from raysync.plan.workload.diff import workload_changes
-from raysync.plan.workload.service.made_once import dropped_fields
+from raysync.plan.workload.service.made_once import dropped_fields, read_service
 from raysync.plan.workload.service.not_live import not_live, pods_placed_otherwise
 from raysync.plan.workload.service.shape import Fit, fit
 from raysync.plan.workload.service.unheeded import leftovers_after
 from raysync.plan.workload.service.view import CLUSTER, ServiceView
 from raysync.problems import Problem
-from raysync.spec.model import Key, Workload
+from raysync.spec.model import Workload
 from raysync.spec.workload import SERVE_CONFIG
-from raysync.state.kinds import SERVICE
 from raysync.state.rayservice_memory import ServiceMemory
-from raysync.state.snapshot import Object
 
 _UNSEEN = Problem("the operator has yet to act on it")
 _GOING = Problem("the old RayService has yet to be deleted")
@@ -38,7 +35,7 @@ class ServiceRules:
         if view.live.resource.terminating:
             return Decision(effect=start(wanted), pending=_GOING)
         goal = Goal(context, view, wanted)
-        if view.live.timeout and goal.edits_spec:
+        if view.live.timeout and goal.patch():
             summary = "the operator has given it up and reads no edit, so it is deleted and made again"
             return Decision(delete=True, effect=start(wanted, summary), pending=_GOING)
         return _edit(context, view, goal) if goal.patch() else _follow(context, view)
@@ -57,7 +54,7 @@ def _view_of(context: WorkloadContext) -> ServiceView | None:
 
 
 def _edit(context: WorkloadContext, view: ServiceView, goal: Goal) -> Decision:
-    find = partial(_find_service, context)
+    find = partial(read_service, context.lookups, context.key.namespace)
     undone = not_live(view, find, goal.workload)
     leaves_undone = not set(undone) <= set(not_live(view, find)) or _is_shelved(view, goal)
     effect, warnings = predict(context, view, goal.workload, leaves_undone=leaves_undone)
@@ -85,7 +82,7 @@ def _follow(context: WorkloadContext, view: ServiceView) -> Decision:
     return Decision(
         view.memory.stored(),
         notes=tuple(notes),
-        not_live=tuple(not_live(view, partial(_find_service, context))),
+        not_live=tuple(not_live(view, partial(read_service, context.lookups, context.key.namespace))),
         awaited=progress.awaited,
         failure=progress.failure,
         recheck_seconds=progress.recheck_seconds,
@@ -121,10 +118,3 @@ def _requests(view: ServiceView) -> dict[str, str]:
     if not view.live.is_serving:
         return {}
     return {view.live.resource.uid: f"the requests that {view.live.resource.name} serves"}
-
-
-def _find_service(context: WorkloadContext, name: str) -> Object | None:
-    try:
-        return context.lookups.get(SERVICE, Key(context.key.namespace, name))
-    except Forbidden:
-        return None

@@ -10,6 +10,7 @@ from raysync.plan.workload.service.serve_config import (
     DEPLOYMENTS,
     applications_of,
     deployments_of,
+    differs,
     is_rebuilt,
     settings_of,
 )
@@ -30,7 +31,7 @@ _ACTOR_OPTIONS = (
 def means_the_same(old: Workload, new: Workload) -> bool:
     if old.manifest["spec"].get(SERVE_CONFIG) == new.manifest["spec"].get(SERVE_CONFIG):
         return True
-    return settings_of(old) == settings_of(new) and applications_of(old) == applications_of(new)
+    return not differs([settings_of(old), applications_of(old)], [settings_of(new), applications_of(new)])
 
 
 def serve_changes(old: Workload, new: Workload) -> list[FieldChange]:
@@ -46,7 +47,7 @@ def deployment_effects(old: Workload, new: Workload, reported: dict[str, list[st
     for name, application in after.items():
         if name not in before:
             effects.append(DeploymentEffect(one_line(name), None, Action.CREATE))
-        elif application != before[name]:
+        elif differs(application, before[name]):
             effects += _application_effects(name, before[name], application, reported.get(name, []))
     return effects + [DeploymentEffect(one_line(name), None, Action.DELETE) for name in before if name not in after]
 
@@ -61,7 +62,7 @@ def _application_effects(name: str, old: Json, new: Json, reported: list[str]) -
     if {**old, DEPLOYMENTS: None} != {**new, DEPLOYMENTS: None}:
         yield DeploymentEffect(title, None, Action.UPDATE)
     for deployment, options in after.items():
-        if edited := [key for key, value in options.items() if before.get(deployment, {}).get(key) != value]:
+        if edited := [key for key, value in options.items() if differs(before.get(deployment, {}).get(key), value)]:
             restarts = any(key in _ACTOR_OPTIONS for key in edited)
             yield DeploymentEffect(title, one_line(deployment), Action.UPDATE, restarts)
 

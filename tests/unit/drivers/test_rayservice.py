@@ -226,14 +226,51 @@ def test_what_admission_added_to_the_cluster_is_no_edit(world):
     assert (decision.effect.consequence, decision.not_live) == (Consequence.IN_PLACE, ())
 
 
-def test_what_a_webhook_adds_to_the_service_is_no_drift_and_starts_no_cluster(world):
+@pytest.mark.parametrize("status_changes", [False, True])
+def test_what_a_webhook_adds_to_the_service_is_no_drift_and_starts_no_cluster(world, status_changes):
     def webhook(manifest):
         edit.group_of(manifest, "small")["template"]["spec"]["priorityClassName"] = "serving"
 
     admitted = World(edit.edited(world.manifest, webhook))
-    admitted.scene["webhook"] = webhook
+    admitted.scene |= {"webhook": webhook, "status_changes": status_changes}
     assert admitted.apply(world.manifest).patch is None
     assert admitted.edit(edit.scale_deployment).effect.consequence is Consequence.IN_PLACE
+
+
+def mirror_image(world, name, fields):
+    """Without a strategy, only the times tell this from an edit that the operator ignores."""
+    world.cluster(name)["headGroupSpec"]["template"]["spec"]["containers"][0]["image"] = "mirror.example/ray"
+    if "upgradeStrategy" not in fields:
+        world.live["metadata"]["managedFields"] = [{"time": "2026-01-01T10:00:00Z", "fieldsV1": {"f:spec": {".": {}}}}]
+        world.scene["clusters"][name]["metadata"]["creationTimestamp"] = "2026-01-01T10:00:02Z"
+
+
+@pytest.mark.parametrize("fields", [{}, {"upgradeStrategy": {"type": "NewCluster"}}])
+def test_what_a_webhook_rewrites_in_the_first_cluster_is_no_edit_that_the_operator_owes(fields):
+    world = World(service(**fields))
+    mirror_image(world, "shop-old", fields)
+    settled = world.look()
+    assert (settled.awaited, settled.failure, settled.not_live) == (None, None, ())
+    assert world.apply(service(applications=[application(args={"a": 1})], **fields)).effect.consequence is (
+        Consequence.IN_PLACE
+    )
+
+
+@pytest.mark.parametrize("fields", [{}, {"upgradeStrategy": {"type": "NewCluster"}}])
+def test_an_upgrade_to_a_cluster_that_a_webhook_rewrote_completes(fields):
+    world = World(service(**fields))
+    world.apply(service(group(replicas=1, name="other"), **fields))
+    world.add_cluster("shop-new", "activeServiceStatus")
+    mirror_image(world, "shop-new", fields)
+    settled = world.look(after=7)
+    assert (settled.awaited, settled.failure, settled.not_live) == (None, None, ())
+
+
+def test_a_number_that_becomes_a_boolean_is_an_edit():
+    world = World(shop({"name": "Cart", "user_config": {"open": 1}}))
+    decision = world.apply(shop({"name": "Cart", "user_config": {"open": True}}))
+    assert "open: true" in decision.patch["spec"]["serveConfigV2"]
+    assert decision.effect.deployments == (DeploymentEffect("shop", "Cart", Action.UPDATE, False),)
 
 
 def test_a_label_that_left_git_is_removed_also_if_the_first_write_was_lost():
@@ -395,6 +432,14 @@ def test_a_service_that_timed_out_fails_and_an_edit_makes_it_again(world):
     assert "too slow" in world.look().failure.cause
     decision = world.edit(edit.change_image)
     assert (decision.delete, decision.ends, decision.effect.consequence) == (True, {}, Consequence.START)
+
+
+def test_a_longer_timeout_makes_a_service_again_that_the_operator_has_given_up():
+    world = World(service(annotations={"ray.io/initializing-timeout": "1m"}))
+    timed_out = {"type": "Ready", "status": "False", "reason": "InitializingTimeout", "message": "too slow"}
+    world.status |= {"conditions": [timed_out], "activeServiceStatus": {}}
+    assert not world.look().delete
+    assert world.apply(service(annotations={"ray.io/initializing-timeout": "30m"})).delete
 
 
 # Ending.

@@ -17,10 +17,11 @@ from raysync.plan.lookups import Forbidden
 from raysync.report.health_text import status_lines
 from raysync.spec.model import HEAD, Key, WorkloadKind
 from raysync.spec.workload import canonical_workload, workload_from
+from raysync.state.kinds import RAYCLUSTER
 from raysync.state.labels import Owner
 from raysync.state.rayjob import HELD, Rerun
 from raysync.state.record import Driver, Request
-from raysync.state.snapshot import ObservedWorkload, object_from
+from raysync.state.snapshot import ObservedCluster, ObservedWorkload, object_from
 from raysync.state.workload_record import WorkloadRecord
 from raysync.status.job_log import last_lines
 from tests.support.replay import last
@@ -52,17 +53,22 @@ class Scene:
         if status:
             self.live["status"] = deepcopy(status)
         self.record, self.children, self.told, self.submitter_pods = {}, {}, [], []
+        self.services, self.child_objects = {}, {}
 
     def health(self, is_listed=True):
         record = WorkloadRecord(self.kind, self.key, Owner("app", "team"), Revision(), self.manifest, **self.record)
-        observed = ObservedWorkload(record, self.live and object_from(deepcopy(self.live)))
+        children = {
+            name: ObservedCluster(objects=((RAYCLUSTER, object_from(body)),))
+            for name, body in self.child_objects.items()
+        }
+        observed = ObservedWorkload(record, self.live and object_from(deepcopy(self.live)), children)
         return assess_workload(WorkloadEvidence(self.kind, self.key, observed, self, self, is_listed))
 
     def remembering(self, **run):
         return {"memory": {"run": {"digest": run_digest(workload_from(self.manifest)), **run}}}
 
-    def get(self, _kind, _key):
-        return None
+    def get(self, _kind, key):
+        return self.services.get(key.name)
 
     def pods(self, _cluster):
         return []
@@ -295,3 +301,13 @@ def test_a_log_keeps_its_last_lines_and_a_progress_bars_last_state():
 def test_a_secret_is_masked_before_its_line_is_cut():
     remember_secret("correct-horse-battery")
     assert "correct" not in last_lines("x " * 195 + "correct-horse-battery")[0]
+
+
+def test_an_ignored_edit_to_the_serve_service_is_shown_although_that_service_is_in_no_list():
+    manifest = service(serveService={"spec": {"type": "LoadBalancer"}})
+    scene = Scene(manifest, SERVING)
+    stamps = {"uid": "other", "resourceVersion": "1"}
+    scene.child_objects["a"] = {"metadata": {"name": "a", **stamps}, "spec": manifest["spec"]["rayClusterConfig"]}
+    scene.services["shop-serve-svc"] = object_from({"metadata": stamps, "spec": {"type": "ClusterIP"}})
+    (ignored,) = scene.health().service.not_live
+    assert "shop-serve-svc, which differs from Git in spec.type" in ignored.cause

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from raysync.document import Json
+from raysync.plan.lookups import Forbidden, Lookups
 from raysync.plan.matching import covers
 from raysync.plan.workload.service.view import CLUSTER, ServiceView, Strategy, strategy_of
 from raysync.problems import Problem, warning
-from raysync.spec.model import Workload
+from raysync.spec.model import Key, Workload
+from raysync.state.kinds import SERVICE
 from raysync.state.rayservice_memory import DroppedField
 from raysync.state.snapshot import Object
 from raysync.text import printable, some
@@ -30,6 +32,14 @@ _DEFAULTS = {
 }
 # The operator sets the selector, a Service keeps its address, and ports are compared one by one.
 _NOT_COMPARED = ("selector", "clusterIP", "clusterIPs", "ports")
+
+
+def read_service(lookups: Lookups, namespace: str, name: str) -> Object | None:
+    """None also if it may not be read."""
+    try:
+        return lookups.get(SERVICE, Key(namespace, name))
+    except Forbidden:
+        return None
 
 
 def unmet_by_services(view: ServiceView, wanted: Workload, find: FindService, *, traffic_moves: bool) -> list[Problem]:

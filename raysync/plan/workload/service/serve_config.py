@@ -26,7 +26,16 @@ def settings_of(service: Workload) -> Json:
 
 
 def is_rebuilt(old: Json, new: Json) -> bool:
-    return _code_version(old) != _code_version(new)
+    return differs(_code_version(old), _code_version(new))
+
+
+def differs(old: Any, new: Any) -> bool:
+    """As JSON does. To Python, true equals 1."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() != new.keys() or any(differs(value, new[key]) for key, value in old.items())
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) != len(new) or any(map(differs, old, new))
+    return bool(old != new) or isinstance(old, bool) != isinstance(new, bool)
 
 
 def _code_version(application: Json) -> list[Any]:

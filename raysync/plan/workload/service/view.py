@@ -105,11 +105,12 @@ class ServiceView:
         observed = self.clusters.get(name)
         if not observed or not (resource := observed.raycluster) or resource.terminating:
             return None
-        origin = self.memory.origins.get(_hash_of(resource)) or self._likely_origin(resource.body.get("spec") or {})
+        origin = self.memory.origins.get(_hash_of(resource)) or self._likely_origin(resource)
         return Child(resource, tuple(pod for pod in observed.pods if pod.alive), origin)
 
-    def _likely_origin(self, own: Json) -> Json:
-        """For a cluster that raysync has written nothing since. Admission may have added to its own spec."""
+    def _likely_origin(self, cluster: Object) -> Json:
+        """For a cluster that raysync has written nothing since. Admission may have changed its own spec."""
+        own: Json = cluster.body.get("spec") or {}
         config = first_groups(self.config, len(own.get(WORKERS) or ()))
         if list(groups_in(config)) != list(groups_in(own)):
             return own
@@ -117,7 +118,20 @@ class ServiceView:
         is_compared = self.live.is_seen_by_operator and strategy_of(self.live.spec) is not Strategy.NONE
         if not is_compared and shape_of(own) == shape_of(config):
             return own
+        if is_compared and (self._is_newer_than_spec(cluster) or self._is_accepted(cluster)):
+            return config
         return config if includes(shape_of(own), shape_of(config)) else own
+
+    def _is_newer_than_spec(self, cluster: Object) -> bool:
+        """Both times are the API server's, in one format."""
+        edited_at = max((each.time for each in self.live.resource.editors), default=None)
+        return bool(edited_at and cluster.body["metadata"].get("creationTimestamp", "") > edited_at)
+
+    def _is_accepted(self, cluster: Object) -> bool:
+        """The operator is sure to replace a cluster that does not fit the spec, and has not begun to."""
+        surely_upgrades = strategy_of(self.live.spec) is not Strategy.UNSET
+        is_only_one = not self.live.pending and self.live.active is not None and self.live.active.name == cluster.name
+        return surely_upgrades and is_only_one
 
 
 def _hash_of(cluster: Object) -> str:

@@ -91,15 +91,22 @@ def admin(real):
 
 
 @pytest.fixture
-def operator(real, admin, tmp_path_factory):
-    """The cluster's own if it has one, since two would fight."""
+def operator(real, admin, tmp_path_factory, request, monkeypatch):
+    """The cluster's own if it has one, since two would fight. An indirect parameter gives it variables."""
+    variables = getattr(request, "param", {})
     images = [each["spec"]["template"]["spec"]["containers"][0]["image"] for each in admin.list("deployments")]
     if any("kuberay/operator" in image for image in images):
+        if variables:
+            pytest.skip("it needs an operator with settings of its own")
         yield
         return
     real_binary()
     if not admin.get("customresourcedefinitions", "rayclusters.ray.io"):
         install_crds(admin)
-    running = RealOperator(real.kubeconfig, real.namespace, tmp_path_factory.mktemp("operator") / "log")
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    # Outside the cluster it reaches Ray's dashboards only through the API server.
+    log = tmp_path_factory.mktemp("operator") / "log"
+    running = RealOperator(real.kubeconfig, real.namespace, log, "-use-kubernetes-proxy")
     yield
     running.stop()

@@ -173,6 +173,8 @@ class ObservedWorkload:
     live: Object | None = None
     # The clusters that the operator has made for it, by name.
     children: Mapping[str, ObservedCluster] = field(default_factory=dict)
+    # A recorded job's last RayJob as it was when it was deleted. It may hold an outcome that no round has seen.
+    departed: Object | None = None
 
     @property
     def manager(self) -> Owner | None:
@@ -183,9 +185,6 @@ class ObservedWorkload:
         marked = [self.live] if self.live else [each.raycluster for each in self.children.values()]
         managed = (each for each in marked if each and each.annotations.get(labels.COMPANION) == labels.AS_WORKLOAD)
         return next((each.owner for each in managed), None)
-
-    # A recorded job's last RayJob as it was when it was deleted. It may hold an outcome that no round has seen.
-    departed: Object | None = None
 
 
 class Snapshot:
@@ -295,9 +294,6 @@ class Snapshot:
 
     def workloads(self) -> list[WorkloadId]:
         return list(self._workload_parts)
-
-    def workloads_of(self, owner: Owner) -> set[WorkloadId]:
-        return {workload for workload in self._workload_parts if self.owns_workload(workload, owner)}
 
     def owns_workload(self, workload: WorkloadId, owner: Owner) -> bool:
         """By its record or its marks. Where its kind is not listed, the marks on its clusters stand in for those."""

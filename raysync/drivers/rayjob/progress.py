@@ -18,8 +18,8 @@ _ACTIVITIES: dict[str, str] = {
     Deployment.WAITING: "it waits for someone to submit a job and set spec.jobId",
     Deployment.RUNNING: "it is running",
     Deployment.RETRYING: "an attempt has failed, and the operator starts another",
-    Deployment.SUSPENDING: "the operator is resuming it",
-    Deployment.SUSPENDED: "the operator is resuming it",
+    Deployment.SUSPENDING: "the operator has yet to see that it may start",
+    Deployment.SUSPENDED: "the operator has yet to see that it may start",
 }
 _ENDINGS = {
     Outcome.FAILED: "it failed",

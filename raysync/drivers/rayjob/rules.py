@@ -17,7 +17,7 @@ from raysync.plan.diff import field_changes
 from raysync.plan.model import Block, Consequence, FieldChange, GroupEffect, Reason, WorkloadEffect
 from raysync.plan.workload.context import Decision, WorkloadContext
 from raysync.plan.workload.diff import workload_changes
-from raysync.problems import Problem
+from raysync.problems import Problem, warning
 from raysync.spec.kueue import marks
 from raysync.spec.model import Workload
 from raysync.spec.workload import runtime_env
@@ -54,10 +54,10 @@ class JobRules:
             return Decision(memory)
         if live.terminating:
             return Decision(memory, awaited=Problem("the operator is stopping it"))
-        ends = _work_of(live)
-        summary = "it is stopped, and deleted" if ends else "it is deleted, and nothing of it is running"
+        ends, leftovers = _work_of(live), _possible_leftovers(live)
+        summary = "it is stopped, and deleted" if ends or leftovers else "it is deleted, and nothing of it is running"
         effect = WorkloadEffect(Consequence.STOP, summary, groups=_pods_deleted(context))
-        return Decision(memory, delete=True, effect=effect, ends=ends, can_wait=True)
+        return Decision(memory, delete=True, effect=effect, ends=ends, can_wait=True, warnings=leftovers)
 
 
 def _answers(context: WorkloadContext, run: Run, wanted: Workload) -> bool:
@@ -91,6 +91,7 @@ def _start(context: WorkloadContext, job: Workload, earlier: Run | None) -> Deci
         effect=_effect_of_start(context, job, earlier),
         ends=_work_of(live) if live else {},
         can_wait=True,
+        warnings=_possible_leftovers(live) if live else (),
     )
     if (asked := _rerun_of(context)) and asked.interrupts in decision.ends:
         decision = replace(
@@ -167,6 +168,14 @@ def _sets_past_deadline(settings: Json, context: WorkloadContext, live: Object) 
 def _work_of(live: Object) -> Mapping[str, str]:
     running = job_status(live.body).active and not live.terminating
     return {live.uid: f"the running job {live.name}"} if running else {}
+
+
+def _possible_leftovers(live: Object) -> tuple[Problem, ...]:
+    """The operator no longer follows a job that it has failed, so waiting for such a one would never end."""
+    status = job_status(live.body)
+    if status.outcome is not Outcome.FAILED or status.ray_status != "RUNNING" or live.terminating:
+        return ()
+    return (warning("the operator has failed it, but Ray may still be running it. Deleting the RayJob ends that"),)
 
 
 def _memory(run: Run, written: in_place.Written | None = None) -> Json:

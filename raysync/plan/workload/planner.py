@@ -214,7 +214,7 @@ class Planner:
             return self._unchanged()
         decision = decide(context, self.rules, in_force)
         step = object_step(context, in_force, decision)
-        needs_consent = bool(decision.ends) or self._starts_departed_job(old, decision)
+        needs_consent = bool(decision.ends) or self._starts_outdated_job(old, decision)
         is_allowed = not decision.blocks and not needs_consent and (continuous or not step)
         refusals = self._refusals_of_successor(in_force, step) if is_allowed else ()
         goes_ahead = is_allowed and not refusals
@@ -231,9 +231,11 @@ class Planner:
             self._shown(decision), action=Action.UPDATE, changes=changes, drift=changes, steps=(*steps, step)
         )
 
-    def _starts_departed_job(self, record: WorkloadRecord, decision: Decision) -> bool:
-        """Taking a job out of the source calls off a run that has not begun. Only `raysync rerun` still starts one."""
-        if not self.desired.departed or self.context.kind is not WorkloadKind.JOB or not decision.effect:
+    def _starts_outdated_job(self, record: WorkloadRecord, decision: Decision) -> bool:
+        """A run that has not begun is called off once the source drops its spec, unless `raysync rerun` asks for it."""
+        wanted = self.desired.workload
+        is_outdated = self.desired.departed or (wanted is not None and wanted is not self.context.recorded)
+        if not is_outdated or self.context.kind is not WorkloadKind.JOB or not decision.effect:
             return False
         starts = decision.effect.consequence in (Consequence.START, Consequence.RUN_AGAIN)
         return starts and not has_unfinished_rerun(record.rerun, record.memory)

@@ -364,3 +364,21 @@ def test_a_deadline_that_has_passed_is_planned_as_the_jobs_end(
     running.edit({"status": {"jobDeploymentStatus": deployment, "startTime": "2025-12-31T00:00:00Z"}})
     plan = running.plan(training(**{deadline: 60}))
     assert (plan.effect.consequence, bool(plan.blocks)) == (consequence, needs_consent)
+
+
+def test_a_spec_that_never_started_does_not_start_while_its_successor_is_blocked():
+    stored, selecting = Stored(WorkloadKind.JOB), {"name": "shop", "clusterSelector": {"ray.io/cluster": "ray"}}
+    stored.settle(job(entrypoint="python wrong.py", **selecting), continuous=True)
+    stored.answers.lists[RAYCLUSTER] = [{"metadata": {"name": "ray"}}]
+    stored.answers.objects = DryRun(Admission.REJECTED, "denied by policy")
+    stored.take(stored.plan(job(**selecting), plan_workload_repair, continuous=True))
+    assert stored.settle(job(**selecting), continuous=True).blocks
+    assert not stored.live
+
+
+@pytest.mark.parametrize("manifest", [training("python other.py"), None], ids=["edit", "prune"])
+def test_deleting_a_failed_job_that_ray_may_still_run_is_warned_of(running, manifest):
+    running.edit({"status": {"jobDeploymentStatus": "Failed", "reason": "SubmissionFailed"}})
+    plan = running.plan(manifest, prune=True)
+    assert "Ray may still be running it" in " ".join(each.cause for each in plan.warnings)
+    assert not plan.blocks and "nothing of it is running" not in plan.effect.summary

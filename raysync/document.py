@@ -1,6 +1,6 @@
 """What a source yields: parsed documents that remember where they came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +59,24 @@ class KindSwitch:
 
 
 @dataclass(frozen=True, slots=True)
+class FolderSettings:
+    """What a raysync.yaml says of the files in its folder and below. None is for a key that it does not have."""
+
+    file: str
+    # As in KindSwitch.
+    folder: str | None
+    substitutes: tuple[tuple[str, str], ...] | None = None
+    restart_on_config: bool | None = None
+
+
+def settings_for(file: str, settings: Sequence[FolderSettings]) -> list[FolderSettings]:
+    """Those that reach the file, the nearest first. Those above the source are taken to be in that order already."""
+    inside = [each for each in settings if each.folder == "." or (each.folder and file.startswith(f"{each.folder}/"))]
+    inside.sort(key=lambda each: 0 if each.folder == "." else len(each.folder or ""), reverse=True)
+    return inside + [each for each in settings if each.folder is None]
+
+
+@dataclass(frozen=True, slots=True)
 class Source:
     """A file that could not be read or parsed is an error in `problems`; the other files' documents are still here."""
 
@@ -67,3 +85,4 @@ class Source:
     revision: Revision = Revision()
     pins: tuple[Pin, ...] = ()
     kinds: tuple[KindSwitch, ...] = ()
+    folder_settings: tuple[FolderSettings, ...] = ()

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from raysync import limits
-from raysync.document import SYSTEM_NAMESPACE, Document, FieldPath, Json, KindSwitch, Pin
+from raysync.document import SYSTEM_NAMESPACE, Document, FieldPath, FolderSettings, Json, KindSwitch, Pin
 from raysync.problems import Failure, Problem, errors_in
+from raysync.source.files.scoped_settings import SCOPED_KEYS, folder_settings_of
 from raysync.source.files.tree import SETTINGS_FILES, Entry, Kind, Tree, Unreadable
 from raysync.source.yaml.parsing import parse
 from raysync.spec.checks.names import DNS_LABEL
@@ -22,11 +23,11 @@ from raysync.text import one_line
 
 _PIN_KEY = "kubernetes"
 _RELEASES_KEY = "releases"
-_KEYS = (_RELEASES_KEY, _PIN_KEY, KINDS_KEY)
+_KEYS = (_RELEASES_KEY, _PIN_KEY, KINDS_KEY, *SCOPED_KEYS)
 
 # Also matches a misspelt key.
 _MENTIONS_A_PIN_OR_KINDS = re.compile(
-    rb"""\b(?:kub\w*|uid|kinds)["']?\s*:|[-\[,:]\s*["']?ray(?:service|job)["']?\s*(?:[\],#]|$)""",
+    rb"""\b(?:kub\w*|uid|kinds|subst\w*|restart[-_]?on\w*)["']?\s*:|[-\[,:]\s*["']?ray(?:service|job)["']?\s*(?:[\],#]|$)""",
     re.IGNORECASE | re.MULTILINE,
 )
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -41,6 +42,7 @@ class Settings:
 
     pins: list[Pin] = field(default_factory=list)
     kinds: list[KindSwitch] = field(default_factory=list)
+    folder_settings: list[FolderSettings] = field(default_factory=list)
     # Its documents that have a list under `releases`. The items are not checked yet.
     release_lists: list[Document] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -53,6 +55,7 @@ def settings_around(tree: Tree, folder: str) -> Iterator[Settings]:
     for shown, entry in _upwards(tree, folder or "."):
         for name in SETTINGS_FILES:
             found = settings_in(tree, shown, entry, name)
+            found.folder_settings = [replace(each, folder=None) for each in found.folder_settings]
             yield replace(found, kinds=[replace(each, folder=None) for each in found.kinds])
 
 
@@ -82,6 +85,8 @@ def parse_settings(data: bytes, path: str) -> Settings:
         if isinstance(document.body, dict):
             settings.pins += _pins_of(document)
             settings.kinds += _kinds_of(document, _shown(posixpath.dirname(path)))
+            if not _is_manifest(document.body):
+                settings.folder_settings += folder_settings_of(document, data, _shown(posixpath.dirname(path)), _KEYS)
         _add_releases(document, settings)
     return settings
 

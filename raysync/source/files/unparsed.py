@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from raysync.document import Document, KindSwitch, Pin, Revision, Source
+from raysync.document import Document, FolderSettings, KindSwitch, Pin, Revision, Source
 from raysync.problems import Problem, Severity
 from raysync.source.budget import Budget
 from raysync.source.files.data_files import without_content
@@ -28,11 +28,13 @@ class Files:
     ingredients: list[str] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
     kinds: list[KindSwitch] = field(default_factory=list)
+    folder_settings: list[FolderSettings] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list, compare=False)
 
     def add_pins_and_kinds(self, settings: Settings) -> None:
         self.pins += settings.pins
         self.kinds += settings.kinds
+        self.folder_settings += settings.folder_settings
 
     def parsed(self, revision: Revision) -> Source:
         budget = Budget()
@@ -50,6 +52,7 @@ class Files:
             revision,
             tuple(dict.fromkeys(self.pins)),
             tuple(dict.fromkeys(self.kinds)),
+            folder_settings=tuple(self.folder_settings),
         )
 
 

@@ -67,6 +67,7 @@ class FolderSettings:
     folder: str | None
     substitutes: tuple[tuple[str, str], ...] | None = None
     restart_on_config: bool | None = None
+    prune_companions: bool | None = None
 
 
 def settings_for(file: str, settings: Sequence[FolderSettings]) -> list[FolderSettings]:

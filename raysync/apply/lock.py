@@ -5,11 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from raysync.engine.app import App
-from raysync.engine.writer import Writer, create_namespace
+from raysync.engine.desired import DesiredState
+from raysync.engine.writer import Writer, create_namespace, send
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.kube.lease import Lease, Timing
+from raysync.plan.companions import plan_companion
+from raysync.plan.model import Action
+from raysync.plan.namespaces import declaration_of
 from raysync.problems import Failure
-from raysync.state.kinds import LEASE
+from raysync.spec.model import Companion, Desired
+from raysync.state.kinds import LEASE, NAMESPACE
 
 _ATTEMPTS = 5
 # What an overloaded API server usually asks for.
@@ -39,6 +44,7 @@ def holding_lease(
     say: Callable[[str], None],
     timing: Timing | None = None,
     unless: Callable[[], bool] = lambda: False,
+    source: Callable[[], Desired | None] = lambda: None,
 ) -> Iterator[tuple[Lease, Writer]]:
     """Raises LeaseHeld at the timeout, or as soon as `unless` says that waiting has no point any more."""
     client, options = app.client, app.options
@@ -58,7 +64,7 @@ def holding_lease(
         )
 
     try:
-        if not acquiring(app, acquire, say):
+        if not acquiring(app, acquire, say, source):
             if lease.holder.startswith("sync@"):
                 raise HeldBySync(lease, _BESIDE_SYNC)
             raise LeaseHeld(lease, "Try again, or raise --lock-timeout.")
@@ -70,19 +76,41 @@ def holding_lease(
         lease.close()
 
 
-def acquiring(app: App, acquire: Callable[[], bool], say: Callable[[str], None]) -> bool:
-    """Creates the Lease's namespace on the way, if that is allowed."""
+def acquiring(
+    app: App, acquire: Callable[[], bool], say: Callable[[str], None], source: Callable[[], Desired | None]
+) -> bool:
+    """Creates the Lease's namespace on the way, if the source declares it or --create-namespace allows it."""
     try:
         return acquire()
     except ApiError as error:
         if not error.missing_namespace:
             raise
     namespace = app.options.owner.state_namespace
-    if not app.options.create_namespace:
+    desired = source()
+    if desired and (declared := declaration_of(namespace, desired)):
+        app.check_pins(desired.pins)
+        _create_declared(app, declared)
+    elif app.options.create_namespace:
+        create_namespace(app.client, namespace)
+    else:
         raise Failure(f"the namespace {namespace} does not exist", "Pass --create-namespace.")
-    create_namespace(app.client, namespace)
     say(f"Created the namespace {namespace}.")
     return acquire()
+
+
+def _create_declared(app: App, namespace: Companion) -> None:
+    """No Lease guards this write, so it only ever creates."""
+    app.answers.forget()
+    plan = plan_companion(namespace, NAMESPACE, None, app.options, app.lookups(DesiredState()))
+    if plan.blocks:
+        raise Failure(block.problem for block in plan.blocks)
+    try:
+        if plan.effect.action is Action.CREATE:
+            send(app.client, plan.steps[0])
+    except ApiError as error:
+        if error.status != 409:
+            raise
+    app.answers.forget()
 
 
 def _persistently(app: App, lease: Lease, acquire: Callable[[], bool]) -> bool:

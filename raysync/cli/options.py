@@ -109,7 +109,7 @@ def source(several: bool = False) -> Decorator:
             "--manage",
             multiple=True,
             type=SwitchableKind(),
-            help="Manage this kind, RayService or RayJob, as `kinds:` in raysync.yaml does.",
+            help="Manage this kind, such as RayJob or Ingress, as `kinds:` in raysync.yaml does.",
         ),
         option(
             "--cluster", multiple=True, metavar="NAME", help="Only this cluster or workload, as NAME or NAMESPACE/NAME."

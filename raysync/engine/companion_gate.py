@@ -7,15 +7,27 @@ from collections.abc import Collection, Mapping
 from raysync.engine.desired import WorkKey
 from raysync.engine.writer import may_pass
 from raysync.problems import Failure
-from raysync.spec.model import Key
+from raysync.spec.model import NAMESPACE_KIND, Key
 
 # A failure that may pass is retried this often before workloads go ahead without the companion.
 COMPANION_ATTEMPTS = 4
 
 
+# The kind in the key under which the inventory is written.
+INVENTORY_KIND = "the inventory"
+# An object enters the inventory before it is applied, and its namespace has to exist.
+_FIRST = (INVENTORY_KIND, NAMESPACE_KIND)
+
+
+def _rank(key: WorkKey) -> int:
+    return _FIRST.index(key.kind) if key.kind in _FIRST else len(_FIRST)
+
+
 class CompanionGate:
     def __init__(self) -> None:
         self._waiting: set[WorkKey] = set()
+        self._first: list[WorkKey] = []
+        self._turned_away: set[WorkKey] = set()
         self._applied: Mapping[tuple[str, Key], bool] = {}
         self._failures: Counter[WorkKey] = Counter()
         self._lock = threading.Lock()
@@ -24,6 +36,7 @@ class CompanionGate:
         """A companion that has changed counts as not applied until a round says otherwise."""
         with self._lock:
             self._waiting = self._waiting.intersection(companions).union(changed)
+            self._first = [key for key in self._waiting if key.kind in _FIRST]
             self._failures = Counter({key: self._failures[key] for key in companions if key not in changed})
             self._applied = {
                 (key.kind, key.place): key not in changed and self._applied[key.kind, key.place] for key in companions
@@ -33,6 +46,24 @@ class CompanionGate:
         """Whether each companion is as the source says. None while any has yet to have its turn."""
         with self._lock:
             return None if self._waiting else self._applied
+
+    def admits(self, key: WorkKey) -> bool:
+        """Whether all that goes before this companion has had its turn. If not, `admitted` will name it."""
+        with self._lock:
+            if self._is_due(key):
+                return True
+            self._turned_away.add(key)
+            return False
+
+    def admitted(self) -> list[WorkKey]:
+        """Those that were turned away, and whose turn has come since."""
+        with self._lock:
+            due = list(filter(self._is_due, self._turned_away))
+            self._turned_away.difference_update(due)
+            return due
+
+    def _is_due(self, key: WorkKey) -> bool:
+        return not any(_rank(each) < _rank(key) for each in self._first if each in self._waiting)
 
     def note(self, key: WorkKey, *, applied: bool, failures: Collection[Failure] = ()) -> bool:
         """Takes in a companion's round. True if workloads should now be planned again."""

@@ -177,7 +177,7 @@ class Controller:
                 del self._pacing[key]
             self._pacing |= {key: Pacing() for key in changed}
             self._gate.expect(_companions(new.items), _companions(changed))
-        for key in gone:
+        for key in (*gone, *self._gate.admitted()):
             self._queue.add(key)
         concerns_all = old.served != new.served or _companions(gone)
         for key in new.items if concerns_all else changed:
@@ -207,6 +207,8 @@ class Controller:
         if key not in self._planned and not app.informers.is_current(key.namespace, app.options.owner.state_namespace):
             self._note_companion(turn, applied=False, failures=())
             self._queue.add(key, _WATCH_DOWN_SECONDS)
+            return
+        if handler.is_companion and not self._gate.admits(key):
             return
         may_plan = handler.is_companion or companions is not None
         if failure := self._attempt(key, partial(self._run, turn, may_plan)):
@@ -258,8 +260,11 @@ class Controller:
                 return
             if not applied:
                 self._planned = {}  # They counted on this companion.
-            if not self._gate.note(turn.key, applied=applied, failures=list(failures)):
-                return
+            all_had_their_turn = self._gate.note(turn.key, applied=applied, failures=list(failures))
+        for key in self._gate.admitted():
+            self._queue.add(key)
+        if not all_had_their_turn:
+            return
         self._app.answers.forget()
         for key in self._desired.items:
             if not handler_of(key).is_companion:

@@ -100,8 +100,9 @@ class Informers:
         """Lists what is not listed yet. Any failure is raised, so nothing is planned on a partial view."""
         wants = list(wants)
         for want in wants:
-            for namespace in want.namespaces if want.optional else ():
-                if self._feed(want.kind, namespace):
+            for namespace in want.namespaces:
+                if feed := self._feed(want.kind, namespace):
+                    feed.optional = feed.optional and want.optional
                     self._set_forbidden(want.kind, namespace, False)
         feeds = [feed for want in wants for feed in self._missing(want)]
         if not feeds:
@@ -204,6 +205,13 @@ class Informers:
     def find(self, kind: Kind, key: Key) -> Object | None:
         with self._lock:
             return self._snapshot.find(kind, key)
+
+    def lists(self, kind: Kind, namespace: str) -> bool:
+        return self._feed(kind, namespace) is not None
+
+    def objects(self, kind: Kind) -> list[Object]:
+        with self._lock:
+            return [item for _, item in self._snapshot.items(kind) if isinstance(item, Object)]
 
     def records(self) -> list[Record | UnreadableRecord]:
         with self._lock:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from raysync.document import Json
 from raysync.engine.informers import Informers, Want
@@ -20,6 +21,7 @@ from raysync.state.kinds import (
     DISRUPTION_BUDGET,
     HEAD_INGRESS,
     HEAD_ROUTE,
+    NAMESPACE,
     NODE,
     POD,
     POD_GROUP,
@@ -66,7 +68,7 @@ class Lister:
         # A custom kind counts only once it is listed, or a plan could create what it then does not see.
         self.served: set[Kind] = set()
         # The kinds that are switched on, and for those of them that could not be listed, why not.
-        self.workload_kinds = frozenset(map(WorkloadKind, manage))
+        self.workload_kinds = frozenset(kind for kind in WorkloadKind if kind in manage)
         self.unlisted: dict[WorkloadKind, Problem] = {}
         self._known_clusters: set[Key] | None = None
         self._prefetching: Future[None] | None = None
@@ -83,7 +85,8 @@ class Lister:
         An idle sync asks nothing, so the RayCluster CRD is looked for only for a new cluster, or with `discover`.
         """
         clusters = [each for each in desired.clusters if self.options.selects(each.key)] if desired else []
-        companions = [(each, self.kind_of(each)) for each in selected_companions(desired, self.options)]
+        chosen = selected_companions(desired, self.options)
+        companions = [(each, self.kind_of(each)) for each in chosen if not each.is_listed]
         present = {cluster.key for cluster in clusters}
         discover = discover or self._known_clusters is None or not present <= self._known_clusters
         if prefetched := self._prefetching:
@@ -96,12 +99,25 @@ class Lister:
         self._list_for_protection(manifests)
         self._list_made_once(manifests)
         self._list_workloads(desired, {each["metadata"]["namespace"] for each in manifests}, discover)
+        self.list_if_possible(each for each in chosen if each.is_listed)
         self._known_clusters = present
+
+    def list_if_possible(self, companions: Iterable[Companion]) -> None:
+        """A push can name any kind, so a kind that cannot be listed must stop nothing but its own objects."""
+        wanted: dict[tuple[str, str], list[Companion]] = {}
+        for each in companions:
+            wanted.setdefault((each.api_version, each.kind), []).append(each)
+        for alike in wanted.values():
+            with suppress(ApiError):
+                if kind := self.kind_of(alike[0]):
+                    self.informers.ensure([want(kind, (each.key.namespace for each in alike), optional=True)])
 
     def kind_of(self, companion: Companion) -> Kind | None:
         """None if this Kubernetes has no such namespaced kind."""
         if companion.api_version == "v1" and companion.kind in COMPANION_KINDS:
             return COMPANION_KINDS[companion.kind]
+        if companion.is_namespace:
+            return NAMESPACE
         kind, namespaced = self.client.discover(companion.api_version, companion.kind) or (None, False)
         return kind if namespaced else None
 

@@ -18,6 +18,7 @@ from raysync.kube.identity import check_same_cluster
 from raysync.operations.inputs import ConnectionOptions
 from raysync.operations.plan import PlanRequest, checked_plan, connect_lister, read_valid
 from raysync.plan.model import Plan, Result
+from raysync.plan.namespaces import declaration_of, with_namespace_warnings
 from raysync.plan.saved import SavedPlan
 from raysync.plan.shown import ShownPlan
 from raysync.problems import Failure, Problem
@@ -74,20 +75,42 @@ def apply(request: ApplyRequest, callbacks: ApplyCallbacks) -> ApplyResult:
         app.check_pins(source.pins)
         if saved and saved.made_for:
             check_same_cluster(app.client, saved.made_for)
-        with holding_lease(app, "apply", request.lock_timeout, callbacks.say) as (lease, writer):
-            desired = app.load(Reading(source, revision))
-            shown = plan = checked_plan(app, desired, source.problems)
-            if agreed := saved.shown if saved else None:
+        agreed = saved.shown if saved else None
+        shown: Plan | None = None
+
+        def show(plan: Plan) -> ShownPlan | None:
+            """Returns what the person has agreed to, if they were asked."""
+            if agreed:
                 _refuse_if_stale(agreed, plan)
-            callbacks.show_plan(shown)
-            if confirm and _has_work(shown):
-                if not confirm(shown):
-                    raise Failure("not confirmed, so nothing was changed")
+            callbacks.show_plan(plan)
+            if not confirm or not _has_work(plan):
+                return None
+            if not confirm(plan):
+                raise Failure("not confirmed, so nothing was changed")
+            return ShownPlan.of(plan)
+
+        def source_once_shown() -> Desired:
+            """The Lease's namespace is missing. To create it as declared is a change, which a plan must show first."""
+            nonlocal agreed, shown
+            if declaration_of(app.options.owner.state_namespace, source):
+                shown = checked_plan(app, app.load(Reading(source, revision)), source.problems)
+                agreed = show(shown) or agreed
+            return source
+
+        holding = holding_lease(app, "apply", request.lock_timeout, callbacks.say, source=source_once_shown)
+        with holding as (lease, writer):
+            desired, is_outdated = app.load(Reading(source, revision)), shown is not None
+            if not shown:
+                shown = plan = checked_plan(app, desired, source.problems)
+                if confirmed := show(shown):
+                    agreed, is_outdated = confirmed, True
+            if is_outdated:
                 # The question may have stood for hours.
                 app.informers.relist()
                 app.answers.forget()
                 plan = checked_plan(app, desired, source.problems)
-                _refuse_if_stale(agreed := ShownPlan.of(shown), plan)
+                if agreed:
+                    _refuse_if_stale(agreed, plan)
             try:
                 with callbacks.progress as progress:
                     settings = RunSettings(request.wait, request.timeout, progress.hear, progress.found, agreed)
@@ -119,4 +142,4 @@ def _prepare(subject: PlanRequest | SavedPlanRequest) -> tuple[App, Desired, Rev
     # No prefetch: what is listed before the Lease is held may be another writer's half-done work.
     lister = connect_lister(subject)
     desired, revision = read_valid(subject.source, lister.options.namespace)
-    return App(lister), desired, revision
+    return App(lister), with_namespace_warnings(desired, lister.options), revision

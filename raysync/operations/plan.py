@@ -74,9 +74,10 @@ def plan(request: PlanRequest, to_save: bool = False) -> PlanResult:
     lister.prefetch()
     from raysync.engine.app import App
     from raysync.engine.desired import Reading
+    from raysync.plan.namespaces import with_namespace_warnings
 
     desired, revision = read_valid(request.source, lister.options.namespace)
-    app = App(lister)
+    app, desired = App(lister), with_namespace_warnings(desired, lister.options)
     planned = checked_plan(app, app.load(Reading(desired, revision)), desired.problems)
     if not to_save:
         return PlanResult(planned, desired)

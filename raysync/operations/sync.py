@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from raysync.apply.lock import HeldBySync, holding_lease
 from raysync.apply.run import RunSettings, carry_out
 from raysync.engine.app import App
-from raysync.engine.desired import NOTHING, DesiredState
+from raysync.engine.desired import NOTHING, DesiredState, Reading
 from raysync.engine.listing import Lister
 from raysync.engine.preview import preview
 from raysync.kube.events import Events
@@ -18,6 +18,8 @@ from raysync.operations.plan import PlanRequest
 from raysync.plan.model import Plan, Result
 from raysync.problems import Failure, errors_in
 from raysync.source import Follower, read_source
+from raysync.spec.kinds import is_among
+from raysync.spec.model import NAMESPACE_KIND, Desired
 from raysync.sync.daemon import Daemon, Settings
 from raysync.sync.reporter import Reporter
 from raysync.sync.server import Listening, serve
@@ -45,6 +47,7 @@ class SyncRequest:
     or_report: bool
     timeout: float
     lock_timeout: float
+    allowed_kinds: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         timing = self.lease_timing
@@ -106,7 +109,9 @@ def _connect(request: SyncRequest) -> App:
     log.info("using %s", client.target)
     options = request.subject.options(client.namespace)
     namespaces = frozenset({options.namespace, *request.allowed_namespaces})
-    return App(Lister(client, replace(options, continuous=True, namespaces=namespaces), request.subject.source.manage))
+    kinds = frozenset({*request.allowed_kinds, *request.subject.source.include_kinds})
+    options = replace(options, continuous=True, namespaces=namespaces, allowed_kinds=kinds)
+    return App(Lister(client, options, request.subject.source.manage))
 
 
 def _listen(daemon: Daemon, request: SyncRequest) -> Listening:
@@ -120,7 +125,13 @@ def _listen(daemon: Daemon, request: SyncRequest) -> Listening:
 
 
 def _converge(app: App, request: SyncRequest, before_acting: Callable[[Plan], None]) -> SyncResult:
-    with holding_lease(app, "once", request.lock_timeout, log.info, request.lease_timing) as (lease, writer):
+    def for_its_namespace() -> Desired | None:
+        if not is_among("v1", NAMESPACE_KIND, app.options.allowed_kinds):
+            return None
+        return _read(app, request.subject.source).desired
+
+    holding = holding_lease(app, "once", request.lock_timeout, log.info, request.lease_timing, source=for_its_namespace)
+    with holding as (lease, writer):
         reporter = Reporter(dry_run=False)
         with closing(Events(app.client, lease.identity, lease.seconds_left)) as events:
             reporter.events = events
@@ -143,8 +154,12 @@ def _load(app: App, source: SourceOptions, reporter: Reporter) -> tuple[DesiredS
     """Also says whether the source is valid. If it is not, what is recorded is still healed."""
     reading, failure = NOTHING, None
     try:
-        reading = confined(read_source(source.location()), app.options, source.include_kinds, source.manage)
+        reading = _read(app, source)
     except Failure as error:
         failure = error
     reporter.polled(reading, failure, 0.0)
     return app.load(reading), reading.desired is not None and not errors_in(reading.desired.problems)
+
+
+def _read(app: App, source: SourceOptions) -> Reading:
+    return confined(read_source(source.location()), app.options, source.include_kinds, source.manage)

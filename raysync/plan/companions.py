@@ -1,15 +1,17 @@
-"""The source's other objects. They are applied server-side before any pod, and never pruned."""
+"""The source's other objects. They are applied server-side before any pod."""
 
 import base64
 from dataclasses import replace
 
 from raysync.document import Json
 from raysync.plan.applied_fields import touched_part
+from raysync.plan.authority import may_adopt
 from raysync.plan.consent import not_ours
 from raysync.plan.diff import field_changes
 from raysync.plan.lookups import Forbidden, Lookups
 from raysync.plan.matching import covers, covers_quantities, shaped_like
 from raysync.plan.model import Action, Block, CompanionPlan, FieldChange, ObjectEffect, Reason
+from raysync.plan.namespaces import loosening
 from raysync.plan.options import Options
 from raysync.plan.steps import Stage, Step, Verb, only_if
 from raysync.problems import Problem
@@ -31,14 +33,20 @@ def plan_companion(
     untouched = ObjectEffect(Action.NONE, companion.kind, companion.key, file=companion.file)
     if not kind:
         cause = f"this Kubernetes has no namespaced kind {companion.kind} in {companion.api_version}"
-        problem = Problem(cause, "Install its CRD, or leave the kind out of --include-kind.", companion.file)
+        where = "kinds in raysync.yaml" if companion.is_listed else "--include-kind"
+        problem = Problem(cause, f"Install its CRD, or leave the kind out of {where}.", companion.file)
         return CompanionPlan(untouched, blocks=(Block(Reason.INVALID, problem),))
     try:
         live = listed or lookups.get(kind, companion.key)
     except Forbidden:
-        problem = Problem(f"no permission to read the {kind.name} {companion.key}", "See docs/security.md.")
+        remedy = f"Grant get, list, watch, create and patch on {kind.plural}: see docs/security.md."
+        problem = Problem(f"no permission to read the {kind.name} {companion.key}", remedy)
         return CompanionPlan(untouched, blocks=(Block(Reason.PREFLIGHT, problem),))
     return _compare(companion, kind, live, options, untouched)
+
+
+def blocked(companion: Companion, block: Block) -> CompanionPlan:
+    return CompanionPlan(ObjectEffect(Action.NONE, companion.kind, companion.key, file=companion.file), blocks=(block,))
 
 
 def _compare(
@@ -51,12 +59,13 @@ def _compare(
     if live:
         wanted = with_values_of(wanted, live.body, ignored)
         same = _holds(live.body, wanted, kind)
-        if live.owner != options.owner and not options.adopt:
+        if live.owner != options.owner and not may_adopt(companion, options):
             # Two apps may well both ship one ConfigMap. Only a difference is a conflict.
-            blocks = () if same else (not_ours(f"the {companion.kind} {companion.key}", live.owner),)
-            return CompanionPlan(effect, blocks=blocks)
+            return CompanionPlan(effect, blocks=() if same else (_not_ours(companion, live, options),))
         if same and live.owner == options.owner and live.annotations.get(labels.COMPANION) == mark:
             return CompanionPlan(effect)
+        if companion.is_namespace and (problem := loosening(live, wanted, companion.file)):
+            return CompanionPlan(effect, blocks=(Block(Reason.PROTECTED, problem),))
     metadata = wanted["metadata"]
     marked = {
         **metadata,
@@ -64,8 +73,8 @@ def _compare(
         "annotations": {**metadata.get("annotations", {}), labels.COMPANION: mark},
         **only_if(live),
     }
-    if live and ignored:
-        # Or a value that the other controller has written since would be put back.
+    if live and (ignored or companion.is_namespace):
+        # Or a value that another controller has written since, or a label that was tightened, would be put back.
         marked["resourceVersion"] = str(live.version)
     step = Step(
         Verb.APPLY, kind, companion.key, Stage.RECORD, {**wanted, "metadata": marked}, f"{kind.name} {companion.key}"
@@ -75,6 +84,14 @@ def _compare(
     action = Action.UPDATE if live.owner == options.owner else Action.ADOPT
     effect = replace(effect, action=action, changes=_changes(live, wanted, kind))
     return CompanionPlan(effect, (step,), before=digest([shaped_like(live.body, wanted), live.body.get("data")]))
+
+
+def _not_ours(companion: Companion, live: Object, options: Options) -> Block:
+    block = not_ours(f"the {companion.kind} {companion.key}", live.owner)
+    if not options.continuous or may_adopt(companion, replace(options, adopt=True)):
+        return block
+    remedy = f"To take it over, start sync with --adopt and --allow-kind {companion.kind}."
+    return replace(block, problem=replace(block.problem, remedy=remedy))
 
 
 def _as_stored(body: Json, kind: Kind) -> Json:

@@ -7,7 +7,7 @@ from raysync.document import Revision
 from raysync.plan.options import Options
 from raysync.plan.references import references
 from raysync.problems import Problem, errors_in
-from raysync.spec.model import Cluster, Companion, Desired, Key, Workload
+from raysync.spec.model import NAMESPACE_KIND, Cluster, Companion, Desired, Key, Workload
 from raysync.state.kinds import SECRET
 from raysync.state.record import Record
 from raysync.text import count
@@ -77,7 +77,9 @@ def used_by(
     for workload in workloads:
         if submitter := workload.manifest["spec"].get("submitterPodTemplate", {}).get("spec"):
             pods.append((workload.key.namespace, submitter))
+    used |= {(NAMESPACE_KIND, Key("", each.key.namespace)) for each in workloads}
     for namespace, pod in pods:
+        used.add((NAMESPACE_KIND, Key("", namespace)))
         used |= {(kind.name, Key(namespace, name)) for kind, name in references(pod, optional_too=True)}
     return [companion for companion in companions if (companion.kind, companion.key) in used]
 

@@ -288,6 +288,7 @@ class CompanionPlan:
     blocks: tuple[Block, ...] = ()
     # A digest of the live values, for a saved plan only.
     before: str = ""
+    is_watched: bool = True
 
     @property
     def changed(self) -> bool:

@@ -18,6 +18,8 @@ class Options:
     # Its workloads. This counts only where `only` is set.
     only_workloads: frozenset[tuple[WorkloadKind, Key]] = frozenset()
     namespaces: frozenset[str] | None = None
+    # The kinds that sync's command line names, with --allow-kind or --include-kind.
+    allowed_kinds: frozenset[str] = frozenset()
     replace_head: bool = False
     interrupt: bool = False
     prune: bool = False

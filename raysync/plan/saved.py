@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from raysync import json_codec
 from raysync.document import Document, Json, Revision, Source
+from raysync.plan.desired import selected_companions
 from raysync.plan.model import Consequence, Plan
 from raysync.plan.options import Options
 from raysync.plan.shown import ShownCluster, ShownPlan, interrupted_by_group, writes_of
@@ -15,9 +16,10 @@ from raysync.spec.model import Desired, Key, WorkloadKind
 from raysync.state.labels import Owner
 from raysync.state.target import ClusterIdentity, Target
 
-FORMAT = 2
-# A plan without workloads keeps this format. One with them must be refused by a release that would pass them over.
+# A plan has the lowest format that holds it, so a release refuses only a plan of which it would pass a part over.
+FORMAT = 3
 _WITHOUT_WORKLOADS = 1
+_WITH_WORKLOADS = 2
 _KIND = "raysync.dev/plan"
 _FLAGS = {
     "replaceHead": "replace_head",
@@ -42,7 +44,6 @@ class SavedPlan:
 def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = None) -> bytes:
     options, revision = plan.options, plan.revision
     specs = {cluster.key: cluster for cluster in desired.clusters}
-    bodies = {(each.kind, each.key): each for each in desired.companions}
     clusters = [
         {
             "namespace": each.key.namespace,
@@ -62,12 +63,12 @@ def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = N
         for each in plan.clusters
     ]
     companions = [
-        {"file": each.effect.file, "manifest": bodies[each.effect.kind, each.effect.key].body, "before": each.before}
-        for each in plan.companions
+        {"file": each.effect.file, "manifest": companion.body, "before": each.before}
+        for each, companion in zip(plan.companions, selected_companions(desired, options), strict=True)
     ]
     content = {
         "kind": _KIND,
-        "formatVersion": FORMAT if plan.workloads else _WITHOUT_WORKLOADS,
+        "formatVersion": _format_for(plan, desired),
         "app": options.owner.app,
         "stateNamespace": options.owner.state_namespace,
         "namespace": options.namespace,
@@ -80,7 +81,7 @@ def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = N
         "clusters": clusters,
         "companions": companions,
     }
-    if plan.workloads:
+    if content["formatVersion"] != _WITHOUT_WORKLOADS:
         content["kinds"] = sorted(desired.workload_kinds)
         content["workloads"] = _workload_entries(plan, desired)
     if made_for:
@@ -91,6 +92,12 @@ def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = N
             "namespaceUids": dict(made_for.namespace_uids),
         }
     return json_codec.encode_indented(content)
+
+
+def _format_for(plan: Plan, desired: Desired) -> int:
+    if any(each.is_listed or each.is_namespace for each in selected_companions(desired, plan.options)):
+        return FORMAT
+    return _WITH_WORKLOADS if plan.workloads else _WITHOUT_WORKLOADS
 
 
 def _workload_entries(plan: Plan, desired: Desired) -> list[Json]:

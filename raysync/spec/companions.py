@@ -9,10 +9,11 @@ from raysync.spec.canonical_form import drop_tool_marks
 from raysync.spec.checks import names
 from raysync.spec.checks.other_controllers import check_ignored_fields
 from raysync.spec.findings import Findings
-from raysync.spec.model import Companion, Key
+from raysync.spec.kinds import ALWAYS_COMPANIONS
+from raysync.spec.model import NAMESPACE_KIND, Companion, Key
 from raysync.spec.schema.walk import Walk, plain
 
-KINDS = ("ConfigMap", "PersistentVolumeClaim", "Secret", "Service", "ServiceAccount")
+KINDS = ALWAYS_COMPANIONS
 ENCRYPTED = (
     "this is encrypted with SOPS, and raysync would apply the ciphertext",
     "Decrypt it first, or keep it outside the source.",
@@ -22,10 +23,10 @@ _TEXT_MAPS = {"ConfigMap": ("data", "binaryData"), "Secret": ("data", "stringDat
 _ENCODED = {"ConfigMap": "binaryData", "Secret": "data"}
 _RECORD_NAME = re.compile(r"raysync\.[^.]+\.[^.]+")
 _WORKLOAD_RECORD_NAME = re.compile(r"raysync\.(?:rayservice|rayjob)\.[^.]+\.[^.]+")
-_RECORD_TYPES = (f"{PREFIX}record", f"{PREFIX}workload-record")
+_RECORD_TYPES = (f"{PREFIX}record", f"{PREFIX}workload-record", f"{PREFIX}inventory")
 
 
-def read_companion(document: Document, namespace: str, findings: Findings) -> Companion:
+def read_companion(document: Document, namespace: str, findings: Findings, is_listed: bool = False) -> Companion:
     body = plain({key: value for key, value in document.body.items() if key != "status"})
     kind, walk = body["kind"], Walk(findings)
     metadata = body["metadata"] = walk.value(body.get("metadata", {}), "ObjectMeta", ("metadata",)) or {}
@@ -36,16 +37,22 @@ def read_companion(document: Document, namespace: str, findings: Findings) -> Co
         _check_data(body, walk, findings)
         if kind.lower() == "secret":
             _check_is_no_record(body, findings)
-    return Companion(
-        Key(metadata["namespace"], metadata.get("name", "")), body["apiVersion"], kind, body, document.file
-    )
+    name = metadata.get("name", "")
+    if (body["apiVersion"], kind) == ("v1", NAMESPACE_KIND):
+        del metadata["namespace"]
+        if name:
+            names.DNS_LABEL.check(name, "namespace", ("metadata", "name"), findings)
+    if is_listed and kind == "Lease" and name.startswith("raysync-"):
+        findings.error(("metadata", "name"), "Leases named raysync-APP are raysync's own", "Rename it.")
+    key = Key(metadata.get("namespace", ""), name)
+    return Companion(key, body["apiVersion"], kind, body, document.file, is_listed)
 
 
 def _check_metadata(metadata: Json, core_kind: str, findings: Findings) -> None:
     name, path = metadata.get("name", ""), ("metadata", "name")
     if not name:
         findings.missing(path)
-    elif core_kind:
+    elif core_kind and core_kind != NAMESPACE_KIND:
         (names.SERVICE if core_kind == "Service" else names.SUBDOMAIN).check(name, f"{core_kind} name", path, findings)
     elif name in (".", "..") or "/" in name or "%" in name:
         # Other kinds have rules of their own, but every name becomes part of a URL.

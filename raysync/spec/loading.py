@@ -13,10 +13,11 @@ from raysync.spec.cluster import cluster_from, service_name, token_secret_name
 from raysync.spec.companions import read_companion
 from raysync.spec.findings import Findings, quoted
 from raysync.spec.ignored_fields import listed_in
-from raysync.spec.model import Companion, Desired, Key, Workload
-from raysync.spec.roles import Role, objects_in, role_of
+from raysync.spec.model import Companion, Desired, Key, LeftAlone, Workload
+from raysync.spec.roles import Role, objects_in
 from raysync.spec.schema.walk import Walk
-from raysync.spec.switches import Switches
+from raysync.spec.switches import Switches, prunes_companions
+from raysync.text import one_line
 
 _NAME = ("metadata", "name")
 _MADE_FOR_A_CLUSTER = {"Service": "the head Service", "Secret": "the generated token Secret"}
@@ -27,49 +28,63 @@ class _Entry(NamedTuple):
     findings: Findings
     # A cluster's canonical manifest, a workload, a companion, or None for anything else.
     content: Json | Workload | Companion | None
+    left_alone: LeftAlone | None = None
 
 
 def load(source: Source, namespace: str, include_kinds: Collection[str] = (), manage: Collection[str] = ()) -> Desired:
     """Reports every problem at once. An invalid object is left out, and the valid ones stay.
 
-    `manage` names the kinds of workload to switch on, besides those that the source itself does.
+    `manage` names the kinds to switch on, besides those that the source itself does.
     """
     documents = list(objects_in(source.documents))
-    switches = Switches(source.kinds, manage, documents)
-    entries = [_read(document, namespace, include_kinds, switches) for document in documents]
+    switches = Switches(source.kinds, manage, documents, include_kinds)
+    entries = [_read(document, namespace, switches) for document in documents]
     _report_clashes(entries)
     if switches.kinds:
         _report_shared_services(entries)
     valid = [entry for entry in entries if not entry.findings.failed]
     found = (problem for entry in entries for problem in sorted(entry.findings.problems, key=lambda each: each.line))
+    prunes, about_pruning = prunes_companions(source.folder_settings)
     return Desired(
         clusters=tuple(cluster_from(each.content, each.document) for each in valid if isinstance(each.content, dict)),
         companions=tuple(entry.content for entry in valid if isinstance(entry.content, Companion)),
-        problems=tuple(dict.fromkeys((*source.problems, *found))),
+        problems=tuple(dict.fromkeys((*source.problems, *about_pruning, *found))),
         pins=source.pins,
         workloads=tuple(entry.content for entry in valid if isinstance(entry.content, Workload)),
         workload_kinds=switches.kinds,
+        companion_kinds=frozenset((*switches.companion_kinds, *include_kinds)),
+        prunes_companions=prunes,
+        left_alone=tuple(entry.left_alone for entry in entries if entry.left_alone),
     )
 
 
-def _read(document: Document, namespace: str, include_kinds: Collection[str], switches: Switches) -> _Entry:
+def _read(document: Document, namespace: str, switches: Switches) -> _Entry:
     findings = Findings(document)
-    role = role_of(document.body, include_kinds, findings, switches.kinds)
+    role = switches.role_of(document, findings)
     if role is Role.CLUSTER:
         manifest = canonical_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
         check_cluster(manifest, document.body, findings)
         check_placeholders(manifest, findings)
         return _Entry(document, findings, manifest)
-    if role is Role.UNMANAGED_WORKLOAD:
+    if role in (Role.UNMANAGED_WORKLOAD, Role.UNMANAGED):
         switches.report_left_alone(document, findings)
+        return _Entry(document, findings, None, _left_alone(document))
     if role is Role.WORKLOAD:
         switches.check_reach(document, findings)
         return _Entry(document, findings, _read_workload(document, namespace, findings))
-    if role is Role.COMPANION:
-        companion = read_companion(document, namespace, findings)
+    if role is Role.LISTED_COMPANION:
+        switches.check_reach(document, findings)
+    if role in (Role.COMPANION, Role.LISTED_COMPANION):
+        companion = read_companion(document, namespace, findings, is_listed=role is Role.LISTED_COMPANION)
         check_placeholders(companion.body, findings)
         return _Entry(document, findings, companion)
     return _Entry(document, findings, None)
+
+
+def _left_alone(document: Document) -> LeftAlone:
+    metadata = given if isinstance(given := document.body.get("metadata"), dict) else {}
+    name = one_line(str(metadata.get("name", "")), 253)
+    return LeftAlone(document.body["kind"], name, document.file, bool(metadata.get("labels")))
 
 
 def _read_workload(document: Document, namespace: str, findings: Findings) -> Workload:

@@ -8,6 +8,7 @@ from raysync.document import Document, Json, Pin
 from raysync.problems import Problem
 
 HEAD = "headgroup"
+NAMESPACE_KIND = "Namespace"
 
 
 class Key(NamedTuple):
@@ -15,7 +16,7 @@ class Key(NamedTuple):
     name: str
 
     def __str__(self) -> str:
-        return f"{self.namespace}/{self.name}"
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +148,27 @@ class Companion:
     kind: str
     body: Json
     file: str = ""
+    # Only `kinds` or --manage makes it a companion.
+    is_listed: bool = False
+
+    @property
+    def is_namespace(self) -> bool:
+        """Then its key has no namespace."""
+        return (self.api_version, self.kind) == ("v1", NAMESPACE_KIND)
+
+    @property
+    def namespace(self) -> str:
+        """The one that it is in, or that it is."""
+        return self.key.namespace or self.key.name
+
+
+class LeftAlone(NamedTuple):
+    """An object of the source whose kind raysync does not apply."""
+
+    kind: str
+    name: str
+    file: str
+    has_labels: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,3 +182,7 @@ class Desired:
     workloads: tuple[Workload, ...] = ()
     # The kinds that are switched on. A workload of any other kind is neither changed nor pruned.
     workload_kinds: frozenset[WorkloadKind] = frozenset()
+    # The kinds of companion that are switched on or included, as they were written.
+    companion_kinds: frozenset[str] = frozenset()
+    prunes_companions: bool = False
+    left_alone: tuple[LeftAlone, ...] = ()

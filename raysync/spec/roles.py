@@ -9,7 +9,7 @@ from raysync.document import Document, FieldPath, Json
 from raysync.spec import companions
 from raysync.spec.canonical_form import API_VERSION, KIND
 from raysync.spec.findings import Findings, nearest, quoted
-from raysync.spec.kinds import KINDS_KEY, SWITCHABLE, switchable_kind
+from raysync.spec.kinds import KINDS_KEY, SWITCHABLE, is_among, switchable_kind
 from raysync.spec.model import WorkloadKind
 from raysync.spec.versions import looks_like_ray
 
@@ -31,6 +31,10 @@ class Role(Enum):
     # A RayService or RayJob whose kind is neither switched on nor included.
     UNMANAGED_WORKLOAD = auto()
     COMPANION = auto()
+    # A companion only because its kind is switched on.
+    LISTED_COMPANION = auto()
+    # An object of any other kind.
+    UNMANAGED = auto()
     OTHER = auto()
 
 
@@ -55,7 +59,14 @@ def _line_of_item(whole: Document, index: int, path: FieldPath) -> int:
     return whole.line_of(("items", index, *path))
 
 
-def role_of(body: Any, include_kinds: Collection[str], findings: Findings, managed: Collection[str] = ()) -> Role:
+def role_of(
+    body: Any,
+    include_kinds: Collection[str],
+    findings: Findings,
+    managed: Collection[str] = (),
+    listed: Collection[str] = (),
+) -> Role:
+    """`managed` are the kinds of workload that are switched on, and `listed` those of companions."""
     fields: Json = body if isinstance(body, dict) else {}
     kind, version = (value if isinstance(value := fields.get(key), str) else "" for key in ("kind", "apiVersion"))
     # A managed kind is never a companion, in whatever letter case.
@@ -86,13 +97,14 @@ def role_of(body: Any, include_kinds: Collection[str], findings: Findings, manag
         findings.error((), "this looks like a list of kinds to switch on, but is not read as one", _NAME_IT)
     elif held := next((each for each in (KIND, *sorted(managed)) if _holds(body, each)), None):
         findings.error((), f"a {held} is inside a list", 'Make each object a document of its own, with "---" between.')
-    elif (kind in companions.KINDS or included) and "." not in version:
+    elif version and kind not in SWITCHABLE and is_among(version, kind, listed):
+        return Role.LISTED_COMPANION
+    elif (kind in companions.KINDS or included or is_among(version, kind, listed)) and "." not in version:
         findings.error(("apiVersion",), f"is missing or wrong for a {kind}", "Correct it; the core kinds have v1.")
     elif kind in SWITCHABLE and version in _API_VERSIONS:
         return Role.UNMANAGED_WORKLOAD
     elif kind and version:
-        remedy = "Apply it yourself or, if its kind is namespaced, pass --include-kind."
-        findings.warning((), f"{described(fields)} is left alone: raysync does not manage this kind", remedy)
+        return Role.UNMANAGED
     else:
         findings.warning((), "this document is no Kubernetes object, and is left alone")
     return Role.OTHER

@@ -16,6 +16,8 @@ from raysync.kube.events import Events
 from raysync.kube.lease import Lease, Timing
 from raysync.problems import Failure
 from raysync.source import Follower
+from raysync.spec.kinds import is_among
+from raysync.spec.model import NAMESPACE_KIND, Desired
 from raysync.sync import memory
 from raysync.sync.leader_term import LeaderTerm, Standby
 from raysync.sync.reporter import Reporter
@@ -50,7 +52,7 @@ class Daemon:
         self._role: LeaderTerm | Standby | None = None
         # The present controller, and earlier ones with a round that has yet to end.
         self._controllers: list[Controller] = []
-        self._listed = False
+        self._listed = self._has_polled = False
         self._ticked_at: float | None = None
         self._dead_thread: str | None = None
         self._stopping = False
@@ -138,7 +140,7 @@ class Daemon:
         with self._become(Standby(self._app, self._poller, self.reporter)):
             while self._goes_on():
                 try:
-                    if not unfit() and acquiring(self._app, acquire, log.info):
+                    if not unfit() and acquiring(self._app, acquire, log.info, self._source_for_namespace):
                         self.reporter.trouble("lease", ())
                         return True
                 except Failure as failure:
@@ -147,6 +149,14 @@ class Daemon:
                 while self._goes_on() and time.monotonic() < pause:
                     time.sleep(_TICK_SECONDS)
         return False
+
+    def _source_for_namespace(self) -> Desired | None:
+        """Waits for the first poll, or --create-namespace would make a bare namespace where Git declares one."""
+        if not is_among("v1", NAMESPACE_KIND, self._app.options.allowed_kinds):
+            return None
+        while not self._has_polled and self._goes_on():
+            time.sleep(_TICK_SECONDS)
+        return self._poller.since(0.0).desired
 
     def _lead(self, holding: Callable[[], bool]) -> None:
         guard = None if self._settings.dry_run else self._lease.seconds_left
@@ -160,6 +170,7 @@ class Daemon:
                 self._lease.abandon()
 
     def _polled(self, reading: Reading | None, failure: Failure | None, seconds: float) -> None:
+        self._has_polled = True
         self.reporter.polled(reading, failure, seconds)
         self._garbage.collect_if_due()
         role = self._role

@@ -8,8 +8,10 @@ from dataclasses import replace
 
 from raysync.document import Source
 from raysync.engine.desired import NOTHING, Reading
+from raysync.plan.authority import outside_namespaces, refusal_of
+from raysync.plan.namespaces import with_namespace_warnings
 from raysync.plan.options import Options
-from raysync.problems import Failure, Problem
+from raysync.problems import Failure
 from raysync.source import Follower
 from raysync.spec import load
 from raysync.spec.model import Desired
@@ -18,27 +20,23 @@ log = logging.getLogger(__name__)
 
 
 def confined(source: Source, options: Options, include_kinds: Collection[str], manage: Collection[str] = ()) -> Reading:
-    """An object outside the allowed namespaces is an error like any other: it is left out, and nothing is pruned."""
+    """An object that sync may not write is an error like any other: it is left out, and nothing is pruned."""
     desired = load(source, options.namespace, include_kinds, manage)
     allowed = options.namespaces or ()
     named = [(each.key, "cluster", each.file) for each in desired.clusters]
     named += [(each.key, each.kind, each.file) for each in desired.workloads]
-    named += [(each.key, each.kind, each.file) for each in desired.companions]
-    problems = [
-        Problem(
-            f"the {what} {key} is in a namespace that sync may not write to", "Add it with --allow-namespace.", file
-        )
-        for key, what, file in named
-        if key.namespace not in allowed
-    ]
+    problems = [outside_namespaces(f"{what} {key}", file) for key, what, file in named if key.namespace not in allowed]
+    options = replace(options, allowed_kinds=options.allowed_kinds.union(include_kinds))
+    refusals = [(each, refusal_of(each, options)) for each in desired.companions]
+    problems += [refusal for _, refusal in refusals if refusal]
     inside = replace(
         desired,
         clusters=tuple(each for each in desired.clusters if each.key.namespace in allowed),
         workloads=tuple(each for each in desired.workloads if each.key.namespace in allowed),
-        companions=tuple(each for each in desired.companions if each.key.namespace in allowed),
+        companions=tuple(each for each, refusal in refusals if not refusal),
         problems=(*desired.problems, *problems),
     )
-    return Reading(inside, source.revision)
+    return Reading(with_namespace_warnings(inside, options), source.revision)
 
 
 class SourcePoller:

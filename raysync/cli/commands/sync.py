@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 @options.option(
     "--allow-namespace", type=options.Name(), multiple=True, help="Also write here, besides the working namespace."
 )
+@options.option(
+    "--allow-kind",
+    type=options.SwitchableKind(),
+    multiple=True,
+    help="Let the source switch on this kind, if it is one that grants power, such as Namespace or Role.",
+)
 @options.option("--interval", type=options.Duration(), default="15s", help="How often to ask Git for the ref.")
 @options.flag("--dry-run", help="Only report drift. Takes no Lease.")
 @options.flag("--once", help="Converge and exit, as a scheduled job does.")
@@ -39,6 +45,7 @@ def sync(
     app: AppOptions,
     scope: ScopeOptions,
     allow_namespace: tuple[str, ...],
+    allow_kind: tuple[str, ...],
     interval: float,
     dry_run: bool,
     once: bool,
@@ -68,6 +75,7 @@ def sync(
     request = SyncRequest(
         PlanRequest(connection, source, app, scope),
         allowed_namespaces=allow_namespace,
+        allowed_kinds=allow_kind,
         dry_run=dry_run,
         lease_timing=Timing(lease_duration, renew_deadline, retry_period),
         interval=interval,

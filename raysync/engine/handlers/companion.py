@@ -1,18 +1,20 @@
 """Companions: the ConfigMaps, Secrets and other objects that a source holds beside its workloads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.handlers.interface import Inputs, Recheck
 from raysync.engine.informers import Informers
 from raysync.engine.listing import Lister
-from raysync.plan.companions import plan_companion
+from raysync.kube.errors import ApiError
+from raysync.plan.companions import blocked, plan_companion
 from raysync.plan.desired import selected_companions
 from raysync.plan.drift import Drift, companion_drift
-from raysync.plan.model import CompanionPlan, Reason
+from raysync.plan.model import Block, CompanionPlan, Reason
 from raysync.plan.options import Options
 from raysync.plan.steps import Step
+from raysync.spec.kinds import cluster_scoped
 from raysync.spec.model import Companion
 from raysync.state.kinds import Kind
 from raysync.state.pod import Pod
@@ -24,6 +26,24 @@ class DesiredCompanion:
     companion: Companion
     # None if this Kubernetes has no such namespaced kind.
     kind: Kind | None
+    # Why it cannot be planned at all.
+    block: Block | None = None
+    # Without a watch, only asking again shows that it has been changed or deleted.
+    is_watched: bool = True
+
+
+def _desired(companion: Companion, lister: Lister) -> DesiredCompanion:
+    if not companion.is_listed:
+        return DesiredCompanion(companion, lister.kind_of(companion))
+    try:
+        if kind := lister.kind_of(companion):
+            return DesiredCompanion(companion, kind, is_watched=lister.informers.lists(kind, companion.key.namespace))
+        if not lister.client.discover(companion.api_version, companion.kind):
+            return DesiredCompanion(companion, None)
+        problem = cluster_scoped(companion.kind, companion.file)
+    except ApiError as error:
+        problem = replace(error.problems[0], file=companion.file)
+    return DesiredCompanion(companion, None, Block(Reason.INVALID, problem))
 
 
 class CompanionHandler:
@@ -31,7 +51,7 @@ class CompanionHandler:
 
     def load(self, reading: Reading, lister: Lister) -> Mapping[WorkKey, DesiredCompanion]:
         return {
-            WorkKey.of(each.api_version, each.kind, each.key): DesiredCompanion(each, lister.kind_of(each))
+            WorkKey.of(each.api_version, each.kind, each.key): _desired(each, lister)
             for each in selected_companions(reading.desired, lister.options)
         }
 
@@ -51,7 +71,15 @@ class CompanionHandler:
 
     def plan(self, inputs: Inputs[DesiredCompanion, Object | None]) -> CompanionPlan:
         desired = inputs.desired
-        return plan_companion(desired.companion, desired.kind, inputs.observed, inputs.options, inputs.lookups)
+        if desired.block:
+            return blocked(desired.companion, desired.block)
+        try:
+            plan = plan_companion(desired.companion, desired.kind, inputs.observed, inputs.options, inputs.lookups)
+        except ApiError as error:
+            if not desired.companion.is_listed:
+                raise
+            return blocked(desired.companion, Block(Reason.PREFLIGHT, error.problems[0]))
+        return replace(plan, is_watched=desired.is_watched)
 
     def drift(
         self, inputs: Inputs[DesiredCompanion, Object | None], plan: CompanionPlan, *, was_in_sync: bool
@@ -59,7 +87,10 @@ class CompanionHandler:
         return companion_drift(plan, inputs.observed, was_in_sync=was_in_sync)
 
     def recheck(self, plan: CompanionPlan) -> Recheck:
-        return Recheck(poll=bool(plan.blocks), discover=any(block.reason is Reason.INVALID for block in plan.blocks))
+        return Recheck(
+            poll=bool(plan.blocks) or not plan.is_watched,
+            discover=any(block.reason is Reason.INVALID for block in plan.blocks),
+        )
 
     def repair(self, inputs: Inputs[DesiredCompanion, Object | None]) -> Sequence[Step]:
         """A record holds no companions."""

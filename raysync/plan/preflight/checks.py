@@ -11,6 +11,7 @@ from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.lookups import Admission, Forbidden
 from raysync.plan.model import Action, Block, ObjectEffect, Reason
+from raysync.plan.namespaces import is_declared
 from raysync.plan.preflight.node_fit import why_no_node_fits
 from raysync.plan.preflight.quota import Pods, check_quotas
 from raysync.plan.preflight.successors import quota_shortfalls, replaced_by_change, replaced_unchanged, running_pods
@@ -125,6 +126,10 @@ class _Check:
         match outcome.admission:
             case Admission.UNCHECKED:
                 self._unchecked.append(f"whether pods are admitted ({outcome.message})")
+            case Admission.NO_NAMESPACE if is_declared(self.namespace, self.companions):
+                self._unchecked.append("whether pods are admitted (the namespace does not exist yet)")
+            case Admission.NO_NAMESPACE if (NAMESPACE.name, Key("", self.namespace)) in self.companions:
+                return self._block(f"the Namespace {self.namespace} could not be applied", "Settle that first.")
             case Admission.NO_NAMESPACE if self.context.options.create_namespace:
                 self.found.objects.append(ObjectEffect(Action.CREATE, NAMESPACE.name, Key("", self.namespace)))
                 self._unchecked.append("whether pods are admitted (the namespace does not exist yet)")

@@ -7,6 +7,7 @@ from raysync.plan.desired import DesiredCluster
 from raysync.plan.driver import ClusterDriver
 from raysync.plan.lookups import Admission
 from raysync.plan.model import Block, Reason
+from raysync.plan.namespaces import is_declared
 from raysync.plan.preflight.checks import Preflight, preflight_whole_cluster
 from raysync.plan.steps import Step, Verb
 from raysync.plan.workload.context import WorkloadContext
@@ -29,7 +30,7 @@ def preflight(
         return Preflight()
     if not is_news and step and step.verb is Verb.PATCH:
         return Preflight()
-    if problem := _refusal(context, wanted, step):
+    if problem := _refusal(context, desired, wanted, step):
         return Preflight([Block(Reason.PREFLIGHT, replace(problem, file=wanted.file))])
     # Healing is not held up by what might go wrong with a pod, and a patch of the marks alone changes none.
     only_marks = step is not None and step.verb is Verb.PATCH and "spec" not in (step.body or {})
@@ -39,14 +40,15 @@ def preflight(
     return _check_cluster(context, desired, wanted.cluster, driver, is_update=is_update)
 
 
-def _refusal(context: WorkloadContext, wanted: Workload, step: Step | None) -> Problem | None:
+def _refusal(context: WorkloadContext, desired: DesiredWorkload, wanted: Workload, step: Step | None) -> Problem | None:
     rejects = f"Kubernetes rejects the {context.kind}"
     if step and step.verb is Verb.PATCH:
         message = context.lookups.dry_write(_at_any_version(step))
         return Problem(f"{rejects}: {message}", "Correct the manifest.") if message else None
     body = with_start_params(wanted.manifest)
     answer = context.lookups.dry_create(WORKLOAD_KINDS[context.kind], body, digest(body))
-    if answer.admission is Admission.NO_NAMESPACE and not context.options.create_namespace:
+    will_exist = context.options.create_namespace or is_declared(context.key.namespace, desired.companions)
+    if answer.admission is Admission.NO_NAMESPACE and not will_exist:
         return Problem(f"the namespace {context.key.namespace} does not exist", "Pass --create-namespace.")
     # A quota on the number of objects has room again once the predecessor is gone.
     if answer.admission is Admission.OVER_QUOTA and not context.live:

@@ -1,4 +1,4 @@
-"""The keys of raysync.yaml that hold for the files in its folder and below: `substitute` and `restartOnConfig`."""
+"""The keys of raysync.yaml that hold for the files in its folder and below: `substitute`, and two switches."""
 
 import re
 from collections.abc import Collection
@@ -8,10 +8,11 @@ from raysync import json_codec
 from raysync.document import Document, FolderSettings
 from raysync.problems import Failure
 from raysync.spec.findings import Findings, nearest
+from raysync.spec.switches import PRUNE_COMPANIONS_KEY
 
 SUBSTITUTE_KEY = "substitute"
 RESTART_KEY = "restartOnConfig"
-SCOPED_KEYS = (SUBSTITUTE_KEY, RESTART_KEY)
+SCOPED_KEYS = (SUBSTITUTE_KEY, RESTART_KEY, PRUNE_COMPANIONS_KEY)
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _BOOLEAN_KEYS = {
@@ -27,14 +28,15 @@ def folder_settings_of(document: Document, data: bytes, folder: str, known: Coll
     for key in body:
         if key not in known and (guess := nearest(key, SCOPED_KEYS)):
             findings.error((key,), "unknown field", f'Did you mean "{guess}"?')
-    if not isinstance(body.get(RESTART_KEY, False), bool):
-        findings.error((RESTART_KEY,), "must be true or false", "Write it without quotes.")
+    for key in (RESTART_KEY, PRUNE_COMPANIONS_KEY):
+        if not isinstance(body.get(key, False), bool):
+            findings.error((key,), "must be true or false", "Write it without quotes.")
     values = _values(body[SUBSTITUTE_KEY], data, findings) if SUBSTITUTE_KEY in body else None
     if findings.failed:
         raise Failure(findings.problems)
-    if values is None and RESTART_KEY not in body:
+    if body.keys().isdisjoint(SCOPED_KEYS):
         return []
-    return [FolderSettings(document.file, folder, values, body.get(RESTART_KEY))]
+    return [FolderSettings(document.file, folder, values, body.get(RESTART_KEY), body.get(PRUNE_COMPANIONS_KEY))]
 
 
 def _values(given: Any, data: bytes, findings: Findings) -> tuple[tuple[str, str], ...]:

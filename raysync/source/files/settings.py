@@ -27,7 +27,7 @@ _KEYS = (_RELEASES_KEY, _PIN_KEY, KINDS_KEY, *SCOPED_KEYS)
 
 # Also matches a misspelt key.
 _MENTIONS_A_PIN_OR_KINDS = re.compile(
-    rb"""\b(?:kub\w*|uid|kinds|subst\w*|restart[-_]?on\w*)["']?\s*:|[-\[,:]\s*["']?ray(?:service|job)["']?\s*(?:[\],#]|$)""",
+    rb"""\b(?:kub\w*|uid|kinds|prune\w*|subst\w*|restart[-_]?on\w*)["']?\s*:|[-\[,:]\s*["']?ray(?:service|job)["']?\s*(?:[\],#]|$)""",
     re.IGNORECASE | re.MULTILINE,
 )
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")

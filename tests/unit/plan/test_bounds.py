@@ -92,4 +92,4 @@ def test_anything_else_is_not_taken_for_a_plan(data):
 
 def test_a_plan_from_a_later_release_is_refused():
     with pytest.raises(Failure, match="Upgrade raysync"):
-        load_plan(b'{"kind": "raysync.dev/plan", "formatVersion": 3}', "plan.json")
+        load_plan(b'{"kind": "raysync.dev/plan", "formatVersion": 4}', "plan.json")

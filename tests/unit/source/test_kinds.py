@@ -71,7 +71,7 @@ def test_an_included_kind_stays_a_companion_until_it_is_managed(source_of):
     [
         ("kinds: RayJob", "kinds: must be a list"),
         ("kinds:\n- RayService\n- RayJobs", 'raysync.yaml:3: kinds[1]: "RayJobs" is not a kind'),
-        ("kinds: [Deployment]", "--include-kind"),
+        ("kinds: [ClusterRole]", "is cluster-scoped"),
         ("kinds: [RayCluster]", "always managed"),
         ("kinds: [{kind: RayJob}]", "must be the name of a kind"),
         ("kind: [RayJob]", 'Did you mean "kinds"?'),

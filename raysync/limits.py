@@ -32,3 +32,10 @@ CACHE_REPOSITORIES = 32
 # Fetches into one cached repository before it is started afresh.
 CACHE_FETCHES = 32
 CACHE_WAIT_SECONDS = 10
+
+CHART_INDEX_BYTES = 64 * MIB
+CHART_ARCHIVE_BYTES = 16 * MIB
+CHART_SILENCE_SECONDS = 10
+# For one chart, with its index or its token.
+CHART_FETCH_SECONDS = 60
+CHART_CACHE_BYTES = 256 * MIB

@@ -49,6 +49,18 @@ class SwitchableKind(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return kind
 
 
+class ChartRepository(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "prefix"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        from raysync.source.helm.remote.address import Address, BadAddress
+
+        try:
+            return str(Address.parse(value))
+        except BadAddress as error:
+            self.fail(f"it {error}.", param, ctx)
+
+
 def option(*names: str, **settings: Any) -> Decorator:
     long = next(name for name in names if name.startswith("--"))
     variable = "RAYSYNC_" + long[2:].upper().replace("-", "_")
@@ -104,6 +116,12 @@ def source(several: bool = False) -> Decorator:
             help="Read only these values of the ray-cluster Helm chart, from SOURCE if one is given. Later files win.",
         ),
         option("--release", default="", metavar="NAME", help="The name of the Helm release, for --values."),
+        option(
+            "--allow-chart-repo",
+            multiple=True,
+            type=ChartRepository(),
+            help="Let releases fetch charts from this https:// or oci:// address, and from those below it.",
+        ),
         option("--include-kind", multiple=True, metavar="KIND", help="Also apply objects of this namespaced kind."),
         option(
             "--manage",
@@ -115,6 +133,7 @@ def source(several: bool = False) -> Decorator:
             "--cluster", multiple=True, metavar="NAME", help="Only this cluster or workload, as NAME or NAMESPACE/NAME."
         ),
         address="source",
+        chart_repositories="allow_chart_repo",
         include_kinds="include_kind",
         clusters="cluster",
     )

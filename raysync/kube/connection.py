@@ -12,9 +12,9 @@ import urllib3
 from raysync.kube.access.credentials import Credentials, StoredCredentials
 from raysync.kube.access.kubeconfig import User
 from raysync.kube.access.profile import BadSetting, Profile, choose_profile, impersonation_headers, server_url
-from raysync.kube.access.proxy import Proxy, choose_proxy, is_loopback, open_pool
 from raysync.kube.access.tls import read_authority, tls_context
 from raysync.problems import Failure
+from raysync.proxies import BadProxy, Proxy, choose_proxy, is_loopback, open_pool
 from raysync.text import one_line
 
 
@@ -38,7 +38,7 @@ def connect(kubeconfig: str, context: str, size: int) -> Connection:
     profile = choose_profile(kubeconfig, context)
     try:
         return _connect(profile, size)
-    except BadSetting as error:
+    except (BadSetting, BadProxy) as error:
         remedy = "Correct that, or pass --kubeconfig or --context."
         raise Failure(f"cannot use {profile.origin}: {one_line(str(error))}", remedy) from None
 

@@ -62,6 +62,8 @@ class SourceOptions:
     clusters: tuple[str, ...] = ()
     # Kinds of workload to switch on, besides those that the source does.
     manage: tuple[str, ...] = ()
+    # The prefixes of the repositories from which charts may be fetched.
+    chart_repositories: tuple[str, ...] = ()
 
     @property
     def reads_stdin(self) -> bool:
@@ -78,7 +80,7 @@ class SourceOptions:
 
         self.check()
         address = "." if self.address is None else self.address
-        return Location(address, self.ref, self.path, self.values, self.release)
+        return Location(address, self.ref, self.path, self.values, self.release, self.chart_repositories)
 
     def read(self, namespace: str) -> "tuple[Desired, Revision]":
         """`namespace` is for manifests that name none."""

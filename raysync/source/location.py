@@ -21,6 +21,8 @@ class Location:
     # If there are any, these files are all that is read, as one Helm release.
     values: tuple[str, ...] = ()
     release: str = ""
+    # The prefixes of the repositories from which its releases may take charts.
+    chart_repositories: tuple[str, ...] = ()
 
     @property
     def is_stdin(self) -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from raysync import limits
+from raysync.source.cache_folder import cache_folder
 from raysync.source.git.errors import is_disk_fault, is_disk_full, is_server_fault
 from raysync.source.git.process import GitError
 
@@ -30,22 +31,13 @@ _NEARLY_FULL_BYTES = limits.MIB
 def use(key: str, work: Callable[[Path], T]) -> T:
     """Gives `work` sole use of a path that holds either nothing or what it left there for this key."""
     try:
-        return _use_entry(_root() / hashlib.sha256(os.fsencode(key)).hexdigest()[:32], work)
+        return _use_entry(cache_folder("git") / hashlib.sha256(os.fsencode(key)).hexdigest()[:32], work)
     except (GitError, OSError) as error:
         if not is_disk_fault(error):
             raise
     # A cache that is full, read-only or held by a frozen process must not stop a run.
     with tempfile.TemporaryDirectory(prefix="raysync-", ignore_cleanup_errors=True) as folder:
         return _work_in(Path(folder), work)
-
-
-def _root() -> Path:
-    if chosen := os.environ.get("RAYSYNC_CACHE_DIR"):
-        return Path(chosen).absolute() / "git"
-    for base in (os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")):
-        if os.path.isabs(base):
-            return Path(base, "raysync", "git")
-    raise FileNotFoundError("there is no home directory")
 
 
 def _use_entry(entry: Path, work: Callable[[Path], T]) -> T:

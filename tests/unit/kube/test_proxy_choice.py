@@ -2,7 +2,7 @@
 
 import pytest
 
-from raysync.kube.access.proxy import choose_proxy
+from raysync.proxies import choose_proxy
 
 
 def chosen(server, proxy_url="", **variables):

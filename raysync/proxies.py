@@ -10,9 +10,11 @@ from urllib.parse import unquote, urlsplit
 
 import urllib3
 
-from raysync.kube.access.profile import BadSetting
-
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
+
+
+class BadProxy(Exception):
+    """The address of the proxy is not valid. The message quotes no credential."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,7 @@ def _parse(url: str, setting: str) -> Proxy:
     # An "@" after the host means that a password was cut short at a "/", "?" or "#".
     if not host or "@" in parts.path + parts.query + parts.fragment:
         form = "http://, https:// or socks5://[USER:PASSWORD@]HOST:PORT, with the password percent-encoded"
-        raise BadSetting(f"{setting} is not of the form {form}")
+        raise BadProxy(f"{setting} is not of the form {form}")
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     return Proxy(parts.scheme, address, unquote(parts.username or ""), unquote(parts.password or ""))
 

@@ -23,6 +23,8 @@ class Document:
     file: str
     # The line of a field, or of its nearest parent that exists; 0 if unknown. Only called for problems, so may be slow.
     line_of: Callable[[FieldPath], int] = lambda _path: 0
+    # Those that the chart which it comes from renders differently each time.
+    unstable_fields: tuple[FieldPath, ...] = ()
 
     def problem(self, path: FieldPath, cause: str, remedy: str = "", severity: Severity = Severity.ERROR) -> Problem:
         return Problem(cause, remedy, self.file, self.line_of(path), format_path(path), severity)

@@ -10,6 +10,7 @@ from tests.support.cases import case
 from tests.support.cli import Raysync
 from tests.support.control_plane import started_control_plane
 from tests.support.git import GitRepo
+from tests.support.helm import installed_helm
 from tests.support.kube import KubeError
 from tests.support.operator import RealOperator, StandInOperator
 from tests.support.proxy import Proxy
@@ -131,6 +132,18 @@ def offline_raysync(tmp_path_factory):
 @pytest.fixture
 def git_repo(tmp_path_factory):
     return GitRepo(tmp_path_factory.mktemp("repo"))
+
+
+@pytest.fixture(scope="session")
+def helm_program():
+    return installed_helm()
+
+
+@pytest.fixture
+def helm(helm_program, monkeypatch):
+    """Puts the real Helm first on the PATH."""
+    monkeypatch.setenv("PATH", str(helm_program.parent), prepend=os.pathsep)
+    return helm_program
 
 
 @pytest.fixture(scope="session")

@@ -87,7 +87,7 @@ class SourceOptions:
         from raysync.source import read_source
         from raysync.spec import load
 
-        source = read_source(self.location())
+        source = read_source(self.location(), namespace)
         return load(source, namespace, self.include_kinds, self.manage), source.revision
 
 

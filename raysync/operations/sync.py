@@ -82,7 +82,7 @@ def sync_until_stopped(request: SyncRequest, on_start: Callable[[Stop], None]) -
         request.dry_run,
         source.manage,
     )
-    daemon = Daemon(app, Follower(location), settings)
+    daemon = Daemon(app, Follower(location, app.options.namespace), settings)
     on_start(daemon.stop)
     with closing(_listen(daemon, request)) as server:
         log.info("serving /healthz, /readyz and /metrics on %s", server.address)
@@ -162,4 +162,5 @@ def _load(app: App, source: SourceOptions, reporter: Reporter) -> tuple[DesiredS
 
 
 def _read(app: App, source: SourceOptions) -> Reading:
-    return confined(read_source(source.location()), app.options, source.include_kinds, source.manage)
+    found = read_source(source.location(), app.options.namespace)
+    return confined(found, app.options, source.include_kinds, source.manage)

@@ -47,7 +47,7 @@ def ensure_installed() -> Path:
     check_supported()
     if not is_installed():
         try:
-            _install(bin_dir().parent)
+            install_programs(bin_dir().parent, PACKAGES, PROGRAMS)
         except OSError as error:
             raise Failure(
                 f"cannot install the sandbox in {cache_dir()}: {error.strerror}",
@@ -56,22 +56,23 @@ def ensure_installed() -> Path:
     return bin_dir()
 
 
-def _install(target: Path) -> None:
+def install_programs(target: Path, packages: tuple[str, ...], programs: tuple[str, ...]) -> None:
+    """Puts `programs` into bin/ under `target`, unless they are there."""
     import fcntl  # Windows has none, and must get as far as check_supported.
 
     target.parent.mkdir(parents=True, exist_ok=True)
     with (target.parent / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if is_installed():
+        if all((target / "bin" / program).is_file() for program in programs):
             return
         # The name is fixed, so that what a killed install left behind is removed by the next.
         staging = target.parent / "staging"
         shutil.rmtree(staging, ignore_errors=True)
         try:
-            prefix = _download(staging)
+            prefix = _download(staging, packages)
             # The packages also bring a kubelet, kubeadm and more: half of their size.
             for program in (prefix / "bin").iterdir():
-                if program.name not in PROGRAMS:
+                if program.name not in programs:
                     program.unlink()
             shutil.rmtree(target, ignore_errors=True)
             prefix.rename(target)
@@ -79,17 +80,18 @@ def _install(target: Path) -> None:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def _download(staging: Path) -> Path:
+def _download(staging: Path, packages: tuple[str, ...]) -> Path:
     import asyncio
 
     import rattler
 
     prefix = staging / "prefix"
+    what = f"Kubernetes {KUBERNETES}" if packages == PACKAGES else ", ".join(packages)
 
     async def solve_and_install() -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            PACKAGES,
+            packages,
             gateway=rattler.Gateway(cache_dir=staging / "repodata"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
@@ -101,7 +103,7 @@ def _download(staging: Path) -> Path:
         asyncio.run(solve_and_install())
     except Exception as error:  # rattler's errors share no narrower base class.
         raise Failure(
-            f"cannot install Kubernetes {KUBERNETES} from conda-forge: {one_line(str(error), 300)}",
+            f"cannot install {what} from conda-forge: {one_line(str(error), 300)}",
             "The first run needs the network; check it and try again.",
         ) from error
     return prefix

@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from raysync import limits
 from raysync.document import Revision, Source
@@ -16,9 +17,12 @@ from raysync.source.git.remote import Remote
 from raysync.source.git.worktree import missing_submodules, revision_of, top_of
 from raysync.source.location import Location
 
+if TYPE_CHECKING:
+    from raysync.source.charts.rendering import Renderer
 
-def read_source(location: Location) -> Source:
-    source = Follower(location).poll()
+
+def read_source(location: Location, namespace: str = "default") -> Source:
+    source = Follower(location, namespace).poll()
     assert source is not None
     return source
 
@@ -26,8 +30,10 @@ def read_source(location: Location) -> Source:
 class Follower:
     """Follows one source, from one thread. It holds no process, descriptor or lock between polls."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, namespace: str = "default") -> None:
+        """`namespace` is the one that a chart is rendered for, if its release names none."""
         self._location = location
+        self._namespace = namespace
         self._commit = ""
         self._files: Files | None = None
 
@@ -48,13 +54,22 @@ class Follower:
         if found is None or found[1].commit == self._commit:
             return None
         files, revision = found
-        source = files.parsed(revision)
+        source = self._parsed(files, revision)
         self._commit = revision.commit
         return source
 
     @lazy
     def _remote(self) -> Remote:
         return Remote(self._location)
+
+    @lazy
+    def _renderer(self) -> "Renderer":
+        from raysync.source.charts.rendering import Renderer
+
+        return Renderer(self._location, self._namespace)
+
+    def _parsed(self, files: Files, revision: Revision) -> Source:
+        return files.parsed(revision, self._renderer.render(files.charts) if files.charts else ())
 
     def _poll_stdin(self) -> Source | None:
         name = self._location.display
@@ -75,7 +90,7 @@ class Follower:
             return None
         # Other files of the folder are no part of a release.
         subject = next(iter(files.ingredients), "") if location.values else path
-        source = files.parsed(revision_of(subject, files) if subject else Revision())
+        source = self._parsed(files, revision_of(subject, files) if subject else Revision())
         self._files = files
         return source
 
@@ -90,7 +105,8 @@ class Follower:
     def _manifests_in(self, path: str) -> Files:
         location = self._location
         source = Path(os.path.realpath(location.source))
-        if (files := collect(DiskTree(), path, str(top_of(source) or source))) is None:
+        root = top_of(source) or (source if source.is_dir() else source.parent)
+        if (files := collect(DiskTree(), path, str(root))) is None:
             place = Location(path).display if location.path else location.display
             raise Failure(f"{place}: no such file or directory", "Check the source and --path.")
         files.problems += missing_submodules(path, files.ignored)

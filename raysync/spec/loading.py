@@ -61,6 +61,10 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = (), ma
 def _read(document: Document, namespace: str, switches: Switches) -> _Entry:
     findings = Findings(document)
     role = switches.role_of(document, findings)
+    if document.unstable_fields and role in (Role.CLUSTER, Role.WORKLOAD, Role.COMPANION, Role.LISTED_COMPANION):
+        from raysync.spec.checks.unstable import check_unstable_fields
+
+        check_unstable_fields(document, findings)
     if role is Role.CLUSTER:
         manifest = canonical_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
         check_cluster(manifest, document.body, findings)

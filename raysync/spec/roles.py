@@ -22,6 +22,7 @@ _SIGNS_OF: dict[str, tuple[str, ...]] = {
 _NAME_IT = "Name the file raysync.yaml and give its folder, or leave it out with .raysyncignore."
 _VALUES_SECTIONS = ("head", "worker", "image")
 _RAY_VALUES = ("additionalWorkerGroups", "gcsFaultTolerance")
+_IN_A_PARENT_CHART = "ray-cluster"
 _COMMON_VALUES = ("nameOverride", "fullnameOverride", "imagePullSecrets", "annotations", "common", "service")
 
 
@@ -134,6 +135,7 @@ def _resembles_values(fields: Json) -> bool:
     return bool(
         head
         or fields.keys() & _RAY_VALUES
+        or isinstance(fields.get(_IN_A_PARENT_CHART), dict)
         or worker.keys() & {"groupName", "rayStartParams", "initArgs"}
         or looks_like_ray(str(image.get("repository")))
         or (fields and fields.keys() <= {*_VALUES_SECTIONS, *_COMMON_VALUES})

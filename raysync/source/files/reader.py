@@ -8,8 +8,10 @@ from raysync.source.files.tree import Entry, Kind, Tree, Unreadable
 
 
 class Reader:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, root: str = "") -> None:
+        """`root` is the real path of the repository or, without one, of the source. A commit needs none."""
         self.tree = tree
+        self._root = root
         self.ingredients: dict[Entry, bytes] = {}
         self._bytes = 0
 
@@ -30,6 +32,9 @@ class Reader:
         if file not in self.ingredients:
             self.ingredients[file] = self.read(file)
         return self.ingredients[file]
+
+    def is_inside(self, entry: Entry) -> bool:
+        return f"{entry.path}/".startswith(posixpath.join(self._root, ""))
 
     def follow(self, folder: Entry, path: str) -> Entry:
         """What a file in `folder` means by `path`."""

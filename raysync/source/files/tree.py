@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+CHART_FILE = "Chart.yaml"
 # In any letter case.
 SETTINGS_FILES = ("raysync.yaml", "raysync.yml")
 

@@ -1,7 +1,8 @@
 """A source between reading and parsing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from raysync.document import Document, FolderSettings, KindSwitch, Pin, Revision, Source
 from raysync.problems import Problem, Severity
@@ -9,6 +10,9 @@ from raysync.source.budget import Budget
 from raysync.source.files.data_files import without_content
 from raysync.source.files.settings import Settings
 from raysync.source.yaml.parsing import parse
+
+if TYPE_CHECKING:
+    from raysync.source.charts.model import ChartRelease
 
 
 class Recipe(Protocol):
@@ -24,7 +28,8 @@ class Files:
     contents: list[tuple[str, bytes]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     recipes: list[Recipe] = field(default_factory=list)
-    # The real paths of the files in recipes, which may lie outside the source's folder.
+    charts: "list[ChartRelease]" = field(default_factory=list)
+    # The real paths of the files in recipes and charts, which may lie outside the source's folder.
     ingredients: list[str] = field(default_factory=list)
     pins: list[Pin] = field(default_factory=list)
     kinds: list[KindSwitch] = field(default_factory=list)
@@ -36,13 +41,14 @@ class Files:
         self.kinds += settings.kinds
         self.folder_settings += settings.folder_settings
 
-    def parsed(self, revision: Revision) -> Source:
+    def parsed(self, revision: Revision, rendered: Iterable[Recipe] = ()) -> Source:
+        """`rendered` is what became of the charts."""
         budget = Budget()
         results = [_parse_file(data, name, budget) for name, data in self.contents]
         for name, data in self.contents:
             if not data or data.isspace():
                 results.append(([], [_empty(name)]))
-        results += (recipe.build(budget) for recipe in self.recipes)
+        results += (recipe.build(budget) for recipe in (*self.recipes, *rendered))
         documents = (document for found, _ in results for document in found)
         problems = (problem for _, wrong in results for problem in wrong)
         # A file that several recipes share has its problems named once.

@@ -10,11 +10,12 @@ from raysync.problems import Failure, Problem, errors_in
 from raysync.source.files.data_files import without_bulk
 from raysync.source.files.reader import Reader
 from raysync.source.files.settings import parse_settings, settings_around, settings_in
-from raysync.source.files.tree import KUSTOMIZATIONS, SETTINGS_FILES, Entry, Kind, Tree, Unreadable
+from raysync.source.files.tree import CHART_FILE, KUSTOMIZATIONS, SETTINGS_FILES, Entry, Kind, Tree, Unreadable
 from raysync.source.files.unparsed import Files
 from raysync.text import one_line
 
 if TYPE_CHECKING:
+    from raysync.source.charts.gathering import LocalCharts
     from raysync.source.files.ignoring import Rule
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -33,14 +34,14 @@ class _Place(NamedTuple):
 def collect(tree: Tree, path: str, root: str = "") -> Files | None:
     """The file at `path`, whatever its name, or the manifests below the folder there. None if there is neither.
 
-    `root` is the real path of the outermost folder whose .raysyncignore counts.
+    `root` is the real path of the outermost folder whose .raysyncignore counts, and in which a chart may lie.
     """
     try:
         top = tree.find(path)
         if top and top.kind is Kind.FILE and posixpath.basename(path) in KUSTOMIZATIONS:
             path = posixpath.dirname(path) or "."
             top = tree.find(path)
-        return _Walk(tree).run(posixpath.normpath(path), top, root) if top else None
+        return _Walk(tree, root).run(posixpath.normpath(path), top, root) if top else None
     except Unreadable as error:
         raise Failure([_problem(path, error)]) from None
 
@@ -48,14 +49,16 @@ def collect(tree: Tree, path: str, root: str = "") -> Files | None:
 class _Walk:
     """One pass over a folder, which gathers its manifests, kustomizations and lists of Helm releases."""
 
-    def __init__(self, tree: Tree, builds: bool = True) -> None:
+    def __init__(self, tree: Tree, root: str = "", builds: bool = True) -> None:
         """Unless it `builds`, kustomizations and raysync.yaml are files like any other."""
         self._tree = tree
         self._builds = builds
-        self._reader = Reader(tree)
+        self._reader = Reader(tree, root)
         self._files = Files()
         self._manifests: dict[Entry, tuple[str, bytes]] = {}
         self._kustomized: list[_Place] = []
+        self._chart_folders: list[tuple[str, Entry]] = []
+        self._named_charts: LocalCharts | None = None
         self._settings_files: set[Entry] = set()
         self._entries = 0
 
@@ -66,8 +69,10 @@ class _Walk:
         if self._kustomized:
             self._kustomize(path)
         used = self._reader.ingredients
+        if self._chart_folders or self._named_charts:
+            self._set_charts_aside()
         self._files.contents = [content for entry, content in self._manifests.items() if entry not in used]
-        self._files.ingredients = [entry.path for entry in used]
+        self._files.ingredients += [entry.path for entry in used]
         return self._files
 
     def _visit(self, places: list[_Place]) -> None:
@@ -100,6 +105,14 @@ class _Walk:
         for entry, (path, data) in below._manifests.items():
             if not (entry in self._reader.ingredients or entry in self._manifests or entry in self._settings_files):
                 self._files.problems += unnamed(path, data)
+
+    def _set_charts_aside(self) -> None:
+        from raysync.source.charts.folders import drop_named, report_unnamed
+
+        if named := self._named_charts:
+            drop_named(self._manifests, named.folders)
+            self._files.ingredients += sorted(named.folders)
+        self._files.problems += report_unnamed(self._manifests, self._chart_folders, self._reader.ingredients)
 
     def _start(self, path: str, top: Entry, root: str) -> _Place:
         if top.kind is not Kind.FOLDER or (root and not top.path.startswith(posixpath.join(root, ""))):
@@ -139,6 +152,8 @@ class _Walk:
         if self._builds and any(name in names and not self._ignores(folder, name, False) for name in KUSTOMIZATIONS):
             self._kustomized.append(folder)
             names = [name for name in names if name.lower() in SETTINGS_FILES]
+        if CHART_FILE in names:
+            self._chart_folders.append((folder.path, folder.entry))
         return [child for name in names if (child := self._child(folder, name))]
 
     def _child(self, folder: _Place, name: str) -> _Place | None:
@@ -190,7 +205,14 @@ class _Walk:
     def _add_releases(self, folder: str, document: Document) -> None:
         from raysync.source.helm.listing import add_releases
 
-        add_releases(self._reader, folder, document, self._files)
+        add_releases(self._reader, folder, document, self._files, self._local_charts)
+
+    def _local_charts(self) -> "LocalCharts":
+        from raysync.source.charts.gathering import LocalCharts
+
+        if self._named_charts is None:
+            self._named_charts = LocalCharts(self._reader, self._files.problems)
+        return self._named_charts
 
 
 def _problem(path: str, error: Unreadable) -> Problem:

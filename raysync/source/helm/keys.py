@@ -1,9 +1,9 @@
 """The keys that the chart reads, and checks that values use those, in shapes that can be rendered."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from raysync.document import FieldPath, Json
+from raysync.document import Document, FieldPath, Json
 from raysync.problems import Problem, Severity
 from raysync.source.helm import defaults
 from raysync.source.helm.values import Values
@@ -78,6 +78,15 @@ def wrong_shapes(values: Values) -> Iterator[Problem]:
             yield values.problem(path, cause, "Give it a repository and a tag." if known is _IMAGE else remedy)
 
 
+def parent_values(files: Iterable[Document]) -> Iterator[Problem]:
+    """An error, since the cluster would get the chart's defaults in place of all of them."""
+    for file in files:
+        if isinstance(file.body, dict) and file.body.get(defaults.CHART):
+            cause = f"these are a parent chart's values, and the {defaults.CHART} chart does not read them"
+            remedy = "Name the parent chart in a release, or move what is under this key to the top of the file."
+            yield file.problem((defaults.CHART,), cause, remedy)
+
+
 def unknown_keys(values: Values) -> Iterator[Problem]:
     for path, value, known in _sections(values.given, _TOP, ()):
         if isinstance(value, dict) and isinstance(known, dict) and _ANY_NAME not in known:
@@ -97,8 +106,6 @@ def _sections(value: Any, known: Any, path: FieldPath) -> Iterator[tuple[FieldPa
 
 
 def _hint(key: str, known: Json) -> str:
-    if key == defaults.CHART:
-        return "These are a parent chart's values: move what is under this key to the top of the file."
     if key == "groupName" and known is _WORKERS:
         return "An additional group is named by its key."
     homes = [name for name, inner in _TOP.items() if isinstance(inner, dict) and key in inner]

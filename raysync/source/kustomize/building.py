@@ -1,18 +1,12 @@
 """Runs kustomize on a private copy of one kustomization's files."""
 
 import os
-import resource
 import shutil
-import signal
 import subprocess
-import sys
-import tempfile
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO
 
 from raysync import limits
 from raysync.document import Document, FieldPath
@@ -21,6 +15,7 @@ from raysync.source.budget import Budget
 from raysync.source.derived import Derived, Origin
 from raysync.source.kustomize.complaint import gist
 from raysync.source.kustomize.renaming import Named, stale_names
+from raysync.source.programs import run_bounded, scratch_folder, write_files
 from raysync.source.yaml.parsing import parse
 from raysync.spec.findings import quoted, shown_path
 
@@ -28,7 +23,6 @@ _COMMANDS = {"kustomize": "build", "kubectl": "kustomize"}
 # Nothing else is passed on: older versions of kustomize copy variables into ConfigMaps.
 _INHERITED = ("PATH", "HOME")
 _SETTINGS = {"GIT_ALLOW_PROTOCOL": "none", "KUBECONFIG": os.devnull, "KUBERC": "off"}
-_ERROR_BYTES = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +38,8 @@ class Kustomization:
     def build(self, budget: Budget) -> tuple[list[Document], list[Problem]]:
         """Raises Failure for what is no fault of the files, so that a follower tries again."""
         command = self._command()
-        try:
-            with tempfile.TemporaryDirectory(prefix="raysync-") as scratch:
-                output, complaint = self._run(command, Path(scratch).resolve())
-        except OSError as error:
-            remedy = "Check the program, and that the temporary folder has room."
-            raise Failure([Problem(f"cannot run {command[0]}: {error.strerror}", remedy, self.file)]) from None
+        with scratch_folder(command[0], self.file) as scratch:
+            output, complaint = self._run(command, scratch)
         if complaint:
             remedy = f"For the whole message, run `{Path(command[0]).name} {command[1]}` on its folder."
             return [], [Problem(f"kustomize failed: {complaint}", remedy, self.file)]
@@ -70,44 +60,26 @@ class Kustomization:
         """The output, and what kustomize complained of if it failed."""
         copy = scratch / "source"
         self._copy_to(copy)
-        with open(scratch / "out", "w+b") as out, open(scratch / "err", "w+b") as err:
-            status = self._wait([*command, str(copy / self.folder.lstrip("/"))], out, err)
-            out.seek(0)
-            err.seek(0)
-            if not status:
-                return out.read(limits.FILE_BYTES + 1), None
-            text = err.read(_ERROR_BYTES).decode(errors="replace")
-        text = text.replace(str(copy) + ("" if self.folder.startswith("/") else "/"), "")
-        return b"", gist(text) or f"exit status {status}"
+        env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _SETTINGS
+        folder = str(copy / self.folder.lstrip("/"))
+        try:
+            outcome = run_bounded([*command, folder], env, limits.KUSTOMIZE_SECONDS, limits.KUSTOMIZE_BYTES)
+        except subprocess.TimeoutExpired:
+            cause = f"kustomize did not finish in {limits.KUSTOMIZE_SECONDS:g} s"
+            raise Failure([Problem(cause, "Split the kustomization, or pipe its output in.", self.file)]) from None
+        # The parser refuses output that is too large.
+        if not outcome.status or outcome.is_cut_short:
+            return outcome.output, None
+        text = outcome.errors.replace(str(copy) + ("" if self.folder.startswith("/") else "/"), "")
+        return b"", gist(text) or f"exit status {outcome.status}"
 
     def _copy_to(self, copy: Path) -> None:
-        for name, data in self.contents.items():
-            file = copy / name.lstrip("/")
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(data)
+        write_files(copy, self.contents)
         # Longest first, so that no link is made through another.
         for name, target in sorted(self.links.items(), reverse=True):
             link = copy / name.lstrip("/")
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(copy / target.lstrip("/"))
-
-    def _wait(self, command: list[str], out: IO[bytes], err: IO[bytes]) -> int:
-        env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _SETTINGS
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, env=env, start_new_session=True
-        )
-        try:
-            if sys.platform == "linux":
-                with suppress(OSError, ValueError):
-                    resource.prlimit(process.pid, resource.RLIMIT_DATA, (limits.KUSTOMIZE_BYTES,) * 2)
-            return process.wait(limits.KUSTOMIZE_SECONDS)
-        except subprocess.TimeoutExpired:
-            cause = f"kustomize did not finish in {limits.KUSTOMIZE_SECONDS:g} s"
-            raise Failure([Problem(cause, "Split the kustomization, or pipe its output in.", self.file)]) from None
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
 
 
 def _origin(built: Document, path: FieldPath) -> Origin:

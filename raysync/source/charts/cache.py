@@ -1,0 +1,75 @@
+"""Keeps what Helm rendered between runs. Renders may hold Secrets, so only their owner can read the folder.
+
+Anything here may be deleted at any time. A cache that cannot be used only costs a render.
+"""
+
+import gzip
+import os
+import tempfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+from raysync.source.cache_folder import cache_folder
+from raysync.source.charts import bounds
+
+# Helm's output, and then that of each further render which differed from it.
+Outputs = tuple[bytes, ...]
+
+
+def load(key: str) -> Outputs | None:
+    try:
+        file = _folder() / key
+        # The checksum of gzip tells a damaged file from a shorter render.
+        outputs = _split(gzip.decompress(file.read_bytes()))
+    except (OSError, EOFError, ValueError, zlib.error):
+        return None
+    with suppress(OSError):
+        os.utime(file)
+    return outputs or None
+
+
+def store(key: str, outputs: Outputs) -> None:
+    data = gzip.compress(b"".join(b"%d\n%b" % (len(each), each) for each in outputs), compresslevel=1)
+    with suppress(OSError):
+        folder = _folder()
+        descriptor, partial = tempfile.mkstemp(dir=folder)
+        try:
+            with open(descriptor, "wb") as stream:
+                stream.write(data)
+            os.replace(partial, folder / key)
+        finally:
+            Path(partial).unlink(missing_ok=True)
+
+
+def trim() -> None:
+    """Keeps the most recently used renders that fit the limits."""
+    with suppress(OSError):
+        files = [(file.stat(), file) for file in _folder().iterdir()]
+        files.sort(key=lambda each: each[0].st_mtime_ns, reverse=True)
+        room = bounds.RENDER_CACHE_BYTES
+        for count, (found, file) in enumerate(files):
+            room -= found.st_size
+            if room < 0 or count >= bounds.RENDER_CACHE_FILES:
+                file.unlink(missing_ok=True)
+
+
+def _folder() -> Path:
+    folder = cache_folder("renders")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    found = folder.stat()
+    # Whoever can write a render decides what is applied.
+    if found.st_uid != os.geteuid() or found.st_mode & 0o022:
+        raise PermissionError("others can write to the cache")
+    if found.st_mode & 0o077:
+        folder.chmod(0o700)
+    return folder
+
+
+def _split(data: bytes) -> Outputs:
+    outputs = []
+    while data:
+        length, _, data = data.partition(b"\n")
+        outputs.append(data[: int(length)])
+        data = data[int(length) :]
+    return tuple(outputs)

@@ -10,7 +10,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from raysync.source.cache_folder import cache_folder
+from raysync.source.cache_folder import private_cache_folder
 from raysync.source.charts import bounds
 
 # Helm's output, and then that of each further render which differed from it.
@@ -19,7 +19,7 @@ Outputs = tuple[bytes, ...]
 
 def load(key: str) -> Outputs | None:
     try:
-        file = _folder() / key
+        file = private_cache_folder("renders") / key
         # The checksum of gzip tells a damaged file from a shorter render.
         outputs = _split(gzip.decompress(file.read_bytes()))
     except (OSError, EOFError, ValueError, zlib.error):
@@ -32,7 +32,7 @@ def load(key: str) -> Outputs | None:
 def store(key: str, outputs: Outputs) -> None:
     data = gzip.compress(b"".join(b"%d\n%b" % (len(each), each) for each in outputs), compresslevel=1)
     with suppress(OSError):
-        folder = _folder()
+        folder = private_cache_folder("renders")
         descriptor, partial = tempfile.mkstemp(dir=folder)
         try:
             with open(descriptor, "wb") as stream:
@@ -45,25 +45,13 @@ def store(key: str, outputs: Outputs) -> None:
 def trim() -> None:
     """Keeps the most recently used renders that fit the limits."""
     with suppress(OSError):
-        files = [(file.stat(), file) for file in _folder().iterdir()]
+        files = [(file.stat(), file) for file in private_cache_folder("renders").iterdir()]
         files.sort(key=lambda each: each[0].st_mtime_ns, reverse=True)
         room = bounds.RENDER_CACHE_BYTES
         for count, (found, file) in enumerate(files):
             room -= found.st_size
             if room < 0 or count >= bounds.RENDER_CACHE_FILES:
                 file.unlink(missing_ok=True)
-
-
-def _folder() -> Path:
-    folder = cache_folder("renders")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    found = folder.stat()
-    # Whoever can write a render decides what is applied.
-    if found.st_uid != os.geteuid() or found.st_mode & 0o022:
-        raise PermissionError("others can write to the cache")
-    if found.st_mode & 0o077:
-        folder.chmod(0o700)
-    return folder
 
 
 def _split(data: bytes) -> Outputs:

@@ -10,18 +10,19 @@ from raysync.document import Document, FieldPath, Json
 from raysync.problems import Problem, errors_in
 from raysync.source.charts import bounds, helmignore
 from raysync.source.charts.archives import open_archives
+from raysync.source.charts.dependencies import LOCK_FILES, pinned
 from raysync.source.charts.folders import is_part_of_a_chart
 from raysync.source.charts.helmignore import HelmIgnore
 from raysync.source.charts.model import ARCHIVE, FOLDER, Chart
 from raysync.source.files.reader import Reader
 from raysync.source.files.tree import CHART_FILE, SETTINGS_FILES, Entry, Kind, Unreadable
+from raysync.source.helm.entry import RemoteChart
 from raysync.source.yaml.parsing import parse
 from raysync.spec.findings import quoted
 from raysync.text import one_line
 
 _LOCAL = "file://"
 _NAME = re.compile(r"[A-Za-z0-9][-\w.]*", re.ASCII)
-_VENDOR_IT = "Run `helm dependency build` on the chart, and commit its charts folder."
 
 
 class _Place(NamedTuple):
@@ -50,7 +51,7 @@ class LocalCharts:
             gathering = _Gathering(self._reader, self.folders)
             gathering.add_chart(entry, shown)
             self._problems += gathering.problems
-            self._read[entry] = None if gathering.problems else Chart(shown, gathering.contents)
+            self._read[entry] = None if gathering.problems else Chart(shown, gathering.contents, gathering.to_fetch)
         return self._read[entry]
 
 
@@ -58,6 +59,7 @@ class _Gathering:
     def __init__(self, reader: Reader, folders: set[str]) -> None:
         self._reader, self._tree, self._folders = reader, reader.tree, folders
         self.contents: dict[str, bytes] = {}
+        self.to_fetch: dict[str, RemoteChart] = {}
         self.problems: list[Problem] = []
         self._entries = 0
 
@@ -145,18 +147,33 @@ class _Gathering:
             if entry := self._tree.find(f"charts/{name}", chart.entry):
                 self._add_dependencies(_Place(entry, _below(chart, f"charts/{name}"), inside + name), users)
         for document, place, dependency in self._listed_dependencies(chart):
-            if dependency["name"] not in names:
-                names.add(dependency["name"])
-                try:
-                    self._add_dependency(chart, dependency, users)
-                except Unreadable as error:
-                    cause = f"{quoted(dependency['name'])}: {error.cause}"
-                    self.problems.append(document.problem(place, cause, error.remedy))
+            name, repository = dependency["name"], str(dependency.get("repository"))
+            if name in names:
+                continue
+            try:
+                if not _NAME.fullmatch(name):
+                    raise Unreadable("is not the name of a chart", 'Use letters, digits, ".", "_" and "-".')
+                if repository.startswith(_LOCAL):
+                    names.add(name)
+                    self._add_local_dependency(chart, name, repository, users)
+                else:
+                    remote = pinned(dependency, int(place[-1]), self._locks(chart))
+                    self.to_fetch[f"{inside}{name}-{remote.version}.tgz"] = remote
+            except Unreadable as error:
+                self.problems.append(document.problem(place, f"{quoted(name)}: {error.cause}", error.remedy))
 
-    def _add_dependency(self, chart: _Place, dependency: Json, users: tuple[Entry, ...]) -> None:
-        name, repository = dependency["name"], str(dependency.get("repository"))
-        if not (repository.startswith(_LOCAL) and _NAME.fullmatch(name)):
-            raise Unreadable("the dependency is not in the chart's charts folder, and is not fetched", _VENDOR_IT)
+    def _locks(self, chart: _Place) -> list[Document]:
+        """Read from the source, since a .helmignore may leave them out of the chart."""
+        locks = []
+        for name in LOCK_FILES:
+            if (entry := self._tree.find(name, chart.entry)) and entry.kind is Kind.FILE:
+                self._check_inside(entry)
+                documents, problems = parse(self._reader.read(entry), _below(chart, name))
+                self.problems += errors_in(problems)
+                locks += documents
+        return locks
+
+    def _add_local_dependency(self, chart: _Place, name: str, repository: str, users: tuple[Entry, ...]) -> None:
         path = repository.removeprefix(_LOCAL)
         entry = self._reader.follow(chart.entry, path)
         self._add_folder(_Place(entry, _below(chart, path), f"{chart.copy}/charts/{name}"), users)

@@ -20,6 +20,8 @@ class Chart:
     shown: str
     # Either the one file ARCHIVE, or files below FOLDER.
     contents: dict[str, bytes]
+    # Dependencies that are pinned but not in the source, by the path that each archive is to have among the contents.
+    to_fetch: dict[str, RemoteChart] = field(default_factory=dict)
 
     @property
     def argument(self) -> str:

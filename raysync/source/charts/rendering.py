@@ -12,7 +12,7 @@ from raysync.source.charts import bounds, cache, unstable
 from raysync.source.charts.cache import Outputs
 from raysync.source.charts.complaint import complaint
 from raysync.source.charts.contents import Contents
-from raysync.source.charts.model import ARCHIVE, Chart, ChartRelease
+from raysync.source.charts.model import ChartRelease
 from raysync.source.charts.origins import Origins
 from raysync.source.charts.output import Rendered, Unrendered
 from raysync.source.charts.program import KUBERNETES_VERSION, Helm, Inputs, find_helm
@@ -73,18 +73,19 @@ class Renderer:
             return Unrendered(problems)
         chart = release.chart if isinstance(release.chart, RemoteChart) else release.chart.shown
         if chart not in charts:
-            charts[chart] = self._opened(release.chart)
+            charts[chart] = self._opened(release)
         if isinstance(contents := charts[chart], Unreadable):
             return Unrendered([_at_entry(release, contents.cause, contents.remedy)])
         namespace = release.namespace or self._namespace
         return _Job(release, namespace, contents, Origins(release.name, contents, given), problems)
 
-    def _opened(self, chart: Chart | RemoteChart) -> Contents | Unreadable:
+    def _opened(self, release: ChartRelease) -> Contents | Unreadable:
+        chart = release.chart
         try:
-            if isinstance(chart, RemoteChart):
-                from raysync.source.charts.remote import archive_of
+            if isinstance(chart, RemoteChart) or chart.to_fetch:
+                from raysync.source.charts.remote import completed
 
-                chart = Chart(f"{chart.name}-{chart.version}", {ARCHIVE: archive_of(chart, self._location)})
+                chart = completed(chart, release.listed, self._location)
             return Contents(chart)
         except Unreadable as error:
             return error

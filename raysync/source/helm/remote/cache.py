@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from raysync import limits
-from raysync.source.cache_folder import cache_folder
+from raysync.source.cache_folder import private_cache_folder
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -33,7 +33,6 @@ def read(key: str) -> bytes | None:
 def write(key: str, archive: bytes) -> None:
     with suppress(OSError):
         file = _file(key)
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         _trim(file.parent, limits.CHART_CACHE_BYTES - len(archive))
         # Renamed when whole, as other processes may be reading.
         descriptor, partial = tempfile.mkstemp(dir=file.parent)
@@ -46,7 +45,7 @@ def write(key: str, archive: bytes) -> None:
 
 
 def _file(key: str) -> Path:
-    return cache_folder("charts") / hashlib.sha256(key.encode()).hexdigest()[:32]
+    return private_cache_folder("charts") / hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
 def _trim(folder: Path, room: int) -> None:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from raysync.source.helm.entry import EXACT_VERSION
 from raysync.source.helm.remote import cache
 from raysync.source.helm.remote.address import Address, BadAddress
 
 _NAME = re.compile(r"\w[\w.-]*", re.ASCII)
-_EXACT_VERSION = re.compile(r"v?\d+\.\d+\.\d+(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?", re.ASCII)
 _GZIP = b"\x1f\x8b"
 
 
@@ -17,10 +17,6 @@ class NotFetched(Exception):
     def __init__(self, cause: str, remedy: str, *, is_lasting: bool) -> None:
         super().__init__(cause)
         self.cause, self.remedy, self.is_lasting = cause, remedy, is_lasting
-
-
-def is_exact(version: str) -> bool:
-    return bool(_EXACT_VERSION.fullmatch(version))
 
 
 def fetch(repository: str, name: str, version: str, allowed: Sequence[str]) -> bytes:
@@ -46,7 +42,7 @@ def _checked(repository: str, name: str, version: str) -> Address:
     if not _NAME.fullmatch(name):
         remedy = 'Use letters, digits, ".", "_" and "-", and give the version apart.'
         raise NotFetched("the chart's name is not valid", remedy, is_lasting=True)
-    if not is_exact(version):
+    if not EXACT_VERSION.fullmatch(version):
         raise NotFetched(f"the chart {name} is not pinned", "Give one exact version, such as 1.2.3.", is_lasting=True)
     return address
 

@@ -117,7 +117,8 @@ class ApplyPolicy:
             return True
         if isinstance(plan, WorkloadPlan):
             return bool(plan.steps) or is_waited_for(plan, wait=self._wait)
-        return bool((plan.steps and not plan.routine) or plan.pending or (self._wait and not plan.ready))
+        is_unfinished = plan.pending or plan.awaited_config or (self._wait and not plan.ready)
+        return bool((plan.steps and not plan.routine) or is_unfinished)
 
     def _budget(self, plan: ItemPlan) -> DeletionBudget | None:
         if not isinstance(plan, ClusterPlan):
@@ -145,12 +146,18 @@ class ApplyPolicy:
     def _waits(self, progress: Progress) -> bool:
         plan, given_up = progress.plan, progress.given_up
         if isinstance(plan, CompanionPlan):
-            return False
+            return bool(plan.blocks) and all(block.waits for block in plan.blocks)
         if isinstance(plan, WorkloadPlan):
             # What there is to wait for shows only in a plan that is made after the write.
             return is_waited_for(plan, wait=self._wait) or (self._wait and progress.just_wrote)
+        if plan.awaited_config:
+            return all(self._may_be_written(WorkKey(kind, *place)) for kind, place in plan.awaited_config)
         may_get_ready = any(group.ready < group.wanted and group.name not in given_up for group in plan.groups)
         return bool(plan.pending.keys() - given_up.keys()) or (self._wait and (may_get_ready or bool(plan.remains)))
+
+    def _may_be_written(self, companion: WorkKey) -> bool:
+        progress = self.progress[companion]
+        return not progress.given_up and all(block.waits for block in progress.plan.blocks)
 
     def _note_failure(self, key: WorkKey, lane: str, failure: Failure) -> None:
         progress = self.progress[key]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from raysync.drivers.direct.driver import DirectDriver
 from raysync.drivers.kuberay.driver import KubeRayDriver
 from raysync.plan.cluster import plan_in_context, stopped
+from raysync.plan.config.noticing import with_config
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.lookups import Lookups
@@ -22,7 +23,7 @@ DRIVERS = {driver.name: driver for driver in (DirectDriver(), KubeRayDriver())}
 def plan_cluster(desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups) -> ClusterPlan:
     if isinstance(observed.record, UnreadableRecord):
         return stopped(desired, Driver.DIRECT, [Block(Reason.CONFLICT, observed.record.problem)])
-    context = context_of(desired, observed, options, lookups)
+    context = with_config(context_of(desired, observed, options, lookups), desired)
     # The driver has taken out of Git's spec what is another controller's.
     return plan_in_context(context, replace(desired, cluster=context.wanted))
 

@@ -21,12 +21,13 @@ from raysync.engine.handlers.raycluster import work_key
 from raysync.engine.handlers.workload import workload_key
 from raysync.engine.informers import Change
 from raysync.engine.pacing import Pacing
+from raysync.engine.planning import plan_item
 from raysync.engine.policy import Policy
 from raysync.engine.queue import Clock, WorkQueue
 from raysync.engine.ray_questions import FRESH_SECONDS, AnswerPending, RayQuestions
 from raysync.engine.round import Round
 from raysync.kube.errors import LeaseLost
-from raysync.plan.model import ItemPlan
+from raysync.plan.model import ClusterPlan, CompanionPlan, ItemPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure
 
@@ -71,6 +72,9 @@ class Controller:
         """Works towards one fixed state. `planned` are plans made just now, which spare each key its first."""
         self._swap(desired)
         self._planned, self._planned_at = dict(planned), self._clock()
+        if any(isinstance(plan, CompanionPlan) and plan.reaches_pods for plan in planned.values()):
+            # Which pods have the old data is known only once the new is written.
+            self._planned = {}
 
     def follow(self, source: Callable[[], Reading], *, relist: bool) -> None:
         """Works towards whatever `source` says. `relist` if the watches may be behind another writer's work."""
@@ -211,7 +215,7 @@ class Controller:
         if handler.is_companion and not self._gate.admits(key):
             return
         may_plan = handler.is_companion or companions is not None
-        if failure := self._attempt(key, partial(self._run, turn, may_plan)):
+        if failure := self._attempt(key, partial(self._run, turn, desired, may_plan)):
             self._ray.forget(key)
             turn.delays.append(pacing.planning_failed())
             self._policy.hear(PlanningFailed(key, failure))
@@ -220,8 +224,8 @@ class Controller:
         if turn.delays:
             self._queue.add(key, min(turn.delays))
 
-    def _run(self, turn: Round, may_plan: bool) -> None:
-        plan = self._plan(turn) if may_plan else None
+    def _run(self, turn: Round, desired: DesiredState, may_plan: bool) -> None:
+        plan = self._plan(turn, desired) if may_plan else None
         if not plan:
             patience = _PATIENCE_SECONDS - turn.pacing.seconds_unplanned(self._clock())
             if patience > 0:
@@ -236,19 +240,22 @@ class Controller:
             self._queue.add(SOURCE, _DISCOVER_SECONDS)
         if self._source and self._membership_changed(turn.key):
             self._queue.add(SOURCE, _RELOAD_SECONDS)
+        for kind, place in plan.awaited_config if isinstance(plan, ClusterPlan) else ():
+            # An approval or a resume may have lifted what held it back.
+            self._queue.add(WorkKey(kind, *place), _SETTLE_SECONDS)
         self._policy.hear(finished)
         if finished.failures or not finished.unfinished:
             self._note_companion(
                 turn, applied=not plan.blocks and not finished.failures, failures=finished.failures.values()
             )
 
-    def _plan(self, turn: Round) -> ItemPlan | None:
+    def _plan(self, turn: Round, desired: DesiredState) -> ItemPlan | None:
         """None while Ray has yet to answer."""
         plan = self._planned.pop(turn.key, None)
         if plan and self._clock() - self._planned_at > FRESH_SECONDS and any(step.ends for step in plan.steps):
             plan = None  # It rests on what Ray said then.
         try:
-            plan = plan or turn.handler.plan(turn.inputs)
+            plan = plan or plan_item(turn.key, turn.inputs, desired, self._app.informers)
         except AnswerPending:
             return None
         self._ray.forget(turn.key)

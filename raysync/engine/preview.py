@@ -10,6 +10,7 @@ from raysync.engine.desired import DesiredState, WorkKey
 from raysync.engine.handlers import handler_of
 from raysync.engine.handlers.interface import Inputs
 from raysync.engine.handlers.workload import KEY_KINDS
+from raysync.engine.planning import plan_item
 from raysync.plan.lookups import Forbidden, Lookups
 from raysync.plan.model import ClusterPlan, ItemPlan, Plan, WorkloadPlan
 from raysync.plan.options import is_name_of
@@ -28,7 +29,8 @@ def preview(app: App, desired: DesiredState) -> Plan:
 
     def plan(key: WorkKey, applied: Mapping[tuple[str, Key], bool]) -> Any:
         handler, item = handler_of(key), desired.items[key]
-        return handler.plan(Inputs(item, handler.observe(item, app.informers), app.options, lookups, applied))
+        inputs = Inputs(item, handler.observe(item, app.informers), app.options, lookups, applied)
+        return plan_item(key, inputs, desired, app.informers)
 
     with ThreadPoolExecutor(app.client.concurrency) as pool:
         companions = tuple(pool.map(lambda key: plan(key, {}), companion_keys))

@@ -9,7 +9,9 @@ from raysync.health.diagnosis import diagnose
 from raysync.health.evidence import Evidence, PodLookups
 from raysync.health.leaving import is_being_moved, leaving_head, leaving_workers
 from raysync.health.model import Code, GroupHealth, Health, State, cause
+from raysync.health.old_config import old_configs
 from raysync.health.timeline import timeline_of
+from raysync.plan.config.noticing import with_config
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.lookups import Lookups
@@ -67,6 +69,7 @@ def assess(
         settled = not moving and all(each.ready >= each.wanted and not each.outdated for each in groups)
         state = State.READY if settled and not (cluster and cluster.suspended) else State.PROGRESSING
     drawn = timeline_of(evidence) if timeline else None
+    behind = old_configs(evidence) if ask_ray else []
     notes = [f"not seen: {', '.join(evidence.unseen)}"] if evidence.unseen else []
     if suspension and not suspension.queue:
         notes.append(str(suspension))
@@ -87,6 +90,7 @@ def assess(
         leaving_head=leaving_head(context) if ask_ray else None,
         timeline=drawn,
         notes=tuple(notes),
+        old_configs=tuple(behind),
     )
 
 
@@ -96,7 +100,8 @@ def recorded_context(key: Key, observed: ObservedCluster, lookups: Lookups) -> C
     if not spec and observed.raycluster and not any(pod.direct for pod in observed.pods):
         spec = LiveRayCluster(observed.raycluster).cluster
     options = Options(owner_of(observed) or Owner("", ""), key.namespace)
-    context = context_of(DesiredCluster(key, cluster=spec), observed, options, lookups)
+    desired = DesiredCluster(key, cluster=spec)
+    context = with_config(context_of(desired, observed, options, lookups), desired)
     return context if spec else replace(context, pods=tuple(pod for pod in observed.pods if pod.group))
 
 

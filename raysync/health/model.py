@@ -229,6 +229,30 @@ class LeavingHead:
     waits_for: str | None
 
 
+class ConfigUse(StrEnum):
+    """How a container reads a ConfigMap or Secret. Programs may match on these."""
+
+    VARIABLE = "variable"
+    SUB_PATH = "sub-path"
+    # An init container that has ended had it mounted.
+    INIT = "init-container"
+    # Only here does Kubernetes bring a change into the container.
+    VOLUME = "volume"
+
+
+@dataclass(frozen=True, slots=True)
+class OldConfig:
+    """Pods whose containers started before the data of a ConfigMap or Secret was last written."""
+
+    kind: str
+    name: str
+    written_at: datetime
+    # False if that write may have left the data as it was.
+    is_certain: bool
+    use: ConfigUse
+    pods: tuple[str, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Health:
     key: Key
@@ -247,6 +271,7 @@ class Health:
     timeline: Timeline | None = None
     # What could not be looked at.
     notes: tuple[str, ...] = ()
+    old_configs: tuple[OldConfig, ...] = ()
 
 
 class WorkloadState(StrEnum):

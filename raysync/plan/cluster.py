@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from raysync.plan import consent, prune
+from raysync.plan.config.noticing import as_if_written, config_changes, keys_of, without_old_pods
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.diff import cluster_changes
@@ -44,10 +45,27 @@ def _plan(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
         return _heal(context, desired, None)
     if not (blocks := _refusals(context, desired.cluster)):
         try:
+            if context.config.awaited:
+                return _await_config(context, desired, desired.cluster)
             return _tend(context, desired, desired.cluster)
         except RecordTooLarge as error:
             blocks = [Block(Reason.INVALID, replace(error.problems[0], file=desired.cluster.file))]
     return replace(_heal(context, desired, blocks), file=desired.cluster.file, blocks=tuple(blocks))
+
+
+def _await_config(context: ClusterContext, desired: DesiredCluster, wanted: Cluster) -> ClusterPlan:
+    """A companion that Git changes is not written yet. The rest of the change waits with it, and healing goes on."""
+    awaited, names = keys_of(context.config.awaited, wanted.key.namespace), some(list(map(str, context.config.awaited)))
+    written = replace(desired, companions={**desired.companions, **dict.fromkeys(awaited, True)})
+    ahead = _tend(as_if_written(context), written, wanted)
+    own_blocks = [block for block in ahead.blocks if block.reason is not Reason.BUSY]
+    waiting = Problem(f"it waits for the change to the {names} to be applied", "Settle what keeps that back.")
+    plan = _tend(context, written, wanted, held_by=own_blocks or [Block(Reason.PREFLIGHT, waiting)])
+    plan = replace(plan, awaited_config=awaited, notes=(*plan.notes, f"the {names} is held back with this change"))
+    if all(block.waits for block in own_blocks):
+        # It may go ahead by itself, so the plan shows what it will then do.
+        return replace(plan, groups=ahead.groups, bounds=plan.bounds | ahead.bounds, ends_jobs=ahead.ends_jobs)
+    return plan
 
 
 def _refusals(context: ClusterContext, wanted: Cluster) -> list[Block]:
@@ -110,14 +128,19 @@ def _tend(
     desired: DesiredCluster,
     wanted: Cluster,
     asked_about: tuple[ClusterContext, Sequence[Block] | None] | None = None,
+    held_by: Sequence[Block] = (),
 ) -> ClusterPlan:
-    """Plans towards `wanted`. When healing, `asked_about` is the context and blocks of Git's own change."""
+    """Plans towards `wanted`. When healing, `asked_about` is the context and blocks of Git's own change.
+
+    `held_by` are blocks that are known beforehand.
+    """
     recorded, driver = context.recorded, context.driver
     foreign, remarks = driver.foreign_part(context, wanted), driver.remarks(context)
     remarks += cautions(wanted, driver.name)
     if obstacle := driver.conflict(context, wanted) or (not context.options.adopt and foreign) or _two_heads(context):
         return stopped(desired, context.driver.name, [obstacle], remarks)
     checked = preflight(context, wanted, desired)
+    checked.blocks = list(dict.fromkeys([*held_by, *checked.blocks]))
     if checked.blocks and not recorded and not context.pods:
         return stopped(desired, context.driver.name, checked.blocks, checked.warnings)
 
@@ -144,7 +167,10 @@ def _tend(
     driver_plan.steps += protection.steps
     driver_plan.objects += protection.objects
     peak, surge_warnings = check_surge(context, shown.cluster, shown.effects, checked)
-    old, record = context.record, next_record(context, desired.revision, decision, blocks, changes, renewals.kept)
+    to_approve = [*changes, *config_changes(context)] if blocks else []
+    old, record = context.record, next_record(context, desired.revision, decision, blocks, to_approve, renewals.kept)
+    if held_by:
+        record = consent.with_approval_of(record, context)
     if asked_about:
         old, record = asked_about[0].record, consent.with_request_of(record, *asked_about)
 
@@ -202,8 +228,12 @@ def _with_leftovers(effect: GroupEffect, driver_plan: DriverPlan) -> GroupEffect
 
 
 def _ask_only(old: Record | None, new: Record) -> list[Step]:
-    """Nothing is put in force, but `approve` needs the request."""
-    return write_record(old, replace(old, blocked=new.blocked)) if old and old.owner == new.owner else []
+    """Nothing is put in force, but `approve` needs the request, whose id rests on the key in `config`."""
+    return (
+        write_record(old, replace(old, blocked=new.blocked, config=new.config))
+        if old and old.owner == new.owner
+        else []
+    )
 
 
 def _two_heads(context: ClusterContext) -> Block | None:
@@ -234,7 +264,8 @@ def _decide(context: ClusterContext, wanted: Cluster, checked: Preflight) -> tup
             frozen = bool(blocks and driver.full_restart_reason(context, cluster))
         else:
             frozen = bool(blocks)
-    decision = decide(context, cluster, head_decision, may_roll=checked.may_roll, frozen=frozen)
+    judged = without_old_pods(context) if blocks else context
+    decision = decide(judged, cluster, head_decision, may_roll=checked.may_roll, frozen=frozen)
     return decision, blocks + ([decision.hold] if decision.hold else [])
 
 

@@ -23,7 +23,7 @@ from raysync.state.record import digest
 from raysync.state.snapshot import Object
 
 _DATA = ("data", "binaryData")
-_MARKS = (labels.APP, labels.STATE_NAMESPACE, labels.COMPANION)
+_MARKS = (labels.APP, labels.STATE_NAMESPACE, labels.DATA_WRITTEN, labels.COMPANION)
 
 
 def plan_companion(

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.diff import describe
-from raysync.plan.model import Block, FieldChange, Reason
+from raysync.plan.model import APPROVABLE, Block, FieldChange, Reason
 from raysync.problems import Problem
 from raysync.spec import manifest_digest
 from raysync.spec.annotations import PRUNE
@@ -174,6 +174,14 @@ def with_request_of(record: Record, context: ClusterContext, blocks: Sequence[Bl
     return replace(record, blocked=request, approved=old.approved if keep else "")
 
 
+def with_approval_of(record: Record, context: ClusterContext) -> Record:
+    """An approval is not spent while its change waits for a companion."""
+    old = context.record
+    if old and old.approved_request and any(_is_approved(context, reason) for reason in APPROVABLE):
+        return replace(record, blocked=old.blocked, approved=old.approved)
+    return record
+
+
 def unapproved(record: Record) -> Record:
     return replace(record, approved="")
 
@@ -186,7 +194,8 @@ def unspent_approval(context: ClusterContext, *, rolling: bool, suspending: bool
 
 def _request_id(context: ClusterContext, reason: Reason) -> str:
     """Names one change to one cluster, so that an approval cannot pass for a later change."""
-    return digest([reason, context.identity.cluster_id, context.wanted and manifest_digest(context.wanted.manifest)])
+    manifest = context.wanted and manifest_digest(context.wanted.manifest)
+    return digest([reason, context.identity.cluster_id, manifest, *context.config.wanted.values()])
 
 
 def _is_approved(context: ClusterContext, reason: Reason) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from raysync.lazy import lazy
+from raysync.plan.config.state import ConfigState
 from raysync.plan.driver import ClusterDriver, GroupSize
 from raysync.plan.lookups import Lookups
 from raysync.plan.options import Options
@@ -39,6 +40,7 @@ class ClusterContext:
     baseline: Mapping[str, str] = field(default_factory=dict)
     # Filled in and read by the kuberay driver alone.
     raycluster: LiveRayCluster | None = None
+    config: ConfigState = field(default_factory=ConfigState)
 
     @lazy
     def heads(self) -> list[Pod]:

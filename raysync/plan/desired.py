@@ -4,9 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from raysync.document import Revision
+from raysync.plan.config.data import config_named
 from raysync.plan.options import Options
 from raysync.plan.references import references
 from raysync.problems import Problem, errors_in
+from raysync.spec.config import Config, configs_of
 from raysync.spec.model import NAMESPACE_KIND, Cluster, Companion, Desired, Key, Workload
 from raysync.state.kinds import SECRET
 from raysync.state.record import Record
@@ -27,6 +29,8 @@ class DesiredCluster:
     source_has_errors: bool = False
     # By kind and key, whether each companion is, or will be, as the source says.
     companions: Mapping[tuple[str, Key], bool] = field(default_factory=dict)
+    # The source's ConfigMaps and Secrets in its namespace. None unless it restarts when they change.
+    configs: Mapping[Config, Companion] | None = None
 
 
 def desired_clusters(
@@ -42,8 +46,15 @@ def desired_clusters(
     present = {cluster.key: cluster for cluster in desired.clusters} if desired else {}
     absent = sorted(key for key in owned if key not in present and options.selects(key))
     has_errors = not desired or bool(errors_in(desired.problems))
+    configs = _configs_by_namespace(desired, options)
     found = {
-        key: DesiredCluster(key, revision, cluster, source_has_errors=has_errors)
+        key: DesiredCluster(
+            key,
+            revision,
+            cluster,
+            source_has_errors=has_errors,
+            configs=configs.get(key.namespace, {}) if cluster.policy.restarts_on_config else None,
+        )
         for key, cluster in sorted(present.items())
         if options.selects(key)
     }
@@ -54,6 +65,14 @@ def desired_clusters(
     )
     refusal = prune_refusal(desired, prunable, prunable_workloads, options)
     return found | {key: DesiredCluster(key, revision, departed=True, refusal=refusal) for key in absent}
+
+
+def _configs_by_namespace(desired: Desired | None, options: Options) -> dict[str, dict[Config, Companion]]:
+    found: dict[str, dict[Config, Companion]] = {}
+    for companion in selected_companions(desired, options):
+        if config := config_named(companion):
+            found.setdefault(companion.key.namespace, {})[config] = companion
+    return found
 
 
 def selected_companions(desired: Desired | None, options: Options) -> list[Companion]:
@@ -68,7 +87,7 @@ def selected_companions(desired: Desired | None, options: Options) -> list[Compa
 
 
 def used_by(
-    clusters: Iterable[Cluster], companions: Iterable[Companion], workloads: Collection[Workload] = ()
+    clusters: Collection[Cluster], companions: Iterable[Companion], workloads: Collection[Workload] = ()
 ) -> list[Companion]:
     used, pods = set(), []
     for cluster in (*clusters, *(each.cluster for each in workloads if each.cluster)):
@@ -78,6 +97,10 @@ def used_by(
         if submitter := workload.manifest["spec"].get("submitterPodTemplate", {}).get("spec"):
             pods.append((workload.key.namespace, submitter))
     used |= {(NAMESPACE_KIND, Key("", each.key.namespace)) for each in workloads}
+    for cluster in clusters:
+        if cluster.policy.restarts_on_config:
+            read = (config for group in cluster.groups for config in configs_of(group.template))
+            used |= {(config.kind, Key(cluster.key.namespace, config.name)) for config in read}
     for namespace, pod in pods:
         used.add((NAMESPACE_KIND, Key("", namespace)))
         used |= {(kind.name, Key(namespace, name)) for kind, name in references(pod, optional_too=True)}

@@ -177,6 +177,8 @@ class ClusterPlan:
     routine: bool = False
     # Seconds until the driver wants another look although no watch has reported a change; None for never.
     recheck_seconds: float | None = None
+    # By kind and key, the companions that have to be written before its change goes ahead.
+    awaited_config: tuple[tuple[str, Key], ...] = ()
 
     @property
     def changed(self) -> bool:
@@ -288,6 +290,8 @@ class CompanionPlan:
     blocks: tuple[Block, ...] = ()
     # A digest of the live values, for a saved plan only.
     before: str = ""
+    # A cluster restarts on this change, so the plan holds only for as long as that cluster's does.
+    reaches_pods: bool = False
     is_watched: bool = True
 
     @property

@@ -61,6 +61,7 @@ def next_record(
         replacing=decision.head_decision.replacing,
         blocked=request,
         kept_services=kept_services,
+        config=context.config.memory,
         approved=approved,
     )
 
@@ -70,6 +71,8 @@ def only_notes_readiness(old: Record | None, new: Record) -> bool:
     if not old:
         return False
     same: Json = {"last_ready": old.last_ready, "retained": old.retained, "baseline": old.baseline}
+    if old.config and new.config and new.config.old_pods.keys() <= old.config.old_pods.keys():
+        same["config"] = replace(new.config, old_pods=old.config.old_pods)
     return replace(new, replacing=new.replacing or old.replacing, **same) == old
 
 

@@ -9,6 +9,7 @@ from raysync.health.model import (
     ChildHealth,
     Health,
     LeavingWorker,
+    OldConfig,
     RunHealth,
     ServiceHealth,
     Status,
@@ -54,8 +55,20 @@ def _cluster(health: Health) -> Json:
         "causes": list(map(_cause, health.causes)),
         "leaving": list(map(_leaving, health.leaving)),
         "leavingHead": head and {"pod": head.pod, "cordonedNode": head.cordoned_node, "waitsFor": head.waits_for},
+        "oldConfig": list(map(_old_config, health.old_configs)),
         "timeline": health.timeline and _timeline(health.timeline),
         "notes": list(health.notes),
+    }
+
+
+def _old_config(old: OldConfig) -> Json:
+    return {
+        "kind": old.kind,
+        "name": old.name,
+        "writtenAt": old.written_at.isoformat(timespec="seconds"),
+        "certain": old.is_certain,
+        "use": old.use,
+        "pods": list(old.pods),
     }
 
 

@@ -7,10 +7,12 @@ from raysync.health.model import (
     ApplicationHealth,
     Cause,
     ChildHealth,
+    ConfigUse,
     Health,
     Holder,
     Leaving,
     LeavingWorker,
+    OldConfig,
     Phase,
     Role,
     Row,
@@ -56,6 +58,12 @@ _GLYPHS = {Phase.NODE: ".", Phase.PULL: "=", Phase.HEAD: "~", Phase.START: "#"}
 _AXIS = 50
 _MOST_IDLE_NAMES = 10
 _SILENT_SECONDS = 30
+_CONFIG_USES = {
+    ConfigUse.VARIABLE: "variables keep their old values",
+    ConfigUse.SUB_PATH: "files mounted with subPath keep their old content",
+    ConfigUse.INIT: "an init container read the old files",
+    ConfigUse.VOLUME: "the mounted files update by themselves, but a program may not read them again",
+}
 
 
 def status_lines(status: Status) -> list[Line]:
@@ -154,6 +162,12 @@ def leaving_texts(health: Health) -> list[str]:
     return texts
 
 
+def old_config_text(old: OldConfig) -> str:
+    changed = "changed" if old.is_certain else "may have changed"
+    started = f"{some(list(old.pods), _MOST_IDLE_NAMES)} started before the {old.kind} {old.name} {changed}"
+    return f"{started} at {_time(old.written_at)}; {_CONFIG_USES[old.use]}"
+
+
 def _leaving_text(worker: LeavingWorker) -> str:
     where = f" on the cordoned node {worker.cordoned_node}" if worker.cordoned_node else ""
     state = "waiting for its turn" if worker.state is Leaving.WAITING else str(worker.state)
@@ -245,6 +259,7 @@ def _cluster_details(health: Health) -> Iterator[Line]:
         yield Line(f"{_INDENT}{group_name(group.name):<{width}} {group.ready} of {group.wanted} ready{outdated}")
     yield from _blocked(health)
     yield from (Line(f"{_INDENT}leaving: {text}", Tone.CHANGE) for text in leaving_texts(health))
+    yield from (Line(f"{_INDENT}config: {old_config_text(each)}", Tone.CHANGE) for each in health.old_configs)
     yield from _causes(health.causes)
     yield from (Line(f"{_INDENT}{note}", Tone.QUIET) for note in health.notes)
     if health.timeline:

@@ -110,7 +110,9 @@ def _companion(plan: CompanionPlan) -> Iterator[Line]:
     yield from (Line(INDENT + describe(change)) for change in effect.changes)
     if effect.action is Action.ADOPT:
         yield Line(f"{INDENT}adopted")
-    if effect.changes and effect.kind in ("ConfigMap", "Secret"):
+    if plan.reaches_pods:
+        yield Line(f"{INDENT}pods that use it restart where their cluster asks for that", Tone.QUIET)
+    elif effect.changes and effect.kind in ("ConfigMap", "Secret"):
         yield Line(f"{INDENT}pods that use it are not restarted", Tone.QUIET)
     yield from remarks(plan.blocks, ())
 

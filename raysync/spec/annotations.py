@@ -15,6 +15,7 @@ MAX_SURGE = PREFIX + "max-surge"
 DRAIN_TIMEOUT = PREFIX + "drain-timeout"
 UNKNOWN_WORK = PREFIX + "unknown-work"
 PROTECT_WORK = PREFIX + "protect-work"
+RESTART_ON_CONFIG = PREFIX + "restart-on-config"
 WAIT_FOR_GCS = PREFIX + "wait-gcs-ready"
 CLUSTER_DOMAIN = PREFIX + "cluster-domain"
 BATCH_SCHEDULER = PREFIX + "batch-scheduler"
@@ -42,6 +43,7 @@ CHOICES = {
     REPLACE_WORKERS: ("when-idle", "when-no-jobs", "always"),
     UNKNOWN_WORK: ("idle", "hold"),
     PROTECT_WORK: ("true", "false"),
+    RESTART_ON_CONFIG: ("true", "false"),
     PRUNE: ("true", "false"),
     WAIT_FOR_GCS: ("true", "false"),
     BATCH_SCHEDULER: ("yunikorn", "volcano"),
@@ -81,6 +83,7 @@ TOOL_MARKS = frozenset(
                 "outdated",
                 "run",
                 "held",
+                "data-written",
             )
         ),
     }
@@ -111,4 +114,5 @@ def policy_from(annotations: Mapping[str, str]) -> Policy:
         drain_timeout=seconds_in(annotations.get(DRAIN_TIMEOUT, "")),
         holds_unknown_work=annotations.get(UNKNOWN_WORK) == "hold",
         protects_work=annotations.get(PROTECT_WORK) == "true",
+        restarts_on_config=annotations.get(RESTART_ON_CONFIG) == "true",
     )

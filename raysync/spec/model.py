@@ -70,6 +70,7 @@ class Policy:
     drain_timeout: float | None = None
     holds_unknown_work: bool = False
     protects_work: bool = False
+    restarts_on_config: bool = False
 
     def batch_size(self, replicas: int) -> int:
         return _share(self.max_unavailable, replicas)

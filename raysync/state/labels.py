@@ -14,6 +14,8 @@ COMPANION = "raysync.dev/companion"
 # The value of COMPANION on a RayService or RayJob that has a record. The operator copies labels and annotations to the
 # clusters that it makes, and this annotation keeps every release from taking those for the app's own.
 AS_WORKLOAD = "workload"
+# See state/data_write.py.
+DATA_WRITTEN = "raysync.dev/data-written"
 DERIVED = "raysync.dev/derived"
 OWN_ENTRIES = "raysync.dev/own-entries"
 OUTDATED = "raysync.dev/outdated"

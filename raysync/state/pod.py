@@ -9,6 +9,7 @@ from enum import Enum, StrEnum, auto
 
 from raysync.document import Json
 from raysync.problems import Problem
+from raysync.spec.config import Config
 from raysync.spec.gang import TASK_GROUPS
 from raysync.spec.model import HEAD, Key, Template
 from raysync.state import labels
@@ -112,6 +113,8 @@ class Pod:
     judged_hash: str = ""
     # Why it can never start, although Kubernetes has not failed it.
     judged_ending: Ending | None = None
+    # What it reads that Git has changed since it was made, if its cluster restarts on that.
+    old_config: tuple[Config, ...] = ()
 
     @property
     def hash(self) -> str:
@@ -182,7 +185,7 @@ class Pod:
         return [(name, image, wanted[name]) for name, image in self.edited_images if wanted.get(name, image) != image]
 
     def follows(self, template: Template) -> bool:
-        return self.hash == template.hash and not self.image_drift(template)
+        return self.hash == template.hash and not self.old_config and not self.image_drift(template)
 
 
 def pod_from(raw: Json) -> Pod:

@@ -15,6 +15,7 @@ from raysync.problems import Problem
 from raysync.spec import cluster_from, template_from
 from raysync.spec.model import Cluster, Key, Template
 from raysync.state import labels
+from raysync.state.config_memory import ConfigMemory, config_content, config_from
 from raysync.state.labels import Owner
 from raysync.state.record_shape import check_shape
 
@@ -69,6 +70,7 @@ class Record:
     blocked: Request | None = None
     # By name, each Service that is being made again, as it was, in case it has to be put back.
     kept_services: dict[str, Json] = field(default_factory=dict)
+    config: ConfigMemory | None = None
     # People write these two, as annotations, without the Lease.
     approved: str = ""
     paused: str = field(default="", compare=False)
@@ -127,6 +129,8 @@ def secret_from(record: Record) -> Json:
     }
     if record.kept_services:
         content["keptServices"] = record.kept_services
+    if record.config:
+        content["config"] = config_content(record.config)
     return {
         "apiVersion": "v1",
         "kind": "Secret",
@@ -227,6 +231,7 @@ def _decode(key: Key, owner: Owner, content: Json, meta: Json) -> Record:
         replacing=replacing and Replacement(replacing["head"], frozenset(replacing["pods"]), replacing["consented"]),
         blocked=request_from(content.get("blocked")),
         kept_services=content.get("keptServices", {}),
+        config=config_from(content["config"]) if content.get("config") else None,
         approved=annotations.get(labels.APPROVED, ""),
         paused=annotations.get(labels.PAUSED, ""),
         uid=uid,

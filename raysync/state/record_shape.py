@@ -82,6 +82,12 @@ class _KeptService(Struct):
     spec: _KeptSpec
 
 
+class _Config(Struct, rename="camel"):
+    key: _Name
+    in_force: dict[str, str]
+    old_pods: dict[str, dict[str, str]]
+
+
 class _Content(Struct, rename="camel"):
     driver: str
     cluster_id: str
@@ -94,6 +100,7 @@ class _Content(Struct, rename="camel"):
     replacing: _Replacing | None = None
     blocked: _Blocked | None = None
     kept_services: dict[str, _KeptService] = {}
+    config: _Config | None = None
 
 
 class _WorkloadContent(Struct):

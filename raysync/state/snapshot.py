@@ -8,6 +8,7 @@ from typing import NamedTuple
 from raysync.document import Json
 from raysync.spec.model import Key, WorkloadKind
 from raysync.state import labels
+from raysync.state.data_write import DataWrite, last_data_write
 from raysync.state.kinds import NODE, POD, RAYCLUSTER, RAYJOB, RECORD, SERVICE, WORKLOAD_KINDS, WORKLOAD_RECORD, Kind
 from raysync.state.labels import Owner
 from raysync.state.node import Node, node_from
@@ -38,6 +39,8 @@ class Object:
     writers: tuple[Writer, ...] = ()
     # Of a companion, what raysync's last apply set, in the notation of managedFields.
     applied_fields: Json | None = None
+    # Of a ConfigMap or Secret.
+    data_write: DataWrite | None = None
 
     @property
     def other_editors(self) -> list[Editor]:
@@ -97,7 +100,8 @@ def object_from(raw: Json) -> Object:
         if owned := fields.get("f:spec"):
             editors.append(Editor(manager, entry.get("time", ""), applied, bool(owned.keys() - {"f:workerGroupSpecs"})))
     version = int(meta["resourceVersion"])
-    return Object(raw, meta["uid"], version, tuple(editors), writers_in(managed_fields), applied_fields)
+    data_write = last_data_write(meta, managed_fields)
+    return Object(raw, meta["uid"], version, tuple(editors), writers_in(managed_fields), applied_fields, data_write)
 
 
 def cluster_of(kind: Kind, key: Key, item: Item) -> Key | None:

@@ -17,7 +17,7 @@ from raysync.plan.steps import Step
 from raysync.problems import Failure, Problem, errors_in
 from raysync.report.drift_text import describe_undone, fight_problem
 from raysync.report.progress import Remark, RemarkKind, describe_actions, remarks_on, remarks_on_workload
-from raysync.state.kinds import RAYCLUSTER
+from raysync.state.kinds import RAYCLUSTER, RECORD
 from raysync.sync.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -217,7 +217,8 @@ class Reporter:
 
     def _companion_round(self, plan: CompanionPlan, event: RoundFinished) -> None:
         for step in event.done:
-            log.info("applied the %s %s", step.kind.name, step.key)
+            if step.kind != RECORD:
+                log.info("applied the %s %s", step.kind.name, step.key)
         if self._dry_run and plan.steps:
             log.info("drift: the %s %s differs from the source", plan.effect.kind, plan.effect.key)
         failures = [each.problems[0] for each in event.failures.values() if not isinstance(each, Stale)]

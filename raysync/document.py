@@ -80,6 +80,32 @@ def settings_for(file: str, settings: Sequence[FolderSettings]) -> list[FolderSe
 
 
 @dataclass(frozen=True, slots=True)
+class PruneHold:
+    """Keeps a cluster or workload from being pruned, because a file that is not applied could be describing it."""
+
+    problem: Problem
+    # Empty for any.
+    namespaces: frozenset[str]
+    name_prefix: str = ""
+
+
+def hold_on(namespace: str, name: str, holds: Sequence[PruneHold]) -> Problem | None:
+    for hold in holds:
+        if name.startswith(hold.name_prefix) and (not hold.namespaces or namespace in hold.namespaces):
+            return hold.problem
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class ForeignRelease:
+    """A HelmRelease or an Application for a Ray chart. It has neither warnings nor holds if a release covers it."""
+
+    document: Document
+    warnings: tuple[Problem, ...]
+    holds: tuple[PruneHold, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Source:
     """A file that could not be read or parsed is an error in `problems`; the other files' documents are still here."""
 
@@ -89,3 +115,4 @@ class Source:
     pins: tuple[Pin, ...] = ()
     kinds: tuple[KindSwitch, ...] = ()
     folder_settings: tuple[FolderSettings, ...] = ()
+    foreign_releases: tuple[ForeignRelease, ...] = ()

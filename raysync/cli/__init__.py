@@ -12,6 +12,7 @@ from raysync.cli.commands.apply import apply
 from raysync.cli.commands.approve import approve
 from raysync.cli.commands.demo import demo
 from raysync.cli.commands.export import export
+from raysync.cli.commands.init import init
 from raysync.cli.commands.pause import pause
 from raysync.cli.commands.plan import plan
 from raysync.cli.commands.release import release
@@ -23,7 +24,23 @@ from raysync.cli.commands.status import status
 from raysync.cli.commands.sync import sync
 from raysync.cli.commands.validate import validate
 
-_COMMANDS = (apply, approve, demo, export, pause, plan, release, render, rerun, resume, sandbox, status, sync, validate)
+_COMMANDS = (
+    apply,
+    approve,
+    demo,
+    export,
+    init,
+    pause,
+    plan,
+    release,
+    render,
+    rerun,
+    resume,
+    sandbox,
+    status,
+    sync,
+    validate,
+)
 
 
 @click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

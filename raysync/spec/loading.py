@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from raysync.document import Document, Json, Source
+from raysync.document import Document, ForeignRelease, Json, Source
 from raysync.spec.annotations import ALLOW_UNKNOWN
 from raysync.spec.canonical_form import KIND, canonical_by
 from raysync.spec.checks.cluster import check_cluster
@@ -38,7 +38,8 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = (), ma
     """
     documents = list(objects_in(source.documents))
     switches = Switches(source.kinds, manage, documents, include_kinds)
-    entries = [_read(document, namespace, switches) for document in documents]
+    foreign = {id(each.document): each for each in source.foreign_releases}
+    entries = [_read(document, namespace, switches, foreign.get(id(document))) for document in documents]
     _report_clashes(entries)
     if switches.kinds:
         _report_shared_services(entries)
@@ -58,7 +59,7 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = (), ma
     )
 
 
-def _read(document: Document, namespace: str, switches: Switches) -> _Entry:
+def _read(document: Document, namespace: str, switches: Switches, foreign: ForeignRelease | None) -> _Entry:
     findings = Findings(document)
     role = switches.role_of(document, findings)
     if document.unstable_fields and role in (Role.CLUSTER, Role.WORKLOAD, Role.COMPANION, Role.LISTED_COMPANION):
@@ -70,6 +71,9 @@ def _read(document: Document, namespace: str, switches: Switches) -> _Entry:
         check_cluster(manifest, document.body, findings)
         check_placeholders(manifest, findings)
         return _Entry(document, findings, manifest)
+    if role is Role.UNMANAGED and foreign:
+        findings.problems += foreign.warnings
+        return _Entry(document, findings, None)
     if role in (Role.UNMANAGED_WORKLOAD, Role.UNMANAGED):
         switches.report_left_alone(document, findings)
         return _Entry(document, findings, None, _left_alone(document))

@@ -1,10 +1,10 @@
 """A source between reading and parsing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
-from raysync.document import Document, FolderSettings, KindSwitch, Pin, Revision, Source
+from raysync.document import Document, FolderSettings, ForeignRelease, KindSwitch, Pin, Revision, Source
 from raysync.problems import Problem, Severity
 from raysync.source.budget import Budget
 from raysync.source.files.data_files import without_content
@@ -13,6 +13,8 @@ from raysync.source.yaml.parsing import parse
 
 if TYPE_CHECKING:
     from raysync.source.charts.model import ChartRelease
+
+_MAY_DESCRIBE_A_RELEASE = ("HelmRelease", "Application", "ApplicationSet")
 
 
 class Recipe(Protocol):
@@ -34,6 +36,9 @@ class Files:
     pins: list[Pin] = field(default_factory=list)
     kinds: list[KindSwitch] = field(default_factory=list)
     folder_settings: list[FolderSettings] = field(default_factory=list)
+    # The documents that list the releases, and the values files that they name.
+    release_lists: list[Document] = field(default_factory=list, compare=False)
+    values_files: dict[str, bytes] = field(default_factory=dict, compare=False)
     ignored: list[str] = field(default_factory=list, compare=False)
 
     def add_pins_and_kinds(self, settings: Settings) -> None:
@@ -49,7 +54,7 @@ class Files:
             if not data or data.isspace():
                 results.append(([], [_empty(name)]))
         results += (recipe.build(budget) for recipe in (*self.recipes, *rendered))
-        documents = (document for found, _ in results for document in found)
+        documents = [document for found, _ in results for document in found]
         problems = (problem for _, wrong in results for problem in wrong)
         # A file that several recipes share has its problems named once.
         return Source(
@@ -59,7 +64,17 @@ class Files:
             tuple(dict.fromkeys(self.pins)),
             tuple(dict.fromkeys(self.kinds)),
             folder_settings=tuple(self.folder_settings),
+            foreign_releases=self._foreign_releases(documents),
         )
+
+    def _foreign_releases(self, documents: Sequence[Document]) -> tuple[ForeignRelease, ...]:
+        if not any(
+            isinstance(each.body, dict) and each.body.get("kind") in _MAY_DESCRIBE_A_RELEASE for each in documents
+        ):
+            return ()
+        from raysync.source.gitops.coverage import foreign_releases
+
+        return tuple(foreign_releases(documents, self.release_lists, self.values_files))
 
 
 def _parse_file(data: bytes, name: str, budget: Budget) -> tuple[list[Document], list[Problem]]:

@@ -65,6 +65,7 @@ def add_releases(
     if len(files.recipes) + len(files.charts) + len(listed) > limits.RELEASES:
         cause = f"{settings.file}: the source has more than {limits.RELEASES:,} releases"
         raise Failure(cause, "Split them into several sources.")
+    files.release_lists.append(settings)
     for index in range(len(listed)):
         _ListedRelease(reader, folder, settings, index).add_to(files, charts)
 
@@ -91,6 +92,7 @@ class _ListedRelease:
 
     def _add(self, chart: "BuiltInChart | RemoteChart | Chart", values: tuple[GivenValues, ...], files: Files) -> None:
         name, namespace = self._item["name"], self._item.get("namespace") or ""
+        files.values_files |= {each.file: each.data for each in values if not each.inline}
         if isinstance(chart, BuiltInChart):
             files.recipes.append(Release(name, namespace, values, self._origin((*self._path, "name"))))
         else:

@@ -22,7 +22,7 @@ from raysync.text import one_line
 _REMOTE = re.compile(r"[^/]*:|github\.com/", re.IGNORECASE)
 _RAY_KIND = re.compile(rb"""^[^#\n]{0,200}kind["']?: *["']?Ray(?:Cluster|Service|Job)\b""", re.MULTILINE)
 _PIPE = "build it yourself: `kustomize build FOLDER | raysync plan -`."
-_BASE_NAMES = frozenset({"base", "bases"})
+BASE_NAMES = frozenset({"base", "bases"})
 
 
 @dataclass(slots=True)
@@ -52,7 +52,7 @@ def gather(reader: Reader, found: list[tuple[str, Entry]], top: str, files: File
         folder = scan.folders[entry]
         if entry in bases:
             continue
-        if path != top and (folder.is_component or _BASE_NAMES & set(posixpath.relpath(path, top).split("/"))):
+        if path != top and (folder.is_component or BASE_NAMES & set(posixpath.relpath(path, top).split("/"))):
             cause, remedy = "no overlay uses this base, so it is left alone", "To apply it, name it with --path."
             files.problems.append(Problem(cause, remedy, folder.file, severity=Severity.WARNING))
         else:

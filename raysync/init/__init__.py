@@ -1,0 +1,1 @@
+"""Works out the raysync.yaml for a folder that other tools have been deploying."""

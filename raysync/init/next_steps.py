@@ -1,0 +1,87 @@
+"""Words the commands to run once a folder is set up."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from raysync.init.belonging import name_of, type_of
+from raysync.init.deployers import Deployers
+from raysync.init.parts import Form, Part, is_workload
+from raysync.init.survey import Survey
+from raysync.source.gitops.model import text_of
+from raysync.source.kustomize.gathering import BASE_NAMES
+
+
+@dataclass(frozen=True, slots=True)
+class NextStep:
+    plan: str
+    sync: str
+
+
+@dataclass(frozen=True, slots=True)
+class Allowed:
+    chart_repositories: Sequence[str]
+    kinds: Sequence[str]
+
+
+def next_steps(
+    survey: Survey, parts: Sequence[Part], deployers: Deployers, releases: Sequence[object], allowed: Allowed
+) -> list[NextStep]:
+    """One for the whole folder, unless some of its workloads have to be read by themselves."""
+    with_workloads = [part for part in parts if any(map(is_workload, part.documents))]
+    have_rivals = _have_rivals(with_workloads)
+    apart = [part for part in with_workloads if have_rivals or _is_base(survey, part)]
+    steps = []
+    if not apart or (not have_rivals and (releases or len(apart) < len(with_workloads))):
+        together = [part for part in parts if part not in apart]
+        steps.append(_step(survey, None, together, deployers, releases, allowed))
+    for part in apart:
+        steps.append(_step(survey, part.path, [part], deployers, (), Allowed((), allowed.kinds)))
+    return steps
+
+
+def _have_rivals(parts: Iterable[Part]) -> bool:
+    """Overlays for two environments usually give the same workload."""
+    workloads = (each for part in parts for each in part.documents if is_workload(each))
+    keys = Counter((type_of(each)[1], text_of(each.body, "metadata", "namespace"), name_of(each)) for each in workloads)
+    return any(number > 1 for number in keys.values())
+
+
+def _is_base(survey: Survey, part: Part) -> bool:
+    return part.form is Form.OVERLAY and not BASE_NAMES.isdisjoint(survey.from_folder(part.path).split("/"))
+
+
+def _step(
+    survey: Survey,
+    path: str | None,
+    parts: Sequence[Part],
+    deployers: Deployers,
+    releases: Sequence[object],
+    allowed: Allowed,
+) -> NextStep:
+    words = [survey.given]
+    if path:
+        words += ["--path", survey.from_folder(path)]
+    working = _working_namespace(parts, deployers)
+    if working:
+        words += ["-n", working]
+    words += _repeated("--allow-chart-repo", allowed.chart_repositories)
+    workloads = (each for part in parts for each in part.documents if is_workload(each))
+    named = {text_of(each.body, "metadata", "namespace") for each in workloads}
+    named |= {text_of(each, "namespace") for each in releases}
+    for_sync = _repeated("--allow-namespace", sorted(named - {"", working})) + _repeated("--allow-kind", allowed.kinds)
+    return NextStep(shlex.join(["raysync", "plan", *words]), shlex.join(["raysync", "sync", *words, *for_sync]))
+
+
+def _working_namespace(parts: Iterable[Part], deployers: Deployers) -> str | None:
+    """Where Flux or Argo CD puts the workloads that name no namespace, if that is one place."""
+    found = set()
+    for part in parts:
+        if any(is_workload(each) and not text_of(each.body, "metadata", "namespace") for each in part.documents):
+            found |= {each.namespace for each in deployers.of(part) if each.namespace}
+    return found.pop() if len(found) == 1 else None
+
+
+def _repeated(option: str, values: Iterable[str]) -> list[str]:
+    return [word for value in values for word in (option, value)]

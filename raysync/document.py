@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from raysync.problems import Problem, Severity
 
@@ -17,6 +17,14 @@ def format_path(path: FieldPath) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
 
 
+class Unfilled(NamedTuple):
+    """A placeholder that `substitute:` could not fill. It is an error only in a document that raysync uses."""
+
+    path: FieldPath
+    cause: str
+    remedy: str
+
+
 @dataclass(frozen=True, slots=True)
 class Document:
     body: Any
@@ -25,6 +33,8 @@ class Document:
     line_of: Callable[[FieldPath], int] = lambda _path: 0
     # Those that the chart which it comes from renders differently each time.
     unstable_fields: tuple[FieldPath, ...] = ()
+    # None unless its placeholders have been substituted.
+    unfilled: tuple[Unfilled, ...] | None = None
 
     def problem(self, path: FieldPath, cause: str, remedy: str = "", severity: Severity = Severity.ERROR) -> Problem:
         return Problem(cause, remedy, self.file, self.line_of(path), format_path(path), severity)

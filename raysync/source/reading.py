@@ -69,6 +69,10 @@ class Follower:
         return Renderer(self._location, self._namespace)
 
     def _parsed(self, files: Files, revision: Revision) -> Source:
+        if any(each.substitutes is not None for each in files.folder_settings) and (files.recipes or files.charts):
+            from raysync.source.helm.filling import with_values_filled
+
+            files = with_values_filled(files)
         return files.parsed(revision, self._renderer.render(files.charts) if files.charts else ())
 
     def _poll_stdin(self) -> Source | None:

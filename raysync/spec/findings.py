@@ -25,6 +25,16 @@ class Findings:
     def silenced(self) -> frozenset[FieldPath]:
         return frozenset(self._broken)
 
+    @property
+    def is_substituted(self) -> bool:
+        return self._document.unfilled is not None
+
+    def report_unfilled(self) -> None:
+        for each in self._document.unfilled or ():
+            self.error(*each)
+        for each in self._document.unfilled or ():
+            self.silence(each.path)
+
     def error(self, path: FieldPath, cause: str, remedy: str = "") -> None:
         self._add(path, cause, remedy, Severity.ERROR)
 

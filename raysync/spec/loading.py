@@ -62,7 +62,10 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = (), ma
 def _read(document: Document, namespace: str, switches: Switches, foreign: ForeignRelease | None) -> _Entry:
     findings = Findings(document)
     role = switches.role_of(document, findings)
-    if document.unstable_fields and role in (Role.CLUSTER, Role.WORKLOAD, Role.COMPANION, Role.LISTED_COMPANION):
+    is_used = role in (Role.CLUSTER, Role.WORKLOAD, Role.COMPANION, Role.LISTED_COMPANION)
+    if is_used:
+        findings.report_unfilled()
+    if is_used and document.unstable_fields:
         from raysync.spec.checks.unstable import check_unstable_fields
 
         check_unstable_fields(document, findings)

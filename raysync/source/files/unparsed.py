@@ -9,6 +9,7 @@ from raysync.problems import Problem, Severity
 from raysync.source.budget import Budget
 from raysync.source.files.data_files import without_content
 from raysync.source.files.settings import Settings
+from raysync.source.scope import Scope
 from raysync.source.yaml.parsing import parse
 
 if TYPE_CHECKING:
@@ -17,10 +18,23 @@ if TYPE_CHECKING:
 _MAY_DESCRIBE_A_RELEASE = ("HelmRelease", "Application", "ApplicationSet")
 
 
-class Recipe(Protocol):
+Built = tuple[list[Document], list[Problem]]
+
+
+class Buildable(Protocol):
+    def build(self, budget: Budget) -> Built: ...
+
+
+class Recipe(Buildable, Protocol):
     """Files that give documents only once they are built. Equal recipes give equal documents."""
 
-    def build(self, budget: Budget) -> tuple[list[Document], list[Problem]]: ...
+    @property
+    def file(self) -> str:
+        """The kustomization, or the raysync.yaml that lists the release."""
+
+    @property
+    def takes_values(self) -> bool:
+        """If so, it is those that are substituted, and not what is built from them."""
 
 
 @dataclass(slots=True)
@@ -46,14 +60,17 @@ class Files:
         self.kinds += settings.kinds
         self.folder_settings += settings.folder_settings
 
-    def parsed(self, revision: Revision, rendered: Iterable[Recipe] = ()) -> Source:
+    def parsed(self, revision: Revision, rendered: Iterable[Buildable] = ()) -> Source:
         """`rendered` is what became of the charts."""
         budget = Budget()
-        results = [_parse_file(data, name, budget) for name, data in self.contents]
+        results = [self._in_scope(_parse_file(data, name, budget), name, budget) for name, data in self.contents]
         for name, data in self.contents:
             if not data or data.isspace():
                 results.append(([], [_empty(name)]))
-        results += (recipe.build(budget) for recipe in (*self.recipes, *rendered))
+        for recipe in self.recipes:
+            results.append(self._in_scope(recipe.build(budget), recipe.file, budget, is_filled=recipe.takes_values))
+        for release, output in zip(self.charts, rendered, strict=False):
+            results.append(self._in_scope(output.build(budget), release.listed.file, budget, is_filled=True))
         documents = [document for found, _ in results for document in found]
         problems = (problem for _, wrong in results for problem in wrong)
         # A file that several recipes share has its problems named once.
@@ -76,8 +93,15 @@ class Files:
 
         return tuple(foreign_releases(documents, self.release_lists, self.values_files))
 
+    def _in_scope(self, built: Built, file: str, budget: Budget, *, is_filled: bool = False) -> Built:
+        if not self.folder_settings:
+            return built
+        (documents, problems), scope = built, Scope.of(file, self.folder_settings)
+        filled = (scope.as_filled(each) if is_filled else scope.filled(each, budget) for each in documents)
+        return list(map(scope.with_defaults, filled)), problems
 
-def _parse_file(data: bytes, name: str, budget: Budget) -> tuple[list[Document], list[Problem]]:
+
+def _parse_file(data: bytes, name: str, budget: Budget) -> Built:
     documents, problems = parse(data, name, budget)
     return list(map(without_content, documents)), problems
 

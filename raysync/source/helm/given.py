@@ -23,9 +23,12 @@ class GivenValues:
     data: bytes
     # Set for a mapping in raysync.yaml, and knows its lines there.
     inline: Document | None = field(default=None, compare=False)
+    # What substitution found. Once that is done, `inline` is set for a file too.
+    problems: tuple[Problem, ...] = ()
 
     def parsed(self, budget: Budget, problems: list[Problem]) -> Document:
         """Adds to `problems` whatever makes these unfit as values, for any chart."""
+        problems += self.problems
         if self.inline:
             documents = [self.inline]
         else:
@@ -60,6 +63,9 @@ def file_values(file: str, data: bytes) -> GivenValues:
 
 def inline_values(settings: Document, place: FieldPath, body: object) -> GivenValues:
     """`body` is the mapping at `place` in `settings`."""
-    text = _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(body, ensure_ascii=False))
     document = replace(settings, body=body, line_of=lambda path: settings.line_of((*place, *path)))
-    return GivenValues(settings.file, text.encode(), document)
+    return GivenValues(settings.file, as_yaml(body), document)
+
+
+def as_yaml(body: object) -> bytes:
+    return _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(body, ensure_ascii=False)).encode()

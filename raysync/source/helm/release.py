@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import ClassVar
 
 from raysync import limits
 from raysync.document import Document, FieldPath
@@ -28,6 +29,11 @@ class Release:
     given: tuple[GivenValues, ...]
     # The place of the name, if a file gives it.
     listed: Origin | None = field(default=None, compare=False)
+    takes_values: ClassVar[bool] = True
+
+    @property
+    def file(self) -> str:
+        return self.listed.file if self.listed else ""
 
     def build(self, budget: Budget) -> tuple[list[Document], list[Problem]]:
         problems: list[Problem] = []
@@ -35,7 +41,7 @@ class Release:
         problems += parent_values(files)
         if errors_in(problems):
             return [], problems
-        file = self.given[-1].file if self.given else self.listed.file if self.listed else ""
+        file = self.given[-1].file if self.given else self.file
         values = Values(files or [Document({}, file)])
         problems += islice(wrong_shapes(values), limits.SHOWN_PROBLEMS)
         problems += islice(unknown_keys(values), limits.SHOWN_PROBLEMS)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import ClassVar
 
 from raysync import limits
 from raysync.document import Document, FieldPath
@@ -34,6 +35,7 @@ class Kustomization:
     links: dict[str, str]
     # The objects in those files, before any is renamed.
     declared: frozenset[Named]
+    takes_values: ClassVar[bool] = False
 
     def build(self, budget: Budget) -> tuple[list[Document], list[Problem]]:
         """Raises Failure for what is no fault of the files, so that a follower tries again."""

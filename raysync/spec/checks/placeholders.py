@@ -10,23 +10,24 @@ from raysync.spec.findings import Findings, shown_path
 
 # `$${NAME}` is how those tools are told to leave one alone.
 _PLACEHOLDER = re.compile(r"(?<!\$)\$\{([A-Za-z_]\w*)(?:[:=?-][^}]*)?\}", re.ASCII)
-_FOR_THE_SHELL = ("command", "args", "rayStartParams")
+FOR_THE_SHELL = ("command", "args", "rayStartParams")
 _DATA = ("data", "stringData")
-_REMEDY = "Write the value, or substitute it before raysync reads the file."
+_REMEDY = "Write the value, or give it under substitute: in raysync.yaml."
 _ENV_REMEDY = f"{_REMEDY} For an earlier variable of the container, write $(NAME)."
 
 
 def check_placeholders(body: Json, findings: Findings, skipped: Collection[str] = ()) -> None:
     """`skipped` names the fields, at any depth, that hold placeholders for something else to expand."""
-    if b"${" not in json_codec.encode(body):
+    if findings.is_substituted or b"${" not in json_codec.encode(body):
         return
     reported = {problem.field for problem in findings.problems}
     for path, text in _texts(body, ()):
         if shown_path(path) in reported or any(step in skipped for step in path):
             continue
-        if _may_be_read_by_a_program(path, text):
+        if may_be_read_by_a_program(path, text):
             continue
-        if names := list(dict.fromkeys(_shown(match, text) for match in _PLACEHOLDER.finditer(text))):
+        shown = (shown_name(match[1], is_whole=match[0] == text) for match in _PLACEHOLDER.finditer(text))
+        if names := list(dict.fromkeys(shown)):
             remedy = _ENV_REMEDY if "env" in path and path[-1] == "value" else _REMEDY
             findings.warning(path, f"nothing will expand {' or '.join(names)}", remedy)
 
@@ -38,14 +39,14 @@ def _texts(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
         for index, item in enumerate(value):
             yield from _texts(item, (*path, index))
     elif isinstance(value, dict):
-        pasted = _pasted_into_command(value)
+        pasted = pasted_into_command(value)
         for key, item in value.items():
-            if key not in _FOR_THE_SHELL:
+            if key not in FOR_THE_SHELL:
                 found = _texts(item, (*path, key))
                 yield from (each for each in found if each[0][len(path) : len(path) + 2] not in pasted)
 
 
-def _pasted_into_command(container: Json) -> Collection[FieldPath]:
+def pasted_into_command(container: Json) -> Collection[FieldPath]:
     """The variables that Kubernetes copies into a container's command, where the shell then sees their text."""
     if not isinstance(env := container.get("env"), list):
         return ()
@@ -54,12 +55,11 @@ def _pasted_into_command(container: Json) -> Collection[FieldPath]:
     return {("env", index) for index, name in named if f"$({name})" in command}
 
 
-def _may_be_read_by_a_program(path: FieldPath, text: str) -> bool:
+def may_be_read_by_a_program(path: FieldPath, text: str) -> bool:
     """Scripts and settings files have placeholders of their own."""
     return "\n" in text.strip() or (path[0] in _DATA and not _PLACEHOLDER.fullmatch(text.strip()))
 
 
-def _shown(match: re.Match[str], text: str) -> str:
+def shown_name(name: str, *, is_whole: bool) -> str:
     """A default may be a secret, and what looks like a name in the middle of a value may be part of one."""
-    name = match[1]
-    return f"${{{name}}}" if name.isupper() or "_" in name or match[0] == text else "${...}"
+    return f"${{{name}}}" if name.isupper() or "_" in name or is_whole else "${...}"

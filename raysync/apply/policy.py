@@ -15,7 +15,7 @@ from raysync.engine.writer import may_pass
 from raysync.health.model import Cause, Code
 from raysync.kube.errors import ApiError
 from raysync.plan.budget import DeletionBudget
-from raysync.plan.model import ClusterPlan, CompanionPlan, ItemPlan, WorkloadPlan
+from raysync.plan.model import ClusterPlan, CompanionPlan, InventoryPlan, ItemPlan, WorkloadPlan
 from raysync.plan.shown import ShownPlan
 from raysync.plan.steps import MAIN, Step
 from raysync.problems import Failure, Problem
@@ -78,7 +78,7 @@ class ApplyPolicy:
         # Once its first write is accepted, a change has begun and is finished whatever starts meanwhile.
         if (
             self._agreed
-            and not isinstance(plan, CompanionPlan)
+            and isinstance(plan, ClusterPlan | WorkloadPlan)
             and not progress.done
             and (stale := self._agreed.objection(plan))
         ):
@@ -113,7 +113,7 @@ class ApplyPolicy:
                 self.progress[key].given_up.setdefault(MAIN if group == HEAD else group, cause.as_problem())
 
     def _needs_a_round(self, plan: ItemPlan) -> bool:
-        if isinstance(plan, CompanionPlan):
+        if isinstance(plan, CompanionPlan | InventoryPlan):
             return True
         if isinstance(plan, WorkloadPlan):
             return bool(plan.steps) or is_waited_for(plan, wait=self._wait)
@@ -145,7 +145,7 @@ class ApplyPolicy:
 
     def _waits(self, progress: Progress) -> bool:
         plan, given_up = progress.plan, progress.given_up
-        if isinstance(plan, CompanionPlan):
+        if isinstance(plan, CompanionPlan | InventoryPlan):
             return bool(plan.blocks) and all(block.waits for block in plan.blocks)
         if isinstance(plan, WorkloadPlan):
             # What there is to wait for shows only in a plan that is made after the write.
@@ -166,7 +166,8 @@ class ApplyPolicy:
             progress.failures[lane] = 0
         # A quota's status lags behind the pods that this run has deleted.
         lagging = isinstance(failure, ApiError) and failure.over_quota and any(step.ends for step in progress.done)
-        attempts = COMPANION_ATTEMPTS if isinstance(progress.plan, CompanionPlan) else _CLUSTER_ATTEMPTS
+        is_companion = isinstance(progress.plan, CompanionPlan | InventoryPlan)
+        attempts = COMPANION_ATTEMPTS if is_companion else _CLUSTER_ATTEMPTS
         if not progress.failures[lane] or ((may_pass(failure) or lagging) and progress.failures[lane] < attempts):
             progress.retrying[lane] = failure.problems[0]
         else:

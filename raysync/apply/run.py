@@ -11,7 +11,7 @@ from raysync.apply.workloads import is_job, shows_log, workload_result
 from raysync.backoff import Backoff
 from raysync.engine.app import App
 from raysync.engine.controller import Controller
-from raysync.engine.desired import DesiredState, WorkKey
+from raysync.engine.desired import ABSENT, INVENTORY_KEYS, RECORDING, DesiredState, WorkKey
 from raysync.engine.events import Event, RoundFinished
 from raysync.engine.handlers.raycluster import work_key
 from raysync.engine.handlers.workload import workload_key
@@ -19,11 +19,20 @@ from raysync.engine.preview import plans_by_key
 from raysync.engine.writer import Writer
 from raysync.health.model import Cause
 from raysync.kube.client import Guard
-from raysync.plan.model import ClusterPlan, ClusterResult, CompanionPlan, Plan, Result, WorkloadPlan, WorkloadResult
+from raysync.plan.model import (
+    ClusterPlan,
+    ClusterResult,
+    CompanionPlan,
+    InventoryPlan,
+    Plan,
+    Result,
+    WorkloadPlan,
+    WorkloadResult,
+)
 from raysync.plan.shown import ShownPlan
 from raysync.plan.steps import Verb
-from raysync.problems import Failure, Problem
-from raysync.state.kinds import POD, RAYCLUSTER
+from raysync.problems import Failure, Problem, warning
+from raysync.state.kinds import INVENTORY, POD, RAYCLUSTER
 from raysync.status.collector import HealthCollector
 from raysync.status.monitor import HealthMonitor, causes_of
 
@@ -51,6 +60,8 @@ def carry_out(
     app: App, desired: DesiredState, plan: Plan, writer: Writer, guard: Guard, settings: RunSettings
 ) -> Result:
     """`plan` must have been made from `desired` just now. `guard` raises once the Lease is lost."""
+    if plan.recording.can_wait and not plan.changed:
+        desired = replace(desired, items={key: item for key, item in desired.items.items() if key != RECORDING})
     deadline, shown = time.monotonic() + settings.timeout, plans_by_key(desired, plan)
     collector = HealthCollector(app.client, app.informers)
     logs = _job_logs(app, collector) if settings.wait and any(map(is_job, plan.workloads)) else None
@@ -76,7 +87,8 @@ def carry_out(
     controller, monitor = Controller(app, policy, writer.take), HealthMonitor(collector, _EXAMINING, diagnosed)
     with closing(logs) if logs else nullcontext():
         with closing(controller), closing(monitor):
-            controller.pursue(desired, shown)
+            # What is pruned is planned anew, once the inventory has been written.
+            controller.pursue(desired, {key: part for key, part in shown.items() if key != ABSENT})
             controller.start()
             while not policy.finished.wait(0.2):
                 guard()
@@ -121,7 +133,32 @@ def _result(app: App, plan: Plan, policy: ApplyPolicy, collector: HealthCollecto
         if isinstance(each.plan, CompanionPlan)
         for problem in (*(block.problem for block in each.plan.blocks), *_problems(each))
     ]
-    return Result(tuple(clusters), tuple(of_companions))
+    return _with_inventory(Result(tuple(clusters), tuple(of_companions)), plan, policy)
+
+
+def _with_inventory(result: Result, shown: Plan, policy: ApplyPolicy) -> Result:
+    errors, warnings, deleted = [], [], set()
+    for progress in (policy.progress[key] for key in INVENTORY_KEYS if key in policy.progress):
+        last = progress.plan
+        assert isinstance(last, InventoryPlan)
+        for each in last.objects.values():
+            title = f"the {each.effect.kind} {each.effect.key}"
+            errors += [replace(block.problem, cause=f"{title}: {block.problem.cause}") for block in each.blocks]
+        if last.is_needed or last.changed:
+            errors += _problems(progress)
+        else:
+            warnings += [
+                warning(f"the inventory is not up to date: {each.cause}", each.remedy) for each in _problems(progress)
+            ]
+        deleted |= {step.lane for step in progress.done if step.verb is Verb.DELETE and step.kind != INVENTORY}
+        for pruned, _ in shown.pruned:
+            if (kept := last.objects.get(pruned)) and kept.note:
+                warnings.append(
+                    warning(f"the {kept.effect.kind} {kept.effect.key}: {kept.note.cause}", kept.note.remedy)
+                )
+    return replace(
+        result, problems=(*result.problems, *errors), warnings=tuple(warnings), pruned_companions=len(deleted)
+    )
 
 
 def _cluster_result(app: App, progress: Progress, lateness: Collection[Problem]) -> ClusterResult:

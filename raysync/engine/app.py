@@ -6,7 +6,7 @@ from typing import Any
 
 from raysync.document import Pin
 from raysync.engine.answer_cache import AnswerCache
-from raysync.engine.desired import DesiredState, Reading, WorkKey
+from raysync.engine.desired import ABSENT, DesiredState, Reading, WorkKey
 from raysync.engine.handlers import HANDLERS
 from raysync.engine.listing import Lister
 from raysync.engine.lookups import ApiLookups, AskRay, at_once
@@ -17,6 +17,7 @@ from raysync.kube.identity import check_pin
 from raysync.masking import remember_secrets_in
 from raysync.plan.lookups import Lookups
 from raysync.spec.model import Desired
+from raysync.state.kinds import INVENTORY
 
 
 class App:
@@ -45,7 +46,13 @@ class App:
             items: dict[WorkKey, Any] = {}
             for handler in HANDLERS:
                 items |= handler.load(reading, self._lister)
-            return DesiredState(reading.revision, items, frozenset(self._lister.served))
+            if (reading.desired and reading.desired.companions) or self.informers.objects(INVENTORY):
+                from raysync.engine.inventory import load_inventory
+
+                items |= load_inventory(reading, self._lister)
+            absent = items[ABSENT].objects if ABSENT in items else ()
+            keys = frozenset(WorkKey(*each.entry.id) for each in absent)
+            return DesiredState(reading.revision, items, frozenset(self._lister.served), keys)
 
     def lookups(self, desired: DesiredState, ask_ray: AskRay = at_once) -> Lookups:
         return ApiLookups(self.client, desired.served, self.answers, self.ray_memory, ask_ray)

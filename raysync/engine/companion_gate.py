@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Collection, Mapping
 
-from raysync.engine.desired import WorkKey
+from raysync.engine.desired import RECORDING, WorkKey
 from raysync.engine.writer import may_pass
 from raysync.problems import Failure
 from raysync.spec.model import NAMESPACE_KIND, Key
@@ -13,10 +13,8 @@ from raysync.spec.model import NAMESPACE_KIND, Key
 COMPANION_ATTEMPTS = 4
 
 
-# The kind in the key under which the inventory is written.
-INVENTORY_KIND = "the inventory"
 # An object enters the inventory before it is applied, and its namespace has to exist.
-_FIRST = (INVENTORY_KIND, NAMESPACE_KIND)
+_FIRST = (RECORDING.kind, NAMESPACE_KIND)
 
 
 def _rank(key: WorkKey) -> int:

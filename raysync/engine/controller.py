@@ -12,7 +12,7 @@ from functools import partial
 from raysync.backoff import Backoff
 from raysync.engine.app import App
 from raysync.engine.companion_gate import CompanionGate
-from raysync.engine.desired import NOTHING, DesiredState, Reading, WorkKey
+from raysync.engine.desired import ABSENT, NOTHING, RECORDING, DesiredState, Reading, WorkKey
 from raysync.engine.events import Crashed, Forgotten, PlanningFailed, SourceLoaded
 from raysync.engine.executor import Executor
 from raysync.engine.handlers import handler_of
@@ -30,6 +30,7 @@ from raysync.kube.errors import LeaseLost
 from raysync.plan.model import ClusterPlan, CompanionPlan, ItemPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure
+from raysync.state.kinds import INVENTORY
 
 # Taking in the source is queued like any other work, under this key.
 SOURCE = WorkKey("", "", "")
@@ -121,6 +122,10 @@ class Controller:
         items, own_key = self._desired.items, WorkKey.of(change.kind.api_version, change.kind.name, change.key)
         if own_key in items:
             self._queue.add(own_key, _SETTLE_SECONDS)
+        if own_key in self._desired.absent:
+            self._queue.add(ABSENT, _SETTLE_SECONDS)
+        if change.kind == INVENTORY and RECORDING in items:
+            self._queue.add(RECORDING, _SETTLE_SECONDS)
         if change.cluster:
             self._touch(work_key(change.cluster), urgent=change.is_loss)
         if change.workload:

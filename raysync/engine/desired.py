@@ -27,6 +27,12 @@ class WorkKey(NamedTuple):
         return Key(self.namespace, self.name)
 
 
+# The keys under which the inventory is written, and those of its companions are tended that the source does not have.
+RECORDING = WorkKey("the inventory", "", "")
+ABSENT = WorkKey("absent companions", "", "")
+INVENTORY_KEYS = (RECORDING, ABSENT)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Reading:
     """One look at the source."""
@@ -34,9 +40,12 @@ class Reading:
     # None if the source could not be read, and the records are all there is to go by.
     desired: Desired | None
     revision: Revision
+    # The last attempt to read the source failed, so `desired` is what it said before, if anything.
+    is_outage: bool = False
 
 
 NOTHING = Reading(None, Revision())
+UNREADABLE = Reading(None, Revision(), is_outage=True)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,3 +55,5 @@ class DesiredState:
     items: Mapping[WorkKey, Any] = field(default_factory=dict)
     # The custom kinds that are installed and listed.
     served: frozenset[Kind] = frozenset()
+    # The objects that are tended under ABSENT.
+    absent: frozenset[WorkKey] = frozenset()

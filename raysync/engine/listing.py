@@ -21,6 +21,8 @@ from raysync.state.kinds import (
     DISRUPTION_BUDGET,
     HEAD_INGRESS,
     HEAD_ROUTE,
+    INVENTORY,
+    INVENTORY_LABEL,
     NAMESPACE,
     NODE,
     POD,
@@ -140,9 +142,10 @@ class Lister:
         for companion, kind in companions:
             if kind:
                 wanted.setdefault(kind, set()).add(companion.key.namespace)
+        inventory = Want(INVENTORY, f"{INVENTORY_LABEL}={options.owner.app}", frozenset(wanted[RECORD]))
         with ThreadPoolExecutor(1) as pool:
             listing = pool.submit(self._list_rayclusters, namespaces, discover)
-            self.informers.ensure(want(kind, each) for kind, each in wanted.items())
+            self.informers.ensure([*(want(kind, each) for kind, each in wanted.items()), inventory])
         try:
             listing.result()
         except ApiError as error:

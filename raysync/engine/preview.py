@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 from raysync.engine.app import App
-from raysync.engine.desired import DesiredState, WorkKey
+from raysync.engine.desired import ABSENT, INVENTORY_KEYS, RECORDING, DesiredState, WorkKey
 from raysync.engine.handlers import handler_of
 from raysync.engine.handlers.interface import Inputs
 from raysync.engine.handlers.workload import KEY_KINDS
 from raysync.engine.planning import plan_item
 from raysync.plan.lookups import Forbidden, Lookups
-from raysync.plan.model import ClusterPlan, ItemPlan, Plan, WorkloadPlan
+from raysync.plan.model import ClusterPlan, InventoryPlan, ItemPlan, Plan, WorkloadPlan
 from raysync.plan.options import is_name_of
 from raysync.plan.preflight.quota import check_together
 from raysync.problems import Failure, Problem
@@ -37,21 +37,28 @@ def preview(app: App, desired: DesiredState) -> Plan:
         applied = {(key.kind, key.place): not each.blocks for key, each in zip(companion_keys, companions, strict=True)}
         clusters = tuple(pool.map(lambda key: plan(key, applied), cluster_keys))
         workloads = tuple(pool.map(lambda key: plan(key, applied), workload_keys))
-    warnings = tuple(_shared_quotas([*clusters, *workloads], lookups))
-    return Plan(app.options, desired.revision, clusters, companions, warnings, app.client.target, workloads)
+    recording, absent = (plan(key, {}) if key in desired.items else InventoryPlan() for key in INVENTORY_KEYS)
+    warnings = (*_shared_quotas([*clusters, *workloads], lookups), *recording.warnings, *absent.warnings)
+    return Plan(
+        app.options, desired.revision, clusters, companions, warnings, app.client.target, workloads, recording, absent
+    )
 
 
 def plans_by_key(desired: DesiredState, plan: Plan) -> dict[WorkKey, ItemPlan]:
     """The parts of a preview of `desired`."""
     parts: list[ItemPlan] = [*plan.companions, *plan.clusters, *plan.workloads]
-    return dict(zip([key for keys in _keys(desired) for key in keys], parts, strict=True))
+    found = dict(zip([key for keys in _keys(desired) for key in keys], parts, strict=True))
+    return found | {
+        key: part for key, part in ((RECORDING, plan.recording), (ABSENT, plan.absent)) if key in desired.items
+    }
 
 
 def _keys(desired: DesiredState) -> tuple[list[WorkKey], list[WorkKey], list[WorkKey]]:
     """Of the companions, of the clusters, and of the RayServices and RayJobs."""
-    companions = [key for key in desired.items if handler_of(key).is_companion]
-    workloads = [key for key in desired.items if key.kind in KEY_KINDS]
-    clusters = [key for key in desired.items if not handler_of(key).is_companion and key.kind not in KEY_KINDS]
+    keys = [key for key in desired.items if key not in INVENTORY_KEYS]
+    companions = [key for key in keys if handler_of(key).is_companion]
+    workloads = [key for key in keys if key.kind in KEY_KINDS]
+    clusters = [key for key in keys if not handler_of(key).is_companion and key.kind not in KEY_KINDS]
     return companions, clusters, workloads
 
 

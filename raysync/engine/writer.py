@@ -44,7 +44,9 @@ def send(client: Client, step: Step, guard: Guard | None = None, *, dry_run: boo
     kind, key = step.kind, step.key
     if step.verb is Verb.DELETE:
         expected = {"uid": step.uid} | ({"resourceVersion": str(step.version)} if step.version else {})
-        reply = client.request("DELETE", kind.path(*key), {"preconditions": expected}, guard=guard)
+        # Unlike other kinds, these two leave their pods behind unless told otherwise.
+        pods_too = {"propagationPolicy": "Background"} if kind.name in ("Job", "ReplicationController") else {}
+        reply = client.request("DELETE", kind.path(*key), {"preconditions": expected, **pods_too}, guard=guard)
         return json_codec.decode(reply) if kind != POD and b'"finalizers"' in reply else {}
     query = {"fieldManager": labels.FIELD_MANAGER, "fieldValidation": "Strict"}
     if dry_run:

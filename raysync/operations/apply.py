@@ -10,7 +10,7 @@ from raysync.apply.operator_check import check_operator
 from raysync.apply.run import RunSettings, carry_out
 from raysync.document import Revision
 from raysync.engine.app import App
-from raysync.engine.desired import Reading, WorkKey
+from raysync.engine.desired import ABSENT, Reading, WorkKey
 from raysync.engine.events import Event
 from raysync.engine.listing import Lister
 from raysync.health.model import Cause
@@ -104,6 +104,10 @@ def apply(request: ApplyRequest, callbacks: ApplyCallbacks) -> ApplyResult:
                 shown = plan = checked_plan(app, desired, source.problems)
                 if confirmed := show(shown):
                     agreed, is_outdated = confirmed, True
+            if ABSENT in desired.items:
+                from raysync.engine.inventory import bounded_by
+
+                desired = bounded_by(shown, desired)
             if is_outdated:
                 # The question may have stood for hours.
                 app.informers.relist()
@@ -118,7 +122,7 @@ def apply(request: ApplyRequest, callbacks: ApplyCallbacks) -> ApplyResult:
             except KeyboardInterrupt:
                 raise Failure("interrupted, and what was done stays done", "Apply again to finish.") from None
         warnings = check_operator(app.informers, plan) if result.succeeded else []
-    return ApplyResult(shown, result, tuple(warnings))
+    return ApplyResult(shown, result, (*result.warnings, *warnings))
 
 
 def _has_work(plan: Plan) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from raysync.apply.lock import HeldBySync, holding_lease
 from raysync.apply.run import RunSettings, carry_out
 from raysync.engine.app import App
-from raysync.engine.desired import NOTHING, DesiredState, Reading
+from raysync.engine.desired import UNREADABLE, DesiredState, Reading
 from raysync.engine.listing import Lister
 from raysync.engine.preview import preview
 from raysync.kube.events import Events
@@ -152,11 +152,11 @@ def _report_drift(app: App, source: SourceOptions) -> SyncResult:
 
 def _load(app: App, source: SourceOptions, reporter: Reporter) -> tuple[DesiredState, bool]:
     """Also says whether the source is valid. If it is not, what is recorded is still healed."""
-    reading, failure = NOTHING, None
+    failure = None
     try:
         reading = _read(app, source)
     except Failure as error:
-        failure = error
+        reading, failure = UNREADABLE, error
     reporter.polled(reading, failure, 0.0)
     return app.load(reading), reading.desired is not None and not errors_in(reading.desired.problems)
 

@@ -13,7 +13,7 @@ from raysync.document import Revision
 from raysync.plan.options import Options
 from raysync.plan.steps import Step
 from raysync.problems import Problem
-from raysync.spec.model import Key, WorkloadKind
+from raysync.spec.model import Key, ObjectId, WorkloadKind
 from raysync.state.record import Driver
 from raysync.state.target import Target
 from raysync.text import count, group_title
@@ -293,14 +293,40 @@ class CompanionPlan:
     # A cluster restarts on this change, so the plan holds only for as long as that cluster's does.
     reaches_pods: bool = False
     is_watched: bool = True
+    # Of one that is not in the source: why it stays, or that it is restored.
+    note: Problem | None = None
 
     @property
     def changed(self) -> bool:
         return bool(self.steps or self.blocks)
 
 
+@dataclass(frozen=True, slots=True)
+class InventoryPlan:
+    """The writes of the inventory itself, or what becomes of the companions in it that the source does not have."""
+
+    steps: tuple[Step, ...] = ()
+    objects: Mapping[ObjectId, CompanionPlan] = field(default_factory=dict)
+    warnings: tuple[Problem, ...] = ()
+    # It may come out differently later, though no watch reports a change.
+    waits: bool = False
+    # The source asks for pruning. Otherwise a failure to write the inventory is only a warning.
+    is_needed: bool = False
+    # It would begin an inventory, which can wait for a run that has something else to do.
+    can_wait: bool = False
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return tuple(block for each in self.objects.values() for block in each.blocks)
+
+    @property
+    def changed(self) -> bool:
+        """Keeping the inventory is no change."""
+        return any(each.changed for each in self.objects.values())
+
+
 # The plan of any one thing that the controller tends.
-ItemPlan = ClusterPlan | WorkloadPlan | CompanionPlan
+ItemPlan = ClusterPlan | WorkloadPlan | CompanionPlan | InventoryPlan
 
 
 @dataclass(frozen=True, slots=True)
@@ -312,10 +338,19 @@ class Plan:
     warnings: tuple[Problem, ...] = ()
     target: Target | None = None
     workloads: tuple[WorkloadPlan, ...] = ()
+    recording: InventoryPlan = field(default_factory=InventoryPlan)
+    absent: InventoryPlan = field(default_factory=InventoryPlan)
+
+    @property
+    def pruned(self) -> frozenset[tuple[ObjectId, str]]:
+        """The companions that it deletes, each with its `before`."""
+        objects = self.absent.objects.items()
+        return frozenset((each, plan.before) for each, plan in objects if plan.effect.action is Action.DELETE)
 
     @property
     def changed(self) -> bool:
-        return any(each.changed for part in (self.clusters, self.workloads, self.companions) for each in part)
+        parts = (self.clusters, self.workloads, self.companions)
+        return self.absent.changed or any(each.changed for part in parts for each in part)
 
 
 @dataclass(frozen=True, slots=True)
@@ -349,6 +384,8 @@ class Result:
     # Of companions.
     problems: tuple[Problem, ...] = ()
     workloads: tuple[WorkloadResult, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    pruned_companions: int = 0
 
     def errors(self) -> list[Problem]:
         errors = list(self.problems)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from raysync.spec.model import Key, WorkloadKind
+from raysync.spec.model import Key, ObjectId, WorkloadKind
 from raysync.state.labels import Owner
 
 
@@ -17,6 +17,9 @@ class Options:
     only: frozenset[Key] | None = None
     # Its workloads. This counts only where `only` is set.
     only_workloads: frozenset[tuple[WorkloadKind, Key]] = frozenset()
+    # The companions that had left its source, and of those the ones that it deletes, each with its `before`.
+    only_departed: frozenset[ObjectId] = frozenset()
+    only_pruned: frozenset[tuple[ObjectId, str]] = frozenset()
     namespaces: frozenset[str] | None = None
     # The kinds that sync's command line names, with --allow-kind or --include-kind.
     allowed_kinds: frozenset[str] = frozenset()

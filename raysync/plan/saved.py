@@ -12,7 +12,7 @@ from raysync.plan.shown import ShownCluster, ShownPlan, interrupted_by_group, wr
 from raysync.plan.shown_workload import ShownWorkload
 from raysync.problems import Failure, errors_in
 from raysync.spec import load, manifest_digest
-from raysync.spec.model import Desired, Key, WorkloadKind
+from raysync.spec.model import Desired, Key, ObjectId, WorkloadKind
 from raysync.state.labels import Owner
 from raysync.state.target import ClusterIdentity, Target
 
@@ -84,6 +84,11 @@ def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = N
     if content["formatVersion"] != _WITHOUT_WORKLOADS:
         content["kinds"] = sorted(desired.workload_kinds)
         content["workloads"] = _workload_entries(plan, desired)
+    if plan.absent.objects:
+        content["pruneCompanions"] = desired.prunes_companions
+        content["companionKinds"] = sorted(desired.companion_kinds)
+        pruned = dict(plan.pruned)
+        content["departed"] = [each._asdict() | {"deletes": pruned.get(each)} for each in plan.absent.objects]
     if made_for:
         content["kubernetes"] = {
             "context": made_for.target.context,
@@ -95,7 +100,8 @@ def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = N
 
 
 def _format_for(plan: Plan, desired: Desired) -> int:
-    if any(each.is_listed or each.is_namespace for each in selected_companions(desired, plan.options)):
+    companions = selected_companions(desired, plan.options)
+    if plan.pruned or any(each.is_listed or each.is_namespace for each in companions):
         return FORMAT
     return _WITH_WORKLOADS if plan.workloads else _WITHOUT_WORKLOADS
 
@@ -177,6 +183,14 @@ def _decode(content: Json) -> SavedPlan:
     companions = dict(zip(((each.kind, each.key) for each in desired.companions), before, strict=True))
     shown = ShownPlan(clusters, companions, _shown_workloads(workloads))
     reach: Json = {"only": frozenset(clusters), "only_workloads": frozenset(shown.workloads)}
+    departed = {
+        ObjectId(each["kind"], each["namespace"], each["name"]): each["deletes"] for each in content.get("departed", ())
+    }
+    reach["only_departed"] = frozenset(departed)
+    reach["only_pruned"] = frozenset((each, before) for each, before in departed.items() if before)
+    if departed:
+        kinds_on = frozenset(map(str, content["companionKinds"]))
+        desired = replace(desired, prunes_companions=content["pruneCompanions"] is True, companion_kinds=kinds_on)
     revision = content["revision"]
     return SavedPlan(
         replace(options, max_prune=int(content["maxPrune"]), **reach, **flags),

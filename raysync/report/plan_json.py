@@ -6,6 +6,7 @@ from raysync.document import Json, Revision
 from raysync.plan.model import (
     Block,
     ClusterPlan,
+    CompanionPlan,
     FieldChange,
     GroupEffect,
     ObjectEffect,
@@ -34,7 +35,7 @@ def plan_json(plan: Plan) -> Json:
         "pods": pod_totals(plan),
         "clusters": list(map(_cluster, plan.clusters)),
         "workloads": list(map(_workload, plan.workloads)),
-        "companions": [_object(each.effect) | {"blocked": _blocks(each.blocks)} for each in plan.companions],
+        "companions": list(map(_companion, (*plan.companions, *plan.absent.objects.values()))),
         "warnings": problems_json(plan.warnings),
     }
 
@@ -173,6 +174,10 @@ def _group(group: GroupEffect) -> Json:
         "interrupted": dict(group.interrupted),
         "notes": list(group.notes),
     }
+
+
+def _companion(plan: CompanionPlan) -> Json:
+    return _object(plan.effect) | {"blocked": _blocks(plan.blocks), "notes": [str(plan.note)] if plan.note else []}
 
 
 def _object(effect: ObjectEffect) -> Json:

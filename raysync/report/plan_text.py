@@ -1,5 +1,6 @@
 """A plan for people: in a terminal, or in a pull request."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from raysync.plan.diff import describe
@@ -10,6 +11,7 @@ from raysync.report.plan_parts import INDENT, group_lines, headline, peak_amount
 from raysync.text import count
 
 _DONE = {Action.CREATE: "created", Action.UPDATE: "updated", Action.DELETE: "deleted", Action.ADOPT: "adopted"}
+_OF_ABSENT = {Action.CREATE: "to restore", Action.DELETE: "to delete", Action.ORPHAN: "not in the source"}
 # GitHub refuses a comment of more than 65,536 characters.
 _MARKDOWN_LENGTH = 60_000
 
@@ -57,6 +59,10 @@ def summary(plan: Plan) -> str:
     counted = workload_text.summary_sentences(plan.workloads)
     if plan.clusters or not plan.workloads:
         counted.insert(0, f"{tally(plan.clusters, 'cluster') or 'The source holds no cluster'}.")
+    absent = Counter(each.effect.action for each in plan.absent.objects.values())
+    for action, state in _OF_ABSENT.items():
+        if absent[action]:
+            counted.append(f"{count(absent[action], 'other object')} {state}.")
     if not plan.changed:
         all_live = not any(map(workload_text.has_ignored_edit, plan.workloads))
         return " ".join(["No changes." if all_live else "Nothing to apply.", *counted])
@@ -74,6 +80,8 @@ def result_line(plan: Plan, result: Result) -> Line:
     sentences = workload_text.result_sentences(plan.workloads, result.workloads)
     if result.clusters or not sentences:
         sentences = [*_cluster_results(result), *sentences]
+    if result.pruned_companions:
+        sentences.append(f"{count(result.pruned_companions, 'other object')} deleted.")
     if result.succeeded:
         return Line(f"Applied: {' '.join(sentences)}", Tone.GOOD)
     return Line(f"Not complete: {' '.join(sentences)}", Tone.BAD)
@@ -100,6 +108,8 @@ def _body(plan: Plan) -> Iterator[Line]:
     for workload in plan.workloads:
         if workload_text.is_worth_showing(workload):
             yield from (*workload_text.workload_lines(workload), Line())
+    for absent in plan.absent.objects.values():
+        yield from (*_companion(absent), Line())
     if plan.warnings:
         yield from (*remarks((), plan.warnings, ""), Line())
 
@@ -114,6 +124,10 @@ def _companion(plan: CompanionPlan) -> Iterator[Line]:
         yield Line(f"{INDENT}pods that use it restart where their cluster asks for that", Tone.QUIET)
     elif effect.changes and effect.kind in ("ConfigMap", "Secret"):
         yield Line(f"{INDENT}pods that use it are not restarted", Tone.QUIET)
+    if effect.action is Action.DELETE:
+        yield Line(f"{INDENT}deleted: it is no longer in the source, and nothing uses it")
+    if plan.note:
+        yield Line(f"{INDENT}{plan.note}")
     yield from remarks(plan.blocks, ())
 
 

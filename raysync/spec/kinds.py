@@ -86,3 +86,9 @@ def name_to_list(api_version: str, kind: str) -> str | None:
     is_ambiguous = bool(group) and (kind in (*ALWAYS_COMPANIONS, NAMESPACE_KIND) or switchable_kind(kind) != kind)
     name = f"{kind}.{group}" if is_ambiguous else kind
     return name if switchable_kind(name) == name else None
+
+
+def runs_once(kind: str) -> bool:
+    """Whether creating such an object again would do its work again."""
+    is_job = kind.endswith("Job") and not kind.endswith("CronJob")
+    return is_job or kind in ("Pod", "Workflow", "PipelineRun", "TaskRun", "JobSet", "SparkApplication")

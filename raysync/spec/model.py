@@ -19,6 +19,20 @@ class Key(NamedTuple):
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
 
+class ObjectId(NamedTuple):
+    """Names an object in every version of its API."""
+
+    # With its API group, if it has one: "ConfigMap", "Role.rbac.authorization.k8s.io".
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, api_version: str, kind: str, key: Key) -> "ObjectId":
+        group, _, _ = api_version.rpartition("/")
+        return cls(f"{kind}.{group}" if group else kind, *key)
+
+
 @dataclass(frozen=True, slots=True)
 class Template:
     """All that shapes one group's pods, and nothing else.

@@ -33,6 +33,7 @@ LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges")
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
 ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
 POD_GROUP = Kind("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups")
 RAYCLUSTER = Kind("ray.io/v1", "RayCluster", "rayclusters")
 RAYSERVICE = Kind("ray.io/v1", "RayService", "rayservices")
@@ -40,6 +41,9 @@ RAYJOB = Kind("ray.io/v1", "RayJob", "rayjobs")
 # A record is stored as a Secret, but is listed and indexed apart from the others.
 RECORD = Kind("v1", "Record", "secrets")
 WORKLOAD_RECORD = Kind("v1", "Workload record", "secrets")
+INVENTORY = Kind("v1", "Inventory", "secrets")
+# The type of an inventory's Secrets, and the label that names their app.
+INVENTORY_LABEL = "raysync.dev/inventory"
 # The operator's objects of these kinds are listed apart from companions, which have another label.
 AUTOSCALER_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding for the autoscaler", "rolebindings")
 HEAD_INGRESS = Kind("networking.k8s.io/v1", "head Ingress", "ingresses")

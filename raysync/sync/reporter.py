@@ -5,19 +5,19 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from raysync.engine.desired import Reading, WorkKey
+from raysync.engine.desired import INVENTORY_KEYS, Reading, WorkKey
 from raysync.engine.events import Crashed, Event, Forgotten, PlanningFailed, Repaired, RoundFinished, SourceLoaded
 from raysync.engine.handlers import handler_of
 from raysync.engine.handlers.workload import KEY_KINDS
 from raysync.engine.writer import Stale
 from raysync.health.model import Cause
 from raysync.kube.events import Events
-from raysync.plan.model import ClusterPlan, CompanionPlan, FieldChange, WorkloadPlan
-from raysync.plan.steps import Step
+from raysync.plan.model import ClusterPlan, CompanionPlan, FieldChange, InventoryPlan, WorkloadPlan
+from raysync.plan.steps import Step, Verb
 from raysync.problems import Failure, Problem, errors_in
 from raysync.report.drift_text import describe_undone, fight_problem
 from raysync.report.progress import Remark, RemarkKind, describe_actions, remarks_on, remarks_on_workload
-from raysync.state.kinds import RAYCLUSTER, RECORD
+from raysync.state.kinds import INVENTORY, RAYCLUSTER, RECORD
 from raysync.sync.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -55,6 +55,7 @@ class Reporter:
         # Of clusters and workloads.
         self._states: dict[WorkKey, _State] = {}
         self._companions: dict[WorkKey, frozenset[Problem]] = {}
+        self._inventory_warnings: dict[WorkKey, frozenset[str]] = {}
         self._troubles: dict[str, frozenset[Problem]] = {}
         # By what they are over.
         self._fights: dict[WorkKey, frozenset[str]] = {}
@@ -81,9 +82,11 @@ class Reporter:
                 self._round(plan, event)
             case RoundFinished(plan=CompanionPlan() as plan):
                 self._companion_round(plan, event)
+            case RoundFinished(plan=InventoryPlan() as plan):
+                self._inventory_round(plan, event)
             case Repaired():
                 self._repaired(event)
-            case PlanningFailed() if handler_of(event.key).is_companion:
+            case PlanningFailed() if _is_of_companions(event.key):
                 self._companion_problems(event.key, event.failure.problems)
             case PlanningFailed():
                 self._planning_failed(event.key, event.failure)
@@ -172,7 +175,7 @@ class Reporter:
 
     def _tell_about(self, key: WorkKey, text: str, reason: str | None = None, level: int = logging.INFO) -> None:
         """Companions have no Events."""
-        if handler_of(key).is_companion:
+        if _is_of_companions(key):
             log.log(level, "namespace %s: %s", key.namespace, text)
         else:
             self._tell(key, text, reason, level)
@@ -225,6 +228,31 @@ class Reporter:
         if failures or not event.unfinished:
             self._companion_problems(event.key, [*(block.problem for block in plan.blocks), *failures])
 
+    def _inventory_round(self, plan: InventoryPlan, event: RoundFinished) -> None:
+        for step in (each for each in event.done if each.kind != INVENTORY):
+            self.metrics.requests.labels(step.verb, step.kind.name).inc()
+            log.info("%s the %s %s", "pruned" if step.verb is Verb.DELETE else "restored", step.kind.name, step.key)
+        failures = [each.problems[0] for each in event.failures.values() if not isinstance(each, Stale)]
+        if not failures and event.unfinished:
+            return
+        are_errors = plan.is_needed or plan.changed
+        self._companion_problems(event.key, failures if are_errors else ())
+        warnings = list(map(str, plan.warnings))
+        if not are_errors:
+            warnings += [f"the inventory is not up to date: {each}" for each in failures]
+        for each in plan.objects.values():
+            title = f"the {each.effect.kind} {each.effect.key}"
+            warnings += [f"{title}: blocked: {block.problem}" for block in each.blocks]
+            if each.steps and self._dry_run:
+                warnings.append(f"drift: {title} is to {each.effect.action}")
+            elif each.note and not each.steps:
+                warnings.append(f"{title}: {each.note}")
+        with self._lock:
+            before = self._inventory_warnings.get(event.key, frozenset())
+            self._inventory_warnings[event.key] = frozenset(warnings)
+        for text in (each for each in warnings if each not in before):
+            log.warning("%s", text)
+
     def _companion_problems(self, key: WorkKey, problems: Collection[Problem]) -> None:
         self.metrics.errors.labels("kubernetes").inc(len(problems))
         with self._lock:
@@ -237,8 +265,9 @@ class Reporter:
     def _forget(self, key: WorkKey) -> None:
         with self._lock:
             self._fights.pop(key, None)
-            if handler_of(key).is_companion:
+            if _is_of_companions(key):
                 self._companions.pop(key, None)
+                self._inventory_warnings.pop(key, None)
             else:
                 self._states.pop(key, None)
 
@@ -267,6 +296,10 @@ class Reporter:
     def _of_workloads(self, has_trait: Callable[[_State], bool]) -> int:
         with self._lock:
             return sum(has_trait(state) for key, state in self._states.items() if key.kind in KEY_KINDS)
+
+
+def _is_of_companions(key: WorkKey) -> bool:
+    return key in INVENTORY_KEYS or handler_of(key).is_companion
 
 
 def _noun(key: WorkKey) -> str:

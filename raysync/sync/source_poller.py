@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from raysync.document import Source
-from raysync.engine.desired import NOTHING, Reading
+from raysync.engine.desired import NOTHING, UNREADABLE, Reading
 from raysync.plan.authority import outside_namespaces, refusal_of
 from raysync.plan.namespaces import with_namespace_warnings
 from raysync.plan.options import Options
@@ -52,14 +52,16 @@ class SourcePoller:
         """`polled` is given a new reading, if there is one, any failure, and the seconds that the poll took."""
         self._follower, self._interpret, self._interval, self._polled = follower, interpret, interval, polled
         self._good = self._current = NOTHING
-        self._confirmed_at = float("-inf")
+        self._confirmed_at = self._failed_at = float("-inf")
         self._poke = threading.Event()
         self._closed = False
         self.busy_since: float | None = None
 
     def since(self, moment: float) -> Reading:
         """A standby's last look at Git may be older than the last leader's. Acting on it would undo a commit."""
-        return self._current if self._confirmed_at >= moment else NOTHING
+        if self._confirmed_at >= moment:
+            return self._current
+        return UNREADABLE if self._failed_at >= moment else NOTHING
 
     def poke(self) -> None:
         self._poke.set()
@@ -87,9 +89,9 @@ class SourcePoller:
                 self._good = fresh
             self._current, self._confirmed_at = self._good, started
         except Failure as error:
-            failure, desired = error, self._good.desired
+            failure, desired, self._failed_at = error, self._good.desired, time.monotonic()
             if desired and self._current is self._good:
-                self._current = replace(self._good, desired=replace(desired, problems=error.problems))
+                self._current = replace(self._good, desired=replace(desired, problems=error.problems), is_outage=True)
         self.busy_since = None
         self._polled(fresh, failure, time.monotonic() - started)
 

@@ -7,7 +7,7 @@ To add a kind, write a Handler in a file beside these, and enter it in `_BY_KIND
 - plan/model.py holds what its plan looks like, which report/ and the two policies then read.
 """
 
-from raysync.engine.desired import WorkKey
+from raysync.engine.desired import INVENTORY_KEYS, RECORDING, WorkKey
 from raysync.engine.handlers.companion import CompanionHandler
 from raysync.engine.handlers.interface import Handler
 from raysync.engine.handlers.raycluster import RayClusterHandler
@@ -20,4 +20,8 @@ HANDLERS = (_FOR_ANY_OTHER_KIND, *dict.fromkeys(_BY_KIND.values()))
 
 
 def handler_of(key: WorkKey) -> Handler:
+    if key in INVENTORY_KEYS:
+        from raysync.engine.inventory import AbsentHandler, RecordingHandler
+
+        return RecordingHandler() if key == RECORDING else AbsentHandler()
     return _BY_KIND.get(key.kind, _FOR_ANY_OTHER_KIND)

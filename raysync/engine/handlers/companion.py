@@ -11,10 +11,10 @@ from raysync.kube.errors import ApiError
 from raysync.plan.companions import blocked, plan_companion
 from raysync.plan.desired import selected_companions
 from raysync.plan.drift import Drift, companion_drift
-from raysync.plan.model import Block, CompanionPlan, Reason
+from raysync.plan.model import Action, Block, CompanionPlan, Reason
 from raysync.plan.options import Options
 from raysync.plan.steps import Step
-from raysync.spec.kinds import cluster_scoped
+from raysync.spec.kinds import cluster_scoped, runs_once
 from raysync.spec.model import Companion
 from raysync.state.kinds import Kind
 from raysync.state.pod import Pod
@@ -30,9 +30,16 @@ class DesiredCompanion:
     block: Block | None = None
     # Without a watch, only asking again shows that it has been changed or deleted.
     is_watched: bool = True
+    # False while Git is down for what would run again: it may have left Git, and been deleted for that reason.
+    may_create: bool = True
 
 
-def _desired(companion: Companion, lister: Lister) -> DesiredCompanion:
+def _desired(companion: Companion, lister: Lister, reading: Reading) -> DesiredCompanion:
+    desired = _with_kind(companion, lister)
+    return replace(desired, may_create=not (reading.is_outage and runs_once(companion.kind)))
+
+
+def _with_kind(companion: Companion, lister: Lister) -> DesiredCompanion:
     if not companion.is_listed:
         return DesiredCompanion(companion, lister.kind_of(companion))
     try:
@@ -51,7 +58,7 @@ class CompanionHandler:
 
     def load(self, reading: Reading, lister: Lister) -> Mapping[WorkKey, DesiredCompanion]:
         return {
-            WorkKey.of(each.api_version, each.kind, each.key): _desired(each, lister)
+            WorkKey.of(each.api_version, each.kind, each.key): _desired(each, lister, reading)
             for each in selected_companions(reading.desired, lister.options)
         }
 
@@ -79,6 +86,8 @@ class CompanionHandler:
             if not desired.companion.is_listed:
                 raise
             return blocked(desired.companion, Block(Reason.PREFLIGHT, error.problems[0]))
+        if plan.effect.action is Action.CREATE and not desired.may_create:
+            return CompanionPlan(replace(plan.effect, action=Action.NONE))
         return replace(plan, is_watched=desired.is_watched)
 
     def drift(

@@ -13,11 +13,11 @@ def prune_refusal_for(desired: Desired | None, lister: Lister) -> Problem | None
     if not desired:
         return None
     return prune_refusal(
-        desired, _prunable_clusters(desired, lister), prunable_workloads(desired, lister), lister.options
+        desired, prunable_clusters(desired, lister), prunable_workloads(desired, lister), lister.options
     )
 
 
-def _prunable_clusters(desired: Desired, lister: Lister) -> int:
+def prunable_clusters(desired: Desired, lister: Lister) -> int:
     options, informers, records = lister.options, lister.informers, lister.records()
     absent = informers.clusters_of(options.owner) - {cluster.key for cluster in desired.clusters}
     left = (

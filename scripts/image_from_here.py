@@ -1,4 +1,4 @@
-"""Writes an image archive with raysync and this machine's Python and Git, for tests where there is no Docker.
+"""Writes an image archive with raysync and this machine's Python, Git and Helm, for tests where there is no Docker.
 
 Usage: python scripts/image_from_here.py NAME:TAG ARCHIVE. The image to deploy is the Dockerfile's.
 """
@@ -43,7 +43,11 @@ def python_libraries() -> dict[Path, Path]:
 def programs() -> list[Path]:
     helpers = Path(subprocess.check_output(["git", "--exec-path"], text=True).strip())
     found = [PYTHON, Path("/bin/sh"), helpers / "git", helpers / "git-remote-http"]
-    return found + [Path(shutil.which(name)) for name in ("env", "git")]
+    return found + [on_path(name) for name in ("env", "git", "helm")]
+
+
+def on_path(name: str) -> Path:
+    return Path(shutil.which(name) or sys.exit(f"The image needs {name}, which is not on the PATH."))
 
 
 def system_files() -> set[Path]:

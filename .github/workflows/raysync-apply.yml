@@ -20,6 +20,7 @@ env:
   RAYSYNC_APP: ${{ vars.RAYSYNC_APP }}
   RAYSYNC_NAMESPACE: ${{ vars.RAYSYNC_NAMESPACE }}
   RAYSYNC_STATE_NAMESPACE: ${{ vars.RAYSYNC_STATE_NAMESPACE }}
+  RAYSYNC_ALLOW_CHART_REPO: ${{ vars.RAYSYNC_ALLOW_CHART_REPO }}
   RAYSYNC_PRUNE: ${{ vars.RAYSYNC_PRUNE }}
 
 defaults:
@@ -78,6 +79,8 @@ jobs:
           install_components: gke-gcloud-auth-plugin
       - name: Apply
         if: steps.cluster.outputs.configured
+        env:
+          RAYSYNC_CHART_LOGINS: ${{ secrets.RAYSYNC_CHART_LOGINS }}
         run: |
           # Text from manifests must not be taken for commands to the runner.
           token=$(openssl rand -hex 16)

@@ -19,6 +19,7 @@ env:
   RAYSYNC_APP: ${{ vars.RAYSYNC_APP }}
   RAYSYNC_NAMESPACE: ${{ vars.RAYSYNC_NAMESPACE }}
   RAYSYNC_STATE_NAMESPACE: ${{ vars.RAYSYNC_STATE_NAMESPACE }}
+  RAYSYNC_ALLOW_CHART_REPO: ${{ vars.RAYSYNC_ALLOW_CHART_REPO }}
   RAYSYNC_PRUNE: ${{ vars.RAYSYNC_PRUNE }}
 
 defaults:
@@ -76,6 +77,8 @@ jobs:
       - name: Plan
         id: plan
         if: steps.cluster.outputs.configured
+        env:
+          RAYSYNC_CHART_LOGINS: ${{ secrets.RAYSYNC_CHART_LOGINS }}
         run: |
           code=0
           raysync plan . --ref HEAD --kubeconfig "$RUNNER_TEMP/kubeconfig" -o markdown \

@@ -11,6 +11,7 @@ permissions:
 env:
   RAYSYNC_INSTALL_URL: ""
   RAYSYNC_PATH: ""
+  RAYSYNC_ALLOW_CHART_REPO: ""
 
 defaults:
   run:

@@ -40,6 +40,10 @@ spec:
             - configMapRef: {name: raysync}
           env:
             - {name: HOME, value: /tmp}
+            - {name: XDG_CACHE_HOME, value: /var/cache}
+            - name: RAYSYNC_CHART_LOGINS
+              valueFrom:
+                secretKeyRef: {name: raysync-charts, key: logins, optional: true}
             - name: RAYSYNC_GIT_USERNAME
               valueFrom:
                 secretKeyRef: {name: raysync-git, key: username, optional: true}
@@ -71,8 +75,12 @@ spec:
           volumeMounts:
             - {name: git, mountPath: /etc/raysync/git, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            - {name: cache, mountPath: /var/cache/raysync}
       volumes:
         - name: git
           secret: {secretName: raysync-git, optional: true, defaultMode: 0444}
         - name: tmp
           emptyDir: {}
+        - name: cache
+          # raysync keeps it under 1.5 GiB. The rest is for a fetch under way, since a pod that passes this is evicted.
+          emptyDir: {sizeLimit: 4Gi}

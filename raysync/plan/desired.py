@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from raysync.document import Revision
+from raysync.document import Revision, hold_on
 from raysync.plan.config.data import config_named
 from raysync.plan.options import Options
 from raysync.plan.references import references
@@ -64,7 +64,8 @@ def desired_clusters(
         key not in records or records[key].cluster.policy.prune for key in absent if not already_deleted(key)
     )
     refusal = prune_refusal(desired, prunable, prunable_workloads, options)
-    return found | {key: DesiredCluster(key, revision, departed=True, refusal=refusal) for key in absent}
+    refusals = {key: hold_on(*key, desired.prune_holds) or refusal for key in absent}
+    return found | {key: DesiredCluster(key, revision, departed=True, refusal=refusals[key]) for key in absent}
 
 
 def _configs_by_namespace(desired: Desired | None, options: Options) -> dict[str, dict[Config, Companion]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from raysync.document import Document, Json, Pin
+from raysync.document import Document, Json, Pin, PruneHold
 from raysync.problems import Problem
 
 HEAD = "headgroup"
@@ -201,3 +201,4 @@ class Desired:
     companion_kinds: frozenset[str] = frozenset()
     prunes_companions: bool = False
     left_alone: tuple[LeftAlone, ...] = ()
+    prune_holds: tuple[PruneHold, ...] = ()

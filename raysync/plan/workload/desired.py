@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from raysync.document import Revision
+from raysync.document import Revision, hold_on
 from raysync.plan.options import Options
 from raysync.problems import Problem, errors_in
 from raysync.spec.model import Desired, Key, Workload, WorkloadKind
@@ -51,7 +51,8 @@ def desired_workloads(
             return DesiredWorkload(kind, key, switched_off=True, source_has_errors=has_errors)
         if has_errors:
             return DesiredWorkload(kind, key, unlisted=obstacle)
-        return DesiredWorkload(kind, key, revision, departed=True, refusal=refusal, unlisted=obstacle)
+        held = hold_on(*key, desired.prune_holds if desired else ())
+        return DesiredWorkload(kind, key, revision, departed=True, refusal=held or refusal, unlisted=obstacle)
 
     ordered = sorted({*present, *owned}, key=lambda each: (each[1], each[0]))
     return [one(kind, key) for kind, key in ordered if options.selects_workload(kind, key)]

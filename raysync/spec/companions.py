@@ -23,6 +23,7 @@ _TEXT_MAPS = {"ConfigMap": ("data", "binaryData"), "Secret": ("data", "stringDat
 _ENCODED = {"ConfigMap": "binaryData", "Secret": "data"}
 _RECORD_NAME = re.compile(r"raysync\.[^.]+\.[^.]+")
 _WORKLOAD_RECORD_NAME = re.compile(r"raysync\.(?:rayservice|rayjob)\.[^.]+\.[^.]+")
+_API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*")
 _RECORD_TYPES = (f"{PREFIX}record", f"{PREFIX}workload-record", f"{PREFIX}inventory")
 
 
@@ -42,6 +43,9 @@ def read_companion(document: Document, namespace: str, findings: Findings, is_li
         del metadata["namespace"]
         if name:
             names.DNS_LABEL.check(name, "namespace", ("metadata", "name"), findings)
+    if is_listed and not _API_VERSION.fullmatch(body["apiVersion"]):
+        # What sync may apply is decided by the group, so that must be the one in the request's URL.
+        findings.error(("apiVersion",), "is not an API version", "Write it as v1 or GROUP/VERSION.")
     if is_listed and kind == "Lease" and name.startswith("raysync-"):
         findings.error(("metadata", "name"), "Leases named raysync-APP are raysync's own", "Rename it.")
     key = Key(metadata.get("namespace", ""), name)

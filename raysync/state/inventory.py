@@ -12,6 +12,7 @@ from raysync.state.labels import Owner
 from raysync.state.record import DECODING_ERRORS, format_of, identity_of, packed, unpacked
 
 FORMAT = 1
+DATA_KEY = "inventory.json.gz"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +68,9 @@ def secret_from(page: Page, owner: Owner) -> Json:
         "type": INVENTORY_LABEL,
         # Without the app's usual labels, so that no list of an earlier release holds it.
         "metadata": {"name": key.name, "namespace": key.namespace, "labels": {INVENTORY_LABEL: owner.app}},
-        "data": packed({"format": FORMAT, "objects": [page.entries[each].content for each in sorted(page.entries)]}),
+        "data": packed(
+            {"format": FORMAT, "objects": [page.entries[each].content for each in sorted(page.entries)]}, DATA_KEY
+        ),
     }
 
 
@@ -86,7 +89,7 @@ def _page_from(secret: Json) -> Page | Problem:
     meta = secret["metadata"]
     effect = "so companions that left the source are not reported or pruned, and none is restored without Git"
     try:
-        content = unpacked(secret)
+        content = unpacked(secret, DATA_KEY)
         if (found := format_of(content)) > FORMAT:
             cause = f"the inventory has format {found} and this raysync reads up to {FORMAT}, {effect}"
             return warning(cause, "Upgrade raysync.")

@@ -144,14 +144,14 @@ def secret_from(record: Record) -> Json:
     }
 
 
-def packed(content: Json) -> dict[str, str]:
+def packed(content: Json, key: str = DATA_KEY) -> dict[str, str]:
     """As the data of a Secret."""
     compressed = gzip.compress(json_codec.encode(content), compresslevel=6, mtime=0)
-    return {DATA_KEY: base64.b64encode(compressed).decode()}
+    return {key: base64.b64encode(compressed).decode()}
 
 
-def unpacked(secret: Json) -> Json:
-    content: Json = json_codec.decode(gzip.decompress(base64.b64decode(secret["data"][DATA_KEY])))
+def unpacked(secret: Json, key: str = DATA_KEY) -> Json:
+    content: Json = json_codec.decode(gzip.decompress(base64.b64decode(secret["data"][key])))
     return content
 
 

@@ -181,7 +181,7 @@ class _Pruning:
             return _stays(f'it has {PRUNE}: "false"', remedy)
         is_always_on = entry.api_version == "v1" and entry.kind in ALWAYS_COMPANIONS
         if not is_always_on and not is_among(entry.api_version, entry.kind, self._source.companion_kinds):
-            return _stays("its kind is no longer switched on", remedy)
+            return Problem("its kind is no longer switched on, so it is left alone", remedy)
         return None
 
     def _why_not_asked(self, entry: Entry) -> Problem | None:

@@ -125,7 +125,7 @@ def grant(app, folder, fresh):
     for each in yaml.safe_load_all((ROOT / "deploy" / folder / "rbac.yaml").read_text()):
         if "rules" in each:
             rules = [rule | {"resourceNames": [fresh]} if "resourceNames" in rule else rule for rule in each["rules"]]
-            kind, name, api = each["kind"], f"{folder}-{app.namespace}", each["apiVersion"]
+            kind, name, api = each["kind"], f"{each['metadata']['name']}-{app.namespace}", each["apiVersion"]
             app.kube.create(manifest(kind, name, api, rules=rules), app.namespace)
             reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name}
             subjects = [{"kind": "ServiceAccount", "name": "syncer", "namespace": app.namespace}]
@@ -134,19 +134,21 @@ def grant(app, folder, fresh):
 
 def test_a_kind_without_permission_stops_only_itself_until_the_example_grants_it(app, sync, proxy, fresh):
     app.kube.create(manifest("ServiceAccount", "syncer"), app.namespace)
-    grant(app, "single-namespace", fresh)
+    grant(app, "cluster-wide", fresh)
     proxy.token = app.kube.token("syncer", app.namespace)
     documents = [cluster(), role("a"), ingress("a"), namespace_with(fresh, enforce="baseline")]
     sync.push(*documents, **{"raysync.yaml": "kinds: [Role, Ingress, Namespace]"})
-    replica = sync.start("--allow-kind", "Role", "--allow-kind", "Namespace", "--allow-namespace", app.namespace)
-    logged(replica, "Add it with --allow-namespace")
+    flags = ("--allow-kind", "Role", "--allow-kind", "Namespace", "--allow-namespace", fresh)
+    replica = sync.start(*flags)
     logged(replica, "Grant get, list, watch, create and patch on roles")
     logged(replica, "cannot update ingresses")
     app.wait_ready(1)
     replaced(app, *app.uids())
 
-    replica.kill()
-    app.kube.delete("leases", "raysync-default", app.namespace)
     grant(app, "companions", fresh)
-    sync.start("--allow-kind", "Role", "--allow-kind", "Namespace", "--allow-namespace", fresh)
-    eventually(lambda: names(app, "roles") and names(app, "ingresses") and app.kube.get("namespaces", fresh))
+    eventually(lambda: names(app, "roles") and names(app, "ingresses") and app.kube.get("namespaces", fresh), 60)
+
+
+def test_a_cluster_scoped_kind_that_only_kubernetes_knows_is_refused_with_the_reason(app, settings):
+    settings("kinds: [CSINode]")
+    assert "CSINode is cluster-scoped" in app.write(manifest("CSINode", "a", "storage.k8s.io/v1")).plan(expect=1).err

@@ -76,8 +76,9 @@ def form(request, sandbox, kube, namespace):
             if meta["name"].startswith("raysync"):
                 kube.delete(kind, meta["name"], meta.get("namespace"))
     kube.delete("leases", "raysync-default", form.state)
-    for record in kube.list("secrets", form.state, "raysync.dev/app"):
-        kube.delete("secrets", record["metadata"]["name"], form.state)
+    for label in ("raysync.dev/app", "raysync.dev/inventory"):
+        for record in kube.list("secrets", form.state, label):
+            kube.delete("secrets", record["metadata"]["name"], form.state)
 
 
 def may(kube, form, account, verb, resource, namespace=""):

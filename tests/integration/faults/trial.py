@@ -83,7 +83,7 @@ class Trial(ExitStack):
         state = {
             "pods": sorted((*pod.kind, pod.ready) for pod in map(Pod.of, pods)),
             "services": {_name(each): (each["spec"]["selector"], each["spec"]["ports"]) for each in services},
-            "records": {_name(each): _record(each) for each in records},
+            "records": {_name(each): _record(each) for each in records if each["type"] == "raysync.dev/record"},
             "settings": [each["data"] for each in settings if _name(each) == "settings"],
             "rayclusters": {_name(each): each["spec"] for each in operated},
         }

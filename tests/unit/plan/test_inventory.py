@@ -16,7 +16,7 @@ from raysync.plan.options import Options
 from raysync.plan.steps import Verb
 from raysync.problems import Problem
 from raysync.spec import load
-from raysync.state.inventory import inventory_from
+from raysync.state.inventory import DATA_KEY, inventory_from
 from raysync.state.kinds import Kind
 from raysync.state.labels import Owner
 from raysync.state.record import packed
@@ -82,7 +82,7 @@ def test_an_object_too_large_for_a_page_is_noted_without_its_manifest(monkeypatc
 )
 def test_a_page_that_cannot_be_read_is_a_warning_and_leaves_nothing_to_prune(content, remedy):
     metadata = {"name": "raysync.app.1-inventory", "namespace": "default"}
-    inventory = inventory_from([{"metadata": metadata, "data": packed(content)}])
+    inventory = inventory_from([{"metadata": metadata, "data": packed(content, DATA_KEY)}])
     assert not inventory.entries and not inventory.problem.is_error and remedy in inventory.problem.remedy
 
 

@@ -115,6 +115,12 @@ def test_sync_applies_a_kind_that_grants_power_only_if_its_command_line_names_it
         assert (len(allowed.desired.companions), allowed.desired.problems) == (2, ())
 
 
+@pytest.mark.parametrize("version", [f"{RBAC}/v1/", f"x/../{RBAC}/v1", "RBAC.authorization.k8s.io/v1"])
+def test_a_misspelt_api_version_does_not_hide_a_kind_that_grants_power(source_of, version):
+    desired = confined(source_of("kinds: [Role]", role("a") | {"apiVersion": version}), SYNC, ()).desired
+    assert not desired.companions and desired.problems[0].field == "apiVersion"
+
+
 def test_sync_makes_no_namespace_that_it_was_not_given(source_of):
     desired = confined(source_of("kinds: [Namespace]", namespace_with("other")), SYNC, ["Namespace"]).desired
     assert not desired.companions and "--allow-namespace" in desired.problems[0].remedy

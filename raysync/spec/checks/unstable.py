@@ -19,7 +19,7 @@ def check_unstable_fields(document: Document, findings: Findings) -> None:
         path = _by_names(document.body, field)
         if any(len(each) <= len(path) and overlap(each, path) for each in ignored):
             continue
-        text = _written(path)
+        text = _written(path, field)
         if len(path) < 2 or path in _IDENTITY or parse_path(text) != path:
             findings.error(field, _CAUSE, f"{_FIX_IT}.")
         else:
@@ -49,5 +49,10 @@ def _by_names(value: Any, field: FieldPath) -> Path:
     return tuple(steps)
 
 
-def _written(path: Path) -> str:
-    return "".join(f".{step}" if step.replace("-", "_").isidentifier() else f"[{step}]" for step in path).lstrip(".")
+def _written(path: Path, field: FieldPath) -> str:
+    """Brackets pick a list's item, or hold a key that is no plain word."""
+    text = ""
+    for name, step in zip(path, field, strict=False):
+        is_plain_key = isinstance(step, str) and name.replace("-", "_").isidentifier()
+        text += f".{name}" if is_plain_key else f"[{name}]"
+    return text.lstrip(".")

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("helm")
 
 def test_sync_follows_a_values_edit_and_prunes_nothing_while_the_chart_is_broken(app, sync):
     sync.repo.commit(own_chart() | listing())
-    replica = sync.start("--prune")
+    replica = sync.start("--app", "charts", "--prune", "--allow-empty")
     app.wait_ready(3)
     before = app.uids()
 

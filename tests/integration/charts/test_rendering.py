@@ -119,7 +119,8 @@ def test_a_release_that_renders_nothing_says_so(tmp_path):
     ],
 )
 def test_a_problem_in_an_object_names_its_template_and_the_values_key(git_repo, values, place):
-    files = {"prod.yaml": "other: 1\nworkers: many", "chart/values.yaml": "workers: some"}
+    files = {"prod.yaml": "other: 1\nworkers: many"} if values else {}
+    files["chart/values.yaml"] = "workers: some"
     git_repo.commit(own_chart() | files | listing({"values": values}))
     text = str(only_problem(git_repo.url))
     assert text.startswith('chart/templates/cluster.yaml: spec.workerGroupSpecs[0].replicas of "etl": ')

@@ -13,7 +13,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from raysync import limits
-from raysync.source.charts import bounds
 from raysync.source.charts.model import ARCHIVE
 from raysync.source.files.tree import Unreadable
 from raysync.spec.findings import quoted
@@ -56,11 +55,11 @@ def open_archives(contents: dict[str, bytes]) -> Opened:
 
 class _Opener:
     def __init__(self) -> None:
-        self._room = bounds.UNPACKED_BYTES
+        self._room = limits.CHART_UNPACKED_BYTES
 
     def open(self, contents: dict[str, bytes], depth: int) -> Opened:
-        if depth > bounds.CHART_DEPTH:
-            raise Unreadable(f"its archives are nested more than {bounds.CHART_DEPTH} deep", "Flatten them.")
+        if depth > limits.CHART_DEPTH:
+            raise Unreadable(f"its archives are nested more than {limits.CHART_DEPTH} deep", "Flatten them.")
         members: dict[str, bytes | Opened] = {}
         for name, data in contents.items():
             is_archive = (name == ARCHIVE and depth == 0) or _DEPENDENCY.fullmatch(name)
@@ -76,7 +75,7 @@ class _Opener:
                 tar = stream.read(self._room + 1)
             self._room -= len(tar)
             if self._room < 0:
-                cause = f"its archives unpack to more than {bounds.UNPACKED_BYTES // limits.MIB} MiB"
+                cause = f"its archives unpack to more than {limits.CHART_UNPACKED_BYTES // limits.MIB} MiB"
                 raise Unreadable(cause, "Leave large files out of the chart.")
             return _files_in(tar, subject)
         except (OSError, EOFError, ValueError, RecursionError, zlib.error, tarfile.TarError):

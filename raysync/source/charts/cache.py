@@ -10,8 +10,8 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from raysync import limits
 from raysync.source.cache_folder import private_cache_folder
-from raysync.source.charts import bounds
 
 # Helm's output, and then that of each further render which differed from it.
 Outputs = tuple[bytes, ...]
@@ -47,10 +47,10 @@ def trim() -> None:
     with suppress(OSError):
         files = [(file.stat(), file) for file in private_cache_folder("renders").iterdir()]
         files.sort(key=lambda each: each[0].st_mtime_ns, reverse=True)
-        room = bounds.RENDER_CACHE_BYTES
+        room = limits.RENDER_CACHE_BYTES
         for count, (found, file) in enumerate(files):
             room -= found.st_size
-            if room < 0 or count >= bounds.RENDER_CACHE_FILES:
+            if room < 0 or count >= limits.RENDER_CACHE_FILES:
                 file.unlink(missing_ok=True)
 
 

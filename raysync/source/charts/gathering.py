@@ -8,7 +8,7 @@ from typing import NamedTuple
 from raysync import limits
 from raysync.document import Document, FieldPath, Json
 from raysync.problems import Problem, errors_in
-from raysync.source.charts import bounds, helmignore
+from raysync.source.charts import helmignore
 from raysync.source.charts.archives import open_archives
 from raysync.source.charts.dependencies import LOCK_FILES, pinned
 from raysync.source.charts.folders import is_part_of_a_chart
@@ -74,7 +74,7 @@ class _Gathering:
         self._check_inside(chart.entry)
         if chart.entry.kind is not Kind.FOLDER or CHART_FILE not in self._tree.names(chart.entry):
             raise Unreadable(f"is no folder with a {CHART_FILE}", "Name the chart's own folder.")
-        if chart.entry in users or len(users) > bounds.CHART_DEPTH:
+        if chart.entry in users or len(users) > limits.CHART_DEPTH:
             raise Unreadable("the dependencies form a loop, or are nested too deep", "Remove this one.")
         self._folders.add(chart.entry.path)
         rules = self._tree.find(helmignore.FILE, chart.entry)
@@ -94,8 +94,8 @@ class _Gathering:
             # Were raysync.yaml part of the chart, an edit of one release would render them all again.
             if name == ".git" or name.startswith(".#") or (not inner and name.lower() in SETTINGS_FILES):
                 continue
-            if self._entries > bounds.CHART_ENTRIES:
-                cause = f"the chart has more than {bounds.CHART_ENTRIES:,} files"
+            if self._entries > limits.CHART_ENTRIES:
+                cause = f"the chart has more than {limits.CHART_ENTRIES:,} files"
                 self.problems[:] = [Problem(cause, f"Leave some out with {helmignore.FILE}.", one_line(folder.shown))]
                 return
             path = posixpath.join(inner, name)

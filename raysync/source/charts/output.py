@@ -1,14 +1,14 @@
 """What Helm printed for a release -> the documents that are loaded like any manifest."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 from raysync import limits
-from raysync.document import Document, FieldPath, Json
+from raysync.document import Document, Json
 from raysync.problems import Problem, Severity, errors_in
 from raysync.source.budget import Budget, size
 from raysync.source.charts.cache import Outputs
@@ -28,6 +28,8 @@ _HOOK = "helm.sh/hook"
 
 class _Object(NamedTuple):
     template: str
+    # Among the objects of its template. This finds it in another render, where its name may differ.
+    position: int
     body: Any
 
 
@@ -56,15 +58,17 @@ class Rendered:
             return [], problems
         budget.spend(size([each.body for each in objects]), self.release.listed.file)
         further = [self._objects_in(output, Budget())[0] for output in self.outputs[1:]]
+        twins = [{(each.template, each.position): each.body for each in again} for again in further]
         documents: list[Document] = []
-        for index, rendered in enumerate(objects):
-            origin_of = partial(self.origins.of_field, *rendered)
+        for template, position, body in objects:
+            origin_of = partial(self.origins.of_field, template, body)
             # Its file is the raysync.yaml, whose folder decides which kinds are switched on.
-            document = Derived(self._in_namespace(rendered.body), self.release.listed.file, origin_of=origin_of)
+            document = Derived(self._in_namespace(body), self.release.listed.file, origin_of=origin_of)
             if left_alone := _left_alone(document):
                 problems.append(left_alone)
             else:
-                varying = dict.fromkeys(path for again in further for path in _varying(objects, index, again))
+                others = (bodies.get((template, position)) for bodies in twins)
+                varying = dict.fromkeys(path for other in others for path in differences(body, other))
                 documents.append(replace(document, unstable_fields=tuple(islice(varying, limits.SHOWN_PROBLEMS))))
         if not objects:
             problems.append(self._about_release("renders no objects", "Check its values.", Severity.WARNING))
@@ -76,14 +80,20 @@ class Rendered:
     def _objects_in(self, output: bytes, budget: Budget) -> tuple[list[_Object], list[Problem]]:
         before, *parts = _HEADER.split(output)
         objects, problems = [], []
+        counts: Counter[str] = Counter()
         for path, text in ((b"", before), *zip(parts[::2], parts[1::2], strict=True)):
             template = path.decode(errors="replace")
             documents, wrong = parse(text, self.contents.shown(template), budget)
-            objects += [_Object(template, each.body) for each in documents]
-            # Lines of the output are in no file.
-            start = f"in what the release {quoted(self.release.name)} renders"
-            problems += [replace(each, line=0, cause=f"{start}, {each.cause}") for each in wrong]
+            objects += [_Object(template, counts[template] + n, each.body) for n, each in enumerate(documents)]
+            counts[template] += len(documents)
+            problems += map(self._in_the_output, wrong)
         return objects, problems
+
+    def _in_the_output(self, problem: Problem) -> Problem:
+        """Its line is not one of the template."""
+        line = f"on line {problem.line} of the object, " if problem.line else ""
+        cause = f"in what the release {quoted(self.release.name)} renders, {line}{problem.cause}"
+        return replace(problem, line=0, cause=cause)
 
     def _in_namespace(self, body: Any) -> Any:
         """Helm prints no namespace that a template leaves out. It adds it when it installs."""
@@ -110,14 +120,6 @@ def _left_alone(document: Document) -> Problem | None:
     if body["kind"] == "CustomResourceDefinition":
         return document.problem((), f"{described(body)} is left alone", CRD_REMEDY, Severity.WARNING)
     return None
-
-
-def _varying(objects: list[_Object], index: int, again: list[_Object]) -> Iterator[FieldPath]:
-    """A name may be what varies, so an object's twin is the one at its position among those of its template."""
-    template, body = objects[index]
-    position = sum(each.template == template for each in objects[:index])
-    twins = [each.body for each in again if each.template == template]
-    return differences(body, twins[position] if position < len(twins) else None)
 
 
 def _applied(objects: list[_Object]) -> list[_Object]:

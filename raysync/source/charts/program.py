@@ -6,8 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from raysync import limits
 from raysync.problems import Failure, Problem
-from raysync.source.charts import bounds
 from raysync.source.derived import Origin
 from raysync.source.programs import Outcome, run_bounded, scratch_folder, write_files
 
@@ -44,9 +44,9 @@ class Helm:
         with scratch_folder(self.path, listed.file) as scratch:
             write_files(scratch, inputs.files | values)
             try:
-                outcome = run_bounded(command, _environment(scratch), bounds.HELM_SECONDS, bounds.HELM_BYTES, scratch)
+                outcome = run_bounded(command, _environment(scratch), limits.HELM_SECONDS, limits.HELM_BYTES, scratch)
             except subprocess.TimeoutExpired:
-                cause = f"helm did not finish in {bounds.HELM_SECONDS:g} s"
+                cause = f"helm did not finish in {limits.HELM_SECONDS:g} s"
                 raise _failure(cause, "Look for a long loop in the chart's templates.", listed) from None
         if outcome.status < 0 and not outcome.is_cut_short:
             raise _failure(f"helm was ended by signal {-outcome.status}", "Check that it has enough memory.", listed)

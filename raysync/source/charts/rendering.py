@@ -2,19 +2,19 @@
 
 import hashlib
 import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from raysync import __version__, limits
 from raysync.problems import Failure, Problem, errors_in
 from raysync.source.budget import Budget
-from raysync.source.charts import bounds, cache, unstable
+from raysync.source.charts import cache, unstable
 from raysync.source.charts.cache import Outputs
 from raysync.source.charts.complaint import complaint
 from raysync.source.charts.contents import Contents
 from raysync.source.charts.model import ChartRelease
 from raysync.source.charts.origins import Origins
 from raysync.source.charts.output import Rendered, Unrendered
+from raysync.source.charts.parallel import in_parallel
 from raysync.source.charts.program import KUBERNETES_VERSION, Helm, Inputs, find_helm
 from raysync.source.files.tree import Unreadable
 from raysync.source.helm.defaults import CHART
@@ -91,26 +91,26 @@ class Renderer:
             return error
 
     def _results(self, helm: Helm, jobs: dict[str, _Job]) -> dict[str, Outputs | Problem]:
+        sizes: list[int] = []
+
         def result_of(key: str) -> Outputs | Problem:
-            if known := self._outputs.get(key) or cache.load(key):
-                return known
-            if isinstance(result := _run(helm, jobs[key]), tuple):
-                cache.store(key, result)
+            result = self._outputs.get(key) or cache.load(key) or _run_and_store(helm, jobs[key], key)
+            sizes.append(sum(map(len, result)) if isinstance(result, tuple) else 0)
+            if sum(sizes) > limits.SOURCE_BYTES:
+                cause = f"the source's charts render more than {limits.SOURCE_BYTES // limits.MIB} MiB"
+                raise Failure(cause, "Narrow it with --path.")
             return result
 
-        results, room = {}, limits.SOURCE_BYTES
-        pool = ThreadPoolExecutor(min(bounds.HELM_PROCESSES, max(2, os.cpu_count() or 1)), "helm")
         try:
-            for key, result in zip(jobs, pool.map(result_of, jobs), strict=True):
-                results[key] = result
-                room -= sum(map(len, result)) if isinstance(result, tuple) else 0
-                if room < 0:
-                    cause = f"the source's charts render more than {limits.SOURCE_BYTES // limits.MIB} MiB"
-                    raise Failure(cause, "Narrow it with --path.")
+            return in_parallel(result_of, jobs, min(limits.HELM_PROCESSES, max(2, os.cpu_count() or 1)))
         finally:
-            pool.shutdown(cancel_futures=True)
             cache.trim()
-        return results
+
+
+def _run_and_store(helm: Helm, job: _Job, key: str) -> Outputs | Problem:
+    if isinstance(result := _run(helm, job), tuple):
+        cache.store(key, result)
+    return result
 
 
 def _run(helm: Helm, job: _Job) -> Outputs | Problem:

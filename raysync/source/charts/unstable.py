@@ -13,7 +13,8 @@ from raysync.document import FieldPath
 # A year, a month, a day, an hour, a minute and a second. Back quotes are safe inside any quoted YAML string.
 _LATER = "(dateModify `9553h1m1s` now)"
 _ACTION = re.compile(rb"\{\{(?:(?!\{\{).)*?\}\}", re.DOTALL)
-_STRING = rb""""(?:[^"\\\n]|\\.)*+"|`[^`]*+`"""
+# The closing quote is optional, or one that is missing would be searched for again from each later quote.
+_STRING = rb""""(?:[^"\\\n]|\\.)*+"?|`[^`]*+`?"""
 _STRING_OR_NOW = re.compile(_STRING + rb"|(?<![\w.$])now\b")
 _RANDOM = rb"rand[A-Z]\w*|uuidv4|gen[A-Z]\w*|bcrypt|htpasswd|encryptAES"
 # These take the present time in place of a value that is no time.

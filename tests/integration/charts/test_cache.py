@@ -6,8 +6,8 @@ import stat
 
 import pytest
 
+from raysync import limits
 from raysync.source import Follower, Location, read_source
-from raysync.source.charts import bounds
 from tests.support.charts import config_map, listing, own_chart, source_with
 from tests.support.sources import loaded, names, read, write
 
@@ -57,7 +57,7 @@ def test_what_varies_is_remembered_with_the_render(tmp_path, rendered_releases):
 def test_the_cache_is_private_and_bounded(tmp_path, helm, renders, monkeypatch):
     read(write(tmp_path, TWO))
     assert [stat.S_IMODE(each.stat().st_mode) for each in (renders, *renders.iterdir())] == [0o700, 0o600, 0o600]
-    monkeypatch.setattr(bounds, "RENDER_CACHE_BYTES", max(each.stat().st_size for each in renders.iterdir()))
+    monkeypatch.setattr(limits, "RENDER_CACHE_BYTES", max(each.stat().st_size for each in renders.iterdir()))
     read(tmp_path)
     assert len(list(renders.iterdir())) == 1
 

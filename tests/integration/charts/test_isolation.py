@@ -10,7 +10,6 @@ import pytest
 from raysync import limits
 from raysync.problems import Failure
 from raysync.source import Follower, Location
-from raysync.source.charts import bounds
 from tests.support.charts import config_map, listing, own_chart, source_with
 from tests.support.sources import loaded, names, read, refusal, write
 
@@ -54,7 +53,7 @@ def test_a_missing_helm_is_named_and_a_follower_tries_again(tmp_path, helm, monk
 
 
 def test_a_render_that_hangs_is_ended(tmp_path, wrap_helm, monkeypatch):
-    monkeypatch.setattr(bounds, "HELM_SECONDS", 1)
+    monkeypatch.setattr(limits, "HELM_SECONDS", 1)
     pid = Path(wrap_helm('echo $$ > "$0.pid"\nexec sleep 600') + ".pid")
     assert "did not finish in 1 s" in refusal(write(tmp_path, own_chart() | listing()))
     with pytest.raises(ProcessLookupError):
@@ -65,7 +64,7 @@ def test_a_render_that_hangs_is_ended(tmp_path, wrap_helm, monkeypatch):
 def test_a_render_has_bounded_memory(tmp_path, wrap_helm):
     wait = 'while [ "$(ulimit -d)" = unlimited ]; do sleep 0.01; done'
     wrap_helm(f'{wait}\necho "metadata: {{name: $(ulimit -d)}}"; exit')
-    assert names(read(write(tmp_path, own_chart() | listing()))) == [bounds.HELM_BYTES // 1024]
+    assert names(read(write(tmp_path, own_chart() | listing()))) == [limits.HELM_BYTES // 1024]
 
 
 def test_too_much_output_is_refused(tmp_path, monkeypatch):

@@ -5,9 +5,10 @@ import tarfile
 
 import pytest
 
-from raysync.source.charts import bounds
+from raysync import limits
 from raysync.source.charts.archives import open_archives
 from raysync.source.charts.helmignore import HelmIgnore
+from raysync.source.charts.parallel import in_parallel
 from raysync.source.charts.schemas import is_unsafe_schema
 from raysync.source.files.disk import DiskTree
 from raysync.source.files.tree import Unreadable
@@ -145,7 +146,7 @@ def archive_with_a_link():
     ],
 )
 def test_an_unfit_archive_is_refused(make, says, monkeypatch):
-    monkeypatch.setattr(bounds, "UNPACKED_BYTES", 100_000)
+    monkeypatch.setattr(limits, "CHART_UNPACKED_BYTES", 100_000)
     with pytest.raises(Unreadable, match=says):
         open_archives({"chart/charts/a.tgz": make()})
 
@@ -184,3 +185,16 @@ def test_a_plain_manifest_in_a_chart_that_no_release_names_is_still_applied(tmp_
     desired = loaded(write(tmp_path, files))
     assert [each.key.name for each in desired.companions] == ["plain"]
     assert [(each.is_error, "raysync init" in each.remedy) for each in desired.problems] == [(False, True)]
+
+
+def test_no_render_starts_after_one_has_failed():
+    started = []
+
+    def work(key):
+        started.append(key)
+        if key == "b":
+            raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        in_parallel(work, "abcd", at_once=1)
+    assert started == ["a", "b"]

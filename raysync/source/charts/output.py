@@ -79,7 +79,8 @@ class Rendered:
 
     def _objects_in(self, output: bytes, budget: Budget) -> tuple[list[_Object], list[Problem]]:
         before, *parts = _HEADER.split(output)
-        objects, problems = [], []
+        objects: list[_Object] = []
+        problems: list[Problem] = []
         counts: Counter[str] = Counter()
         for path, text in ((b"", before), *zip(parts[::2], parts[1::2], strict=True)):
             template = path.decode(errors="replace")

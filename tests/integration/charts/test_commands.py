@@ -22,7 +22,7 @@ def test_sync_follows_a_values_edit_and_prunes_nothing_while_the_chart_is_broken
     app.wait_ready(4)
     assert before.items() <= (grown := app.uids()).items()
 
-    needs = {"name": "redis", "version": "1.0.0", "repository": "https://charts.invalid"}
+    needs = {"name": "redis", "version": "1.0.0"}
     sync.repo.commit({"chart/Chart.yaml": chart_file("team-ray", needs), "other.yaml": config_map("x", "other")})
     logged(replica, "helm dependency build")
     eventually(lambda: app.kube.get("configmaps", "other", app.namespace))

@@ -78,8 +78,8 @@ def test_a_mistake_in_an_entry_is_an_error_at_its_line(git_repo, keys, says):
 @pytest.mark.parametrize(
     ("folder", "repository", "says"),
     [
-        ("chart", "https://a.invalid", "helm dependency build"),
-        ("chart/charts/inner", "https://a.invalid", "helm dependency build"),
+        ("chart", "https://a.invalid", "helm dependency update"),
+        ("chart/charts/inner", "", "helm dependency build"),
         ("chart", "file://../../redis", "leads out of the repository"),
         ("chart", "file:///srv/redis", "is not a relative path"),
         ("chart", "file://.", "form a loop"),

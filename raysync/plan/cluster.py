@@ -26,7 +26,7 @@ from raysync.spec.checks.exposure import misplaced_annotations
 from raysync.spec.model import Cluster
 from raysync.state.deletion import is_being_deleted
 from raysync.state.record import Driver, Record
-from raysync.text import some
+from raysync.text import group_title, some
 
 
 def plan_in_context(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
@@ -61,7 +61,11 @@ def _await_config(context: ClusterContext, desired: DesiredCluster, wanted: Clus
     own_blocks = [block for block in ahead.blocks if block.reason is not Reason.BUSY]
     waiting = Problem(f"it waits for the change to the {names} to be applied", "Settle what keeps that back.")
     plan = _tend(context, written, wanted, held_by=own_blocks or [Block(Reason.PREFLIGHT, waiting)])
-    plan = replace(plan, awaited_config=awaited, notes=(*plan.notes, f"the {names} is held back with this change"))
+    notes = (
+        f"{group_title(each.group)} reads the {each.path}, whose change is not applied yet"
+        for each in config_changes(context)
+    )
+    plan = replace(plan, awaited_config=awaited, notes=(*plan.notes, *notes))
     if all(block.waits for block in own_blocks):
         # It may go ahead by itself, so the plan shows what it will then do.
         return replace(plan, groups=ahead.groups, bounds=plan.bounds | ahead.bounds, ends_jobs=ahead.ends_jobs)

@@ -9,7 +9,6 @@ from raysync.problems import Problem, Severity
 from raysync.source.budget import Budget
 from raysync.source.files.data_files import without_content
 from raysync.source.files.settings import Settings
-from raysync.source.scope import Scope
 from raysync.source.yaml.parsing import parse
 
 if TYPE_CHECKING:
@@ -96,6 +95,8 @@ class Files:
     def _in_scope(self, built: Built, file: str, budget: Budget, *, is_filled: bool = False) -> Built:
         if not self.folder_settings:
             return built
+        from raysync.source.scope import Scope
+
         (documents, problems), scope = built, Scope.of(file, self.folder_settings)
         filled = (scope.as_filled(each) if is_filled else scope.filled(each, budget) for each in documents)
         return list(map(scope.with_defaults, filled)), problems

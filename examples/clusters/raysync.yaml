@@ -1,0 +1,2 @@
+# Pods are replaced when Git changes a ConfigMap or Secret that they read.
+restartOnConfig: true

@@ -6,7 +6,6 @@ from typing import Any
 
 from raysync.document import Document
 from raysync.source.gitops.model import text_of
-from raysync.spec.kinds import group_of
 
 _RUNS_PODS = frozenset({"CronJob", "DaemonSet", "Deployment", "Job", "Pod", "ReplicaSet", "Rollout", "StatefulSet"})
 _INSTALLS = frozenset({"Application", "ApplicationSet", "CustomResourceDefinition", "HelmRelease", "Kustomization"})
@@ -24,10 +23,6 @@ def name_of(document: Document) -> str:
 
 def runs_pods(document: Document) -> bool:
     return type_of(document)[1] in _RUNS_PODS
-
-
-def is_of_flux_or_argo(api_version: str) -> bool:
-    return group_of(api_version).endswith(("fluxcd.io", "fluxcd.controlplane.io", "argoproj.io"))
 
 
 class Belonging:

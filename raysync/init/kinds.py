@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from raysync.init.belonging import Belonging, is_of_flux_or_argo, type_of
+from raysync.init.belonging import Belonging, type_of
 from raysync.init.parts import Form, Part
 from raysync.init.scope import Scope
 from raysync.init.survey import IGNORE_FILE, Survey
 from raysync.problems import Problem, warning
 from raysync.spec.canonical_form import KIND
 from raysync.spec.guarded_kinds import power_of
-from raysync.spec.kinds import ALWAYS_COMPANIONS, SWITCHABLE, is_among, name_to_list
+from raysync.spec.kinds import ALWAYS_COMPANIONS, SWITCHABLE, is_among, is_of_flux_or_argo, name_to_list
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,15 +2,17 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from raysync.init.belonging import name_of, type_of
 from raysync.init.deployers import Deployers
 from raysync.init.parts import Form, Part, is_workload
-from raysync.init.survey import Survey
+from raysync.init.survey import IGNORE_FILE, Survey
+from raysync.problems import Problem, Severity
 from raysync.source.gitops.model import text_of
 from raysync.source.kustomize.gathering import BASE_NAMES
+from raysync.spec.kinds import is_of_flux_or_argo
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,16 @@ def _have_rivals(parts: Iterable[Part]) -> bool:
     return any(number > 1 for number in keys.values())
 
 
+def unread_bases(survey: Survey, parts: Iterable[Part]) -> Iterator[Problem]:
+    """Those that no next step reads: their HelmReleases are converted, but what lies beside those is not applied."""
+    for part in parts:
+        has_companions = not all(is_of_flux_or_argo(type_of(each)[0]) for each in part.documents)
+        if _is_base(survey, part) and has_companions and not any(map(is_workload, part.documents)):
+            cause = "no overlay for Ray alone uses this base, so its objects are not applied"
+            remedy = f'To apply them, write one that does, and add it with "!" to any {IGNORE_FILE}.'
+            yield Problem(cause, remedy, survey.shown(part.path), severity=Severity.WARNING)
+
+
 def _is_base(survey: Survey, part: Part) -> bool:
     return part.form is Form.OVERLAY and not BASE_NAMES.isdisjoint(survey.from_folder(part.path).split("/"))
 
@@ -67,8 +79,8 @@ def _step(
     if working:
         words += ["-n", working]
     words += _repeated("--allow-chart-repo", allowed.chart_repositories)
-    workloads = (each for part in parts for each in part.documents if is_workload(each))
-    named = {text_of(each.body, "metadata", "namespace") for each in workloads}
+    objects = (each for part in parts for each in part.documents if not is_of_flux_or_argo(type_of(each)[0]))
+    named = {text_of(each.body, "metadata", "namespace") for each in objects}
     named |= {text_of(each, "namespace") for each in releases}
     for_sync = _repeated("--allow-namespace", sorted(named - {"", working})) + _repeated("--allow-kind", allowed.kinds)
     return NextStep(shlex.join(["raysync", "plan", *words]), shlex.join(["raysync", "sync", *words, *for_sync]))

@@ -12,7 +12,9 @@ from raysync.init.overlays import Overlays
 from raysync.init.survey import Survey, is_within, joined, parent_of
 from raysync.problems import Problem, Severity
 from raysync.source.files.tree import CHART_FILE
+from raysync.source.gitops.argo import folder_of, sources_of
 from raysync.source.gitops.describing import descriptions_in
+from raysync.source.gitops.model import text_of
 from raysync.spec.findings import Findings
 from raysync.spec.kinds import ALWAYS_COMPANIONS
 from raysync.spec.roles import role_of
@@ -51,10 +53,19 @@ class Parts:
         self._survey, self.overlays = survey, Overlays(survey)
         self.problems: list[Problem] = []
         self._with_ray = {path for path, document in survey.located if self._is_anchor(document)}
+        described = [each for document in survey.documents for each in descriptions_in(document, survey)]
+        self._values_files = {layer for each in described for layer in each.layers if isinstance(layer, str)}
+        # An Application for a Ray chart may have more sources, whose manifests are deployed with it.
+        self.fellow_folders = {
+            folder_of(source)
+            for each in described
+            for _, source in sources_of(each.document.body)
+            if text_of(source, "path")
+        }
         self._ray_roots = [folder for folder in self.overlays.roots if self._builds_ray(folder)]
         found = [*self._files(), *map(self._overlay, filter(self._is_reached, self.overlays.roots)), *self._charts()]
         anchors = [document for part in found for document in part.documents if self._is_anchor(document)]
-        mates = [document for path, document in survey.located if path in self._with_ray]
+        mates = [document for path, document in survey.located if self._is_with_ray(path)]
         self.belonging = Belonging(anchors, mates)
         self.all = [replace(part, is_mixed=self._is_mixed(part)) for part in found]
 
@@ -74,6 +85,9 @@ class Parts:
 
     def _is_anchor(self, document: Document) -> bool:
         return is_workload(document) or bool(descriptions_in(document, self._survey))
+
+    def _is_with_ray(self, path: str) -> bool:
+        return path in self._with_ray or parent_of(path) in self.fellow_folders
 
     def _builds_ray(self, folder: str) -> bool:
         return not self._with_ray.isdisjoint(self.overlays.files_of(folder))
@@ -96,7 +110,12 @@ class Parts:
     def _files(self) -> Iterator[Part]:
         survey, overlays = self._survey, self.overlays
         for path in filter(survey.is_in_source, survey.manifests):
-            if path in overlays.named or parent_of(path) in overlays.folders or not self._is_reached(path):
+            if path in overlays.named or path in self._values_files:
+                continue
+            if parent_of(path) in overlays.folders or not self._is_reached(path):
+                if path in self._with_ray:
+                    cause, remedy = "this is left out: no kustomization names it", "If it is in use, add it to one."
+                    self.problems.append(Problem(cause, remedy, survey.shown(path), severity=Severity.WARNING))
                 continue
             documents = survey.documents_in(path)
             holds_ray = path in self._with_ray or bool(_RAY_KIND.search(survey.read(path) or b""))

@@ -6,12 +6,12 @@ from raysync.document import Json
 from raysync.init.deployers import Deployers
 from raysync.init.existing import Existing
 from raysync.init.kinds import choose_kinds
-from raysync.init.next_steps import Allowed, NextStep, next_steps
+from raysync.init.next_steps import Allowed, NextStep, next_steps, unread_bases
 from raysync.init.parts import Parts
 from raysync.init.releases import NewRelease, ReleaseChooser, repository_of
 from raysync.init.scope import choose_scope, ignore_text
 from raysync.init.substitutes import choose_substitutes
-from raysync.init.survey import Survey
+from raysync.init.survey import Survey, is_within
 from raysync.problems import Failure, Problem
 from raysync.source.files.scoped_settings import RESTART_KEY, SUBSTITUTE_KEY
 from raysync.source.gitops.coverage import releases_in
@@ -44,7 +44,7 @@ def propose(survey: Survey, existing: Existing) -> Proposal:
     parts, listed = Parts(survey), releases_in(existing.release_lists)
     proposal = Proposal(options=[key for key in (PRUNE_COMPANIONS_KEY, RESTART_KEY) if key not in existing.keys])
     if not listed and not any(part.holds_ray for part in parts.all):
-        _require_empty(survey, parts)
+        _require_empty(survey)
         proposal.needs_starter = True
     # Where raysync has been set up, leaving something out would take it from the app that applies it.
     scope = choose_scope(survey, parts, may_narrow=not existing.is_set_up and not listed)
@@ -60,15 +60,23 @@ def propose(survey: Survey, existing: Existing) -> Proposal:
         proposal.left_out = [survey.shown(part.path) for part in scope.others]
     changes = [each for part in with_ray if part.holds_ray for one in deployers.of(part) for each in one.problems()]
     problems = (*parts.problems, *scope.problems, *releases.problems, *changes, *about_substitutes, *kinds.problems)
-    proposal.problems = list(dict.fromkeys(problems))
+    proposal.problems = list(dict.fromkeys((*problems, *unread_bases(survey, scope.taken))))
+    has_ray = listed or releases.new or any(part.holds_ray for part in scope.taken)
+    if not has_ray and not proposal.needs_starter:
+        raise Failure([*proposal.problems, Problem("nothing could be converted, so nothing was written")])
     entries = [*(each.entry for each in listed), *(each.entry for each in releases.new)]
     allowed = Allowed(sorted(set(filter(None, map(repository_of, entries)))), kinds.guarded)
     proposal.next_steps = next_steps(survey, scope.taken, deployers, entries, allowed)
     return proposal
 
 
-def _require_empty(survey: Survey, parts: Parts) -> None:
-    if parts.all:
+def _require_empty(survey: Survey) -> None:
+    if any(is_within(path, survey.folder) for path in (*survey.manifests, *survey.charts) if not _is_hidden(path)):
         cause = f"{survey.shown(survey.folder)} holds no Ray workload, and no chart, HelmRelease or Application for one"
         remedy = "List any Helm values under `releases` in a raysync.yaml. For a starter cluster, give a new folder."
         raise Failure(cause, remedy)
+
+
+def _is_hidden(path: str) -> bool:
+    """Such a file configures some tool, and a new repository often has one."""
+    return path.rpartition("/")[2].startswith(".")

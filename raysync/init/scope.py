@@ -34,7 +34,7 @@ def choose_scope(survey: Survey, parts: Parts, may_narrow: bool) -> Scope:
     if not foreign:
         return Scope(parts.all)
     scope = Scope(is_narrowed=may_narrow)
-    homes = {part.folder for part in parts.all if part.holds_ray and not part.is_mixed}
+    homes = {part.folder for part in parts.all if part.holds_ray and not part.is_mixed} | parts.fellow_folders
     shared = {part.folder for part in foreign}
     for part in parts.all:
         is_taken = part not in foreign and (part.holds_ray or _goes_along(part, homes, shared, belonging))

@@ -74,6 +74,10 @@ def is_among(api_version: str, kind: str, names: Iterable[str]) -> bool:
     return any(name.lower() in spellings for name in names)
 
 
+def is_of_flux_or_argo(api_version: str) -> bool:
+    return group_of(api_version).endswith(("fluxcd.io", "fluxcd.controlplane.io", "argoproj.io"))
+
+
 def is_known_cluster_scoped(api_version: str, kind: str) -> bool:
     return kind in _CLUSTER_SCOPED.get(group_of(api_version), "").split()
 

@@ -6,7 +6,15 @@ from raysync.document import Document, FolderSettings, KindSwitch
 from raysync.lazy import lazy
 from raysync.problems import Problem, Severity
 from raysync.spec.findings import Findings
-from raysync.spec.kinds import KINDS_KEY, SWITCHABLE, cluster_scoped, is_among, is_known_cluster_scoped, name_to_list
+from raysync.spec.kinds import (
+    KINDS_KEY,
+    SWITCHABLE,
+    cluster_scoped,
+    is_among,
+    is_known_cluster_scoped,
+    is_of_flux_or_argo,
+    name_to_list,
+)
 from raysync.spec.model import WorkloadKind
 from raysync.spec.roles import Role, described, role_of
 
@@ -41,7 +49,10 @@ class Switches:
 
     def report_left_alone(self, document: Document, findings: Findings) -> None:
         body = document.body
-        if name := name_to_list(body["apiVersion"], body["kind"]):
+        if is_of_flux_or_argo(body["apiVersion"]):
+            cause = f"{described(body)} is left alone: raysync does not manage this kind"
+            findings.warning((), cause, "It is for Flux or Argo CD. Name its file in .raysyncignore.")
+        elif name := name_to_list(body["apiVersion"], body["kind"]):
             cause = f"{described(body)} is left alone: raysync does not manage this kind until it is switched on"
             findings.warning((), cause, f'Add the line "{self._line}" to raysync.yaml, or pass --manage {name}.')
         else:
@@ -55,6 +66,7 @@ class Switches:
         """One line serves the whole source, since a key cannot be given twice."""
         unmanaged = (Role.UNMANAGED, Role.UNMANAGED_WORKLOAD)
         bodies = [each.body for each in self._documents if self.role_of(each, Findings()) in unmanaged]
+        bodies = [body for body in bodies if not is_of_flux_or_argo(body["apiVersion"])]
         found = {name for body in bodies if (name := name_to_list(body["apiVersion"], body["kind"]))}
         found |= {body["kind"] for each in self._documents if _is_workload(body := each.body)}
         workloads = [kind for kind in SWITCHABLE if kind in found or kind in self.kinds]

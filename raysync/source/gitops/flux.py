@@ -109,7 +109,9 @@ def _add_repository(description: Description, source: Json | None, reference: ob
 def _mention_credentials(description: Description, source: Json | None) -> None:
     if field_of(source, "spec", "secretRef"):
         cause = "its chart's repository takes credentials from a Secret, which raysync does not read"
-        description.caution(("spec",), cause, "See docs/helm.md for private repositories, or commit the chart.")
+        description.caution(
+            ("spec",), cause, "See docs/remote-charts.md for private repositories, or commit the chart."
+        )
 
 
 def _add_values_files(description: Description, template: object, repository: Repository) -> None:

@@ -18,15 +18,7 @@ _KUBERAY_GIT = re.compile(r"github\.com[:/]ray-project/kuberay(?:-helm)?(?:\.git
 _RAY_NAME = re.compile(r"(?:^|[-_])ray(?:cluster|service|serve|job)?s?(?:$|[-_])")
 _NO_WORKLOAD_NAME = re.compile("operator|apiserver|crd")
 _RAY_KEYS = frozenset(
-    {
-        "rayStartParams",
-        "rayVersion",
-        "headGroupSpec",
-        "additionalWorkerGroups",
-        "serveConfigV2",
-        "rayClusterSpec",
-        CHART,
-    }
+    {"rayStartParams", "rayVersion", "headGroupSpec", "additionalWorkerGroups", "serveConfigV2", "rayClusterSpec"}
 )
 
 
@@ -112,7 +104,8 @@ class Description:
         name = self.chart.rpartition("/")[2].lower()
         if _RAY_NAME.search(name) and not _NO_WORKLOAD_NAME.search(name):
             return True
-        return any(map(_has_ray_keys, self.layers))
+        is_umbrella = any(isinstance(layer, dict) and CHART in layer for layer in self.layers)
+        return is_umbrella or any(map(_has_ray_keys, self.layers))
 
 
 def field_of(value: Any, *path: str) -> Any:

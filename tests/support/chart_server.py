@@ -24,6 +24,9 @@ spec:
       metadata:
         labels:
           helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
+          {{- range $key, $value := .Values.labels }}
+          {{ $key }}: {{ $value }}
+          {{- end }}
       spec:
         containers:
           - name: ray
@@ -45,7 +48,11 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ .Release.Name }}-settings
-data: {CHART: "{{ .Chart.Version }}"}
+data:
+  CHART: "{{ .Chart.Version }}"
+  {{- if .Values.debug }}
+  DEBUG: "1"
+  {{- end }}
 """
 
 

@@ -84,7 +84,8 @@ class Rendered:
         counts: Counter[str] = Counter()
         for path, text in ((b"", before), *zip(parts[::2], parts[1::2], strict=True)):
             template = path.decode(errors="replace")
-            documents, wrong = parse(text, self.contents.shown(template), budget)
+            # Charts repeat a key to let values override it, and Helm installs the last.
+            documents, wrong = parse(text, self.contents.shown(template), budget, keeps_last_duplicate=True)
             objects += [_Object(template, counts[template] + n, each.body) for n, each in enumerate(documents)]
             counts[template] += len(documents)
             problems += map(self._in_the_output, wrong)

@@ -17,10 +17,12 @@ from raysync.yaml_reader import diagnosis
 from raysync.yaml_reader.builder import Builder, Lines, Refused, line_in
 
 
-def parse(data: bytes, file: str, budget: Budget | None = None) -> tuple[list[Document], list[Problem]]:
+def parse(
+    data: bytes, file: str, budget: Budget | None = None, *, keeps_last_duplicate: bool = False
+) -> tuple[list[Document], list[Problem]]:
     """A document with an error is left out. After a syntax error all are, as nobody knows where each one ends."""
     try:
-        documents, problems = _parse(data, file, budget or Budget())
+        documents, problems = _parse(data, file, budget or Budget(), keeps_last_duplicate)
     except Refused as refusal:
         documents, problems = [], [refusal.problem]
     # Errors go first, so that a flood of warnings cannot push them out.
@@ -28,14 +30,14 @@ def parse(data: bytes, file: str, budget: Budget | None = None) -> tuple[list[Do
     return documents, [replace(problem, file=file) for problem in problems[: limits.SHOWN_PROBLEMS]]
 
 
-def _parse(data: bytes, file: str, budget: Budget) -> tuple[list[Document], list[Problem]]:
+def _parse(data: bytes, file: str, budget: Budget, keeps_last_duplicate: bool) -> tuple[list[Document], list[Problem]]:
     if len(data) > limits.FILE_BYTES:
         raise Refused(0, f"the file is larger than {limits.FILE_BYTES // limits.MIB} MiB", "Split it.")
     text = decode(data)
     if problem := diagnosis.merge_conflict(text) or diagnosis.lfs_pointer(text):
         return [], [problem]
     try:
-        builder = Builder(text)
+        builder = Builder(text, keeps_last_duplicate=keeps_last_duplicate)
         try:
             bodies = builder.documents()
         finally:

@@ -67,6 +67,13 @@ def test_charts_come_from_a_private_repository_and_registry_and_then_from_the_ca
         assert rendered(offline_raysync, tmp_path, flags) == expected
 
 
+def test_the_last_of_two_keys_in_a_render_wins_as_it_does_in_helm(offline_raysync, server, tmp_path):
+    server.publish()
+    entry = {"name": "a", "chart": "ray", "repository": server.repository, "version": "1.2.3"}
+    (tmp_path / "raysync.yaml").write_text(releases(entry | {"values": [{"labels": {"helm.sh/chart": "mine"}}]}))
+    assert rendered(offline_raysync, tmp_path, "--allow-chart-repo", server.url) == {"a": ("mine", 1)}
+
+
 def test_an_umbrellas_dependency_is_fetched_at_the_version_that_pins_it(offline_raysync, server, tmp_path):
     def depend_on(version):
         dependency = {"name": "ray", "repository": server.repository, "version": version}
@@ -135,7 +142,7 @@ def test_a_release_that_helm_installed_is_adopted_and_detached_as_the_manual_say
     (tmp_path / "raysync").write_text(f'#!/bin/sh\nexec "{sys.executable}" -m raysync "$@"\n')
     (tmp_path / "raysync").chmod(0o755)
     server.publish("ray-cluster", "1.4.2")
-    shell(f"helm install etl ray-cluster --repo {server.repository} --version 1.4.2 --set workers=2 -n ml")
+    shell(f"helm install etl ray-cluster --repo {server.repository} --version 1.4.2 --set workers=2,debug=1 -n ml")
     app.wait_ready(3)
     before = objects()
     assert [each["name"] for each in json.loads(shell("helm list -n ml -o json"))] == ["etl"]
@@ -152,3 +159,7 @@ def test_a_release_that_helm_installed_is_adopted_and_detached_as_the_manual_say
     assert json.loads(shell("helm list -n ml -o json")) == []
     assert objects() == before
     assert kube.get("configmaps", "etl-settings", namespace)["metadata"]["labels"]["raysync.dev/app"] == "prod"
+
+    (tmp_path / "clusters/etl.yaml").write_text("workers: 2")
+    shell(f"raysync apply clusters -n ml --app prod --allow-chart-repo {server.repository}")
+    assert kube.get("configmaps", "etl-settings", namespace)["data"] == {"CHART": "1.4.2"}

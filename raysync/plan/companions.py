@@ -8,6 +8,7 @@ from raysync.plan.applied_fields import touched_part
 from raysync.plan.authority import may_adopt
 from raysync.plan.consent import not_ours
 from raysync.plan.diff import field_changes
+from raysync.plan.inherited_fields import removal_patch
 from raysync.plan.lookups import Forbidden, Lookups
 from raysync.plan.matching import covers, covers_quantities, shaped_like
 from raysync.plan.model import Action, Block, CompanionPlan, FieldChange, ObjectEffect, Reason
@@ -83,7 +84,10 @@ def _compare(
         return CompanionPlan(replace(effect, action=Action.CREATE), (step,))
     action = Action.UPDATE if live.owner == options.owner else Action.ADOPT
     effect = replace(effect, action=action, changes=_changes(live, wanted, kind))
-    return CompanionPlan(effect, (step,), before=digest([shaped_like(live.body, wanted), live.body.get("data")]))
+    steps = [step]
+    if removals := removal_patch(live, {**wanted, "metadata": marked}):
+        steps.append(replace(step, verb=Verb.PATCH, stage=Stage.PREPARE, body=removals))
+    return CompanionPlan(effect, tuple(steps), before=digest([shaped_like(live.body, wanted), live.body.get("data")]))
 
 
 def _not_ours(companion: Companion, live: Object, options: Options) -> Block:

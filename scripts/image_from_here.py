@@ -22,6 +22,8 @@ from packaging.requirements import Requirement
 PACKAGE = Path(__file__).parents[1] / "raysync"
 LIBRARIES = Path("/opt/raysync")
 PYTHON = Path(sys.executable).resolve()
+# Not where this machine has it, which may be under /tmp: the pod mounts a volume there.
+HELM = Path("/usr/local/bin/helm")
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 
@@ -43,7 +45,7 @@ def python_libraries() -> dict[Path, Path]:
 def programs() -> list[Path]:
     helpers = Path(subprocess.check_output(["git", "--exec-path"], text=True).strip())
     found = [PYTHON, Path("/bin/sh"), helpers / "git", helpers / "git-remote-http"]
-    return found + [on_path(name) for name in ("env", "git", "helm")]
+    return found + [on_path(name) for name in ("env", "git")]
 
 
 def on_path(name: str) -> Path:
@@ -60,7 +62,7 @@ def system_files() -> set[Path]:
 
 
 def write_layer(path: Path) -> None:
-    files = {file: file for file in system_files()} | python_libraries()
+    files = {file: file for file in system_files()} | python_libraries() | {HELM: on_path("helm")}
     with tarfile.open(path, "w") as layer:
         for place, file in sorted(files.items()):
             if file.is_file():
@@ -74,7 +76,7 @@ def add(archive: tarfile.TarFile, name: str, data: bytes, modified: int = 0) -> 
 
 
 def main(name: str, target: str) -> None:
-    search_path = ":".join(dict.fromkeys(str(program.parent) for program in programs()))
+    search_path = ":".join(dict.fromkeys(str(program.parent) for program in (*programs(), HELM)))
     with tempfile.TemporaryDirectory() as folder, tarfile.open(target, "w") as archive:
         layer = Path(folder, "layer.tar")
         write_layer(layer)

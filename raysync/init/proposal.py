@@ -10,7 +10,7 @@ from raysync.init.next_steps import Allowed, NextStep, next_steps, unread_bases
 from raysync.init.parts import Parts
 from raysync.init.releases import NewRelease, ReleaseChooser, repository_of
 from raysync.init.scope import choose_scope, ignore_text
-from raysync.init.substitutes import choose_substitutes
+from raysync.init.substitutes import choose_substitutes, is_substituted
 from raysync.init.survey import Survey, is_within
 from raysync.problems import Failure, Problem
 from raysync.source.files.scoped_settings import RESTART_KEY, SUBSTITUTE_KEY
@@ -24,7 +24,7 @@ class Proposal:
     needs_starter: bool = False
     options: list[str] = field(default_factory=list)
     kinds: list[str] = field(default_factory=list)
-    substitutes: dict[str, str] = field(default_factory=dict)
+    substitutes: dict[str, str] | None = None
     releases: list[NewRelease] = field(default_factory=list)
     # What to add to .raysyncignore, and the parts that it leaves out and keeps.
     ignore_text: str | None = None
@@ -36,8 +36,8 @@ class Proposal:
     @property
     def additions(self) -> Json:
         entries = [each.entry for each in self.releases]
-        fields = {KINDS_KEY: self.kinds, SUBSTITUTE_KEY: self.substitutes, "releases": entries}
-        return dict.fromkeys(self.options, True) | {key: value for key, value in fields.items() if value}
+        fields = {KINDS_KEY: self.kinds or None, SUBSTITUTE_KEY: self.substitutes, "releases": entries or None}
+        return dict.fromkeys(self.options, True) | {key: value for key, value in fields.items() if value is not None}
 
 
 def propose(survey: Survey, existing: Existing) -> Proposal:
@@ -53,7 +53,9 @@ def propose(survey: Survey, existing: Existing) -> Proposal:
     releases = ReleaseChooser(survey, deployers, listed).choose(with_ray)
     kinds = choose_kinds(survey, scope, parts.belonging, existing.kinds)
     proposal.releases, proposal.kinds = releases.new, kinds.new
-    proposal.substitutes, about_substitutes = choose_substitutes(scope.taken, deployers, existing.variables)
+    substitutes, about_substitutes = choose_substitutes(scope.taken, deployers, existing.variables)
+    if substitutes or (SUBSTITUTE_KEY not in existing.keys and is_substituted(with_ray, deployers)):
+        proposal.substitutes = substitutes
     if scope.is_narrowed:
         proposal.ignore_text = ignore_text(survey, scope)
         proposal.kept = [survey.shown(part.path) for part in scope.taken]

@@ -9,6 +9,12 @@ from raysync.problems import Problem, Severity, warning
 from raysync.text import some
 
 
+def is_substituted(parts: Iterable[Part], deployers: Deployers) -> bool:
+    """Defaults and escapes need `substitute` too, even if it has no values."""
+    with_placeholders = (part for part in parts if any("${" in repr(each.body) for each in part.documents))
+    return any(each.variables is not None for part in with_placeholders for each in deployers.of(part))
+
+
 def choose_substitutes(
     parts: Iterable[Part], deployers: Deployers, given: Collection[str]
 ) -> tuple[dict[str, str], list[Problem]]:

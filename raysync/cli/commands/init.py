@@ -47,8 +47,8 @@ def _what_was_done(result: "InitResult") -> Iterator[str]:
         yield from (f"  {option}: true" for option in proposal.options)
         if proposal.kinds:
             yield f"  kinds: {', '.join(proposal.kinds)}"
-        if proposal.substitutes:
-            yield f"  substitute: {', '.join(proposal.substitutes)}"
+        if proposal.substitutes is not None:
+            yield f"  substitute: {', '.join(proposal.substitutes) or 'defaults only'}"
         yield from (f"  the release {each.entry['name']}, from {each.origin}" for each in proposal.releases)
 
 

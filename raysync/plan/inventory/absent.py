@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from raysync.document import hold_on
 from raysync.plan.authority import refusal_of
 from raysync.plan.companions import plan_companion
 from raysync.plan.desired import prune_refusal
@@ -195,6 +196,8 @@ class _Pruning:
         return None
 
     def _why_not_now(self, entry: Entry, live: Object) -> Problem | None:
+        if held := hold_on(*entry.key, self._source.prune_holds):
+            return _stays(held.cause, held.remedy)
         for each in self._source.left_alone:
             if each.name == entry.key.name and nearest(each.kind, [entry.kind], 0.8):
                 return _stays(f"{each.file} may hold it with a misspelt kind", "Correct that document, or remove it.")

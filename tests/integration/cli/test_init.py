@@ -53,8 +53,8 @@ def test_a_helm_release_holds_its_cluster_until_init_converts_it(app, raysync, t
     assert (manifest["metadata"]["name"], workers_of(manifest), result.err) == ("etl-kuberay", 2, "")
 
 
-def test_sync_prunes_a_held_cluster_only_once_the_helm_release_has_gone_too(app, sync):
-    sync.push(cluster(group(), name="etl-kuberay", annotations={"raysync.dev/interrupt": "true"}))
+def test_sync_prunes_a_held_cluster_only_once_the_helm_release_has_gone_too(app, sync, ray):
+    sync.push(cluster(group(), name="etl-kuberay"))
     replica = sync.start("--app", "etl", "--prune", "--allow-empty")
     app.wait_ready(3)
     before = app.uids()

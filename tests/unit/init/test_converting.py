@@ -227,3 +227,11 @@ def test_variables_from_a_secret_and_patches_by_flux_are_said(initialised):
 
     assert 'no value is copied for TEAM, which Flux may take from Secret "v"' in done.said
     assert 'spec.patches: Kustomization "apps" changes what it deploys' in done.said
+
+
+def test_substitution_is_switched_on_for_defaults_alone(initialised):
+    flux = flux_kustomization("ray", postBuild={})
+
+    initialised({"flux/apps.yaml": flux, "ray/cluster.yaml": cluster(labels={"team": "${TEAM:=ml}"})})
+
+    assert loaded(".").clusters[0].manifest["metadata"]["labels"] == {"team": "ml"}

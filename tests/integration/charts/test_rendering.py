@@ -137,7 +137,7 @@ def test_a_problem_in_an_object_names_its_template_and_the_values_key(git_repo, 
         ("{{ fail (toJson .Values.db) }}", "a.yaml:1: ", "(not shown)"),
         ("a: {{ nothing }}", "a.yaml:1: ", 'function "nothing" not defined'),
         ("a: {{ .Values.db.word }}: b", "a.yaml: ", "mapping values are not allowed"),
-        (config_map("a\n  key: {{ .Values.db.word }}"), "a.yaml: ", 'in what the release "etl" renders, '),
+        ("kind: List\nitems: {{ .Values.db.word }}", "a.yaml: ", 'in what the release "etl" renders, '),
     ],
 )
 def test_helms_errors_name_the_template_and_repeat_no_value(git_repo, template, starts, says):

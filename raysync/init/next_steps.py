@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from raysync.document import Document
 from raysync.init.belonging import name_of, type_of
 from raysync.init.deployers import Deployers
 from raysync.init.parts import Form, Part, is_workload
 from raysync.init.survey import IGNORE_FILE, Survey
 from raysync.problems import Problem, Severity
-from raysync.source.gitops.model import text_of
+from raysync.source.gitops.model import field_of, list_of, text_of
 from raysync.source.kustomize.gathering import BASE_NAMES
-from raysync.spec.kinds import is_of_flux_or_argo
+from raysync.spec.kinds import is_known_cluster_scoped, is_of_flux_or_argo
+from raysync.spec.model import NAMESPACE_KIND
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +80,9 @@ def _step(
     working = _working_namespace(parts, deployers)
     if working:
         words += ["-n", working]
+    old_tools = [each for part in parts if part.holds_ray for each in _with_deployers(part, deployers)]
+    if any(map(_creates_namespace, old_tools)):
+        words.append("--create-namespace")
     words += _repeated("--allow-chart-repo", allowed.chart_repositories)
     objects = (each for part in parts for each in part.documents if not is_of_flux_or_argo(type_of(each)[0]))
     named = {text_of(each.body, "metadata", "namespace") for each in objects}
@@ -86,13 +91,30 @@ def _step(
     return NextStep(shlex.join(["raysync", "plan", *words]), shlex.join(["raysync", "sync", *words, *for_sync]))
 
 
+def _with_deployers(part: Part, deployers: Deployers) -> list[Document]:
+    return [*part.documents, *(each.document for each in deployers.of(part))]
+
+
 def _working_namespace(parts: Iterable[Part], deployers: Deployers) -> str | None:
-    """Where Flux or Argo CD puts the workloads that name no namespace, if that is one place."""
+    """Where Flux or Argo CD puts the objects that name no namespace, if that is one place."""
     found = set()
     for part in parts:
-        if any(is_workload(each) and not text_of(each.body, "metadata", "namespace") for each in part.documents):
+        if any(map(_takes_the_working_namespace, part.documents)):
             found |= {each.namespace for each in deployers.of(part) if each.namespace}
     return found.pop() if len(found) == 1 else None
+
+
+def _takes_the_working_namespace(document: Document) -> bool:
+    version, kind = type_of(document)
+    is_namespaced = kind != NAMESPACE_KIND and not is_known_cluster_scoped(version, kind)
+    return is_namespaced and not is_of_flux_or_argo(version) and not text_of(document.body, "metadata", "namespace")
+
+
+def _creates_namespace(document: Document) -> bool:
+    spec = document.body.get("spec")
+    application = field_of(spec, "template", "spec") or spec
+    options = list_of(application, "syncPolicy", "syncOptions")
+    return "CreateNamespace=true" in options or field_of(spec, "install", "createNamespace") is True
 
 
 def _repeated(option: str, values: Iterable[str]) -> list[str]:

@@ -28,7 +28,7 @@ class Form(Enum):
     CHART = auto()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Part:
     path: str
     form: Form

@@ -30,7 +30,7 @@ class Scope:
 
 def choose_scope(survey: Survey, parts: Parts, may_narrow: bool) -> Scope:
     belonging = parts.belonging
-    foreign = [part for part in parts.all if _is_foreign(part, belonging)]
+    foreign = {part for part in parts.all if _is_foreign(part, belonging)}
     if not foreign:
         return Scope(parts.all)
     scope = Scope(is_narrowed=may_narrow)

@@ -12,6 +12,7 @@ from tests.support.gitops import (
     config_map,
     deployment,
     flux_source,
+    helm_release,
     in_git,
     ingress,
     remote,
@@ -135,3 +136,23 @@ def test_a_refusal_writes_nothing(tmp_path, monkeypatch, files, folder, said):
 
     found = {str(path.relative_to(tmp_path)): path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
     assert found == as_files(files)
+
+
+def test_objects_beside_a_chart_go_to_the_applications_namespace_too(initialised):
+    done = initialised({"argo/app.yaml": application(remote(), in_git("extras")), "extras/a.yaml": config_map("a")})
+
+    assert done.plans == ["raysync plan . -n ml"]
+
+
+@pytest.mark.parametrize(
+    ("document", "more"),
+    [
+        (application(remote()), {"syncPolicy": {"syncOptions": ["CreateNamespace=true"]}}),
+        (application(in_git("ray")), {"syncPolicy": {"syncOptions": ["CreateNamespace=true"]}}),
+        (helm_release(), {"install": {"createNamespace": True}}),
+    ],
+)
+def test_the_next_command_creates_the_namespace_if_the_old_tool_did(initialised, document, more):
+    files = {"old/a.yaml": document | {"spec": document["spec"] | more}, "ray/a.yaml": cluster(namespace="ml")}
+
+    assert initialised(files).plans == ["raysync plan . --create-namespace"]

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from raysync.document import Document, Source
+from raysync.document import Document, PruneHold, Source
 from raysync.plan.inventory import recording
 from raysync.plan.inventory.absent import Absent, DesiredAbsent, ObservedAbsent, departed_from, plan_absent, restorable
 from raysync.plan.inventory.use import User
@@ -27,6 +27,7 @@ from tests.support.manifests import cluster
 OWNER = Owner("app", "default")
 OPTIONS = Options(OWNER, "default", prune=True)
 KINDS = ("Role", "RoleBinding", "Ingress", "Namespace", "Job")
+HOLD = PruneHold(Problem("a HelmRelease could be describing it"), frozenset({"default"}))
 ACCOUNT = {"kind": "ServiceAccount", "name": "runner"}
 
 
@@ -148,6 +149,7 @@ def test_an_unused_companion_is_deleted_as_it_was_seen_and_then_forgotten():
         (ingress("a"), {"left": source(cluster(), kinds=())}, "no longer switched on"),
         (config_map("a"), {"left": replace(source(cluster()), prunes_companions=False)}, "pruneCompanions: true"),
         (config_map("a"), {"left": source(cluster(), manifest("Configmaps", "a"))}, "misspelt"),
+        (config_map("a"), {"left": replace(source(cluster()), prune_holds=(HOLD,))}, "could be describing"),
         (config_map("a"), {"options": replace(OPTIONS, prune=False)}, "pass --prune"),
         (role("a"), {"options": replace(OPTIONS, continuous=True)}, "--allow-kind Role"),
         (config_map("a"), {"pods": [pod(**mounting("a"))]}, "the pod p uses it"),

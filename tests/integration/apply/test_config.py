@@ -49,9 +49,9 @@ def test_a_saved_plan_rolls_the_readers_after_the_write_and_shows_no_secret(app,
 
     readers = app.uids("cpu")
     proxy.clear()
-    raysync("apply", tmp_path / "saved", "--yes", "--wait")
+    raysync("apply", "--plan", tmp_path / "saved", "--wait")
     assert set(before.values()) - set(app.uids().values()) == set(readers.values())
-    written = [each.path for each in proxy.writes if "dryRun" not in str(each.query)]
+    written = [each.path for each in proxy.writes()]
     first_pod = next(at for at, path in enumerate(written) if "/pods" in path)
     assert any(path.endswith("/secrets/login") for path in written[:first_pod])
     app.plan("--detailed-exitcode")

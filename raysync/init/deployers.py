@@ -108,7 +108,7 @@ def _flux_deployer(document: Document, survey: Survey) -> Deployer:
     deployer.variables = {}
     for reference in list_of(after, "substituteFrom"):
         kind, name = text_of(reference, "kind"), text_of(reference, "name")
-        found = referred_to(kind, name, text_of(document.body, "metadata", "namespace"), survey.documents)
+        found = referred_to(kind, name, text_of(document.body, "metadata", "namespace"), survey)
         if kind == "ConfigMap" and found and not is_encrypted(found):
             deployer.variables |= _as_texts(found.get("data"))
         else:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from raysync.document import Document, Json
-from raysync.init.belonging import name_of, type_of
 from raysync.init.charts import Chart
 from raysync.init.deployers import Deployer, Deployers, filled, placeholders_in
 from raysync.init.parts import Form, Part
@@ -17,7 +16,7 @@ from raysync.source.files.tree import CHART_FILE
 from raysync.source.gitops.coverage import ListedRelease, covering, differences
 from raysync.source.gitops.describing import descriptions_in
 from raysync.source.gitops.layers import flattened
-from raysync.source.gitops.model import BY_HAND, Description, field_of
+from raysync.source.gitops.model import BY_HAND, Description, field_of, index_of
 from raysync.source.helm.defaults import CHART, VERSION
 from raysync.source.helm.entry import KUBERAY_REPOSITORY, RELEASE_NAME, check_entry
 from raysync.spec.findings import Findings, quoted
@@ -191,8 +190,7 @@ class _WithDocuments:
 
     def __init__(self, survey: Survey, built: list[Document]) -> None:
         self._survey, self.paths = survey, survey.paths
-        names = {(type_of(each), name_of(each)) for each in built}
-        self.documents = [*built, *(each for each in survey.documents if (type_of(each), name_of(each)) not in names)]
+        self.objects = {**survey.objects, **index_of(built)}
 
     def is_ray_chart(self, path: str) -> bool | None:
         return self._survey.is_ray_chart(path)

@@ -13,6 +13,7 @@ from raysync.problems import Failure, Problem, errors_in
 from raysync.source.files.ignoring import Rule, is_ignored, rules_in
 from raysync.source.files.tree import CHART_FILE, KUSTOMIZATIONS, SETTINGS_FILES, Unreadable
 from raysync.source.git.worktree import top_of
+from raysync.source.gitops.model import ObjectIndex, index_of
 from raysync.source.yaml.parsing import parse
 from raysync.text import one_line
 
@@ -107,6 +108,10 @@ class Survey:
     @lazy
     def documents(self) -> list[Document]:
         return [document for _, document in self.located]
+
+    @lazy
+    def objects(self) -> ObjectIndex:
+        return index_of(self.documents)
 
     def _parse(self, path: str) -> tuple[list[Document], list[Problem]]:
         if path not in self._parsed:

@@ -12,7 +12,7 @@ from raysync.document import Document, FieldPath, ForeignRelease, Json, PruneHol
 from raysync.problems import Problem, Severity
 from raysync.source.gitops.describing import descriptions_in
 from raysync.source.gitops.layers import combined, flattened
-from raysync.source.gitops.model import Description, field_of, list_of, text_of
+from raysync.source.gitops.model import Description, ObjectIndex, field_of, index_of, list_of, text_of
 from raysync.source.helm.defaults import CHART, VERSION
 from raysync.spec.findings import quoted
 from raysync.text import some
@@ -74,7 +74,7 @@ def foreign_releases(
 ) -> Iterator[ForeignRelease]:
     """`settings` are the raysync.yaml files, and `values_files` what their releases name."""
     releases = releases_in(settings)
-    repository = _ReadSource(documents, releases, values_files)
+    repository = _ReadSource(index_of(documents), releases, values_files)
     for document in documents:
         if not (descriptions := descriptions_in(document, repository)):
             continue
@@ -175,7 +175,7 @@ def _may_be_one_path(shown: str, from_top: str) -> bool:
 class _ReadSource:
     """The repository as far as reading a source shows it: its documents, and what its releases name."""
 
-    documents: Sequence[Document]
+    objects: ObjectIndex
     releases: Sequence[ListedRelease]
     values_files: Mapping[str, bytes]
     paths: Sequence[str] = ()

@@ -2,7 +2,6 @@
 
 import hashlib
 import posixpath
-from collections.abc import Iterable
 
 from raysync.document import Document, FieldPath, Json
 from raysync.source.gitops.layers import assignment, values_in
@@ -30,13 +29,9 @@ def describe_helm_release(document: Document, repository: Repository) -> Descrip
     return description
 
 
-def referred_to(kind: str, name: str, namespace: str, documents: Iterable[Document]) -> Json | None:
-    """None unless the documents agree. An object may get its namespace later, from a kustomization."""
-    named = [
-        each.body
-        for each in documents
-        if field_of(each.body, "kind") == kind and text_of(each.body, "metadata", "name") == name
-    ]
+def referred_to(kind: str, name: str, namespace: str, repository: Repository) -> Json | None:
+    """None unless the manifests of that name agree. An object may get its namespace later, from a kustomization."""
+    named = repository.objects.get((kind, name), ())
     exact = [each for each in named if text_of(each, "metadata", "namespace") == namespace]
     found = exact or [each for each in named if not namespace or not text_of(each, "metadata", "namespace")]
     contents = [(each.get("spec"), each.get("data")) for each in found]
@@ -53,7 +48,7 @@ def _release_name(body: Json) -> str:
 
 def _follow(reference: object, holder: Json, repository: Repository) -> Json | None:
     namespace = text_of(reference, "namespace") or text_of(holder, "metadata", "namespace")
-    return referred_to(text_of(reference, "kind"), text_of(reference, "name"), namespace, repository.documents)
+    return referred_to(text_of(reference, "kind"), text_of(reference, "name"), namespace, repository)
 
 
 def _missing(reference: object) -> str:

@@ -1,7 +1,7 @@
 """A description: what a HelmRelease or an Application says of one release of a Ray chart."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -31,13 +31,15 @@ class Assignment(NamedTuple):
 
 # A file's path from the top of the repository, inline values, or one value. Later layers win.
 Layer = str | Json | Assignment
+# Manifests by kind and name. A large repository has thousands, and hundreds of HelmReleases that refer to some.
+ObjectIndex = Mapping[tuple[str, str], Sequence[Json]]
 
 
 class Repository(Protocol):
     """As much as is known of the files around a description. Paths start at the top of the repository."""
 
     @property
-    def documents(self) -> Sequence[Document]: ...
+    def objects(self) -> ObjectIndex: ...
 
     @property
     def paths(self) -> Sequence[str]: ...
@@ -106,6 +108,13 @@ class Description:
             return True
         is_umbrella = any(isinstance(layer, dict) and CHART in layer for layer in self.layers)
         return is_umbrella or any(map(_has_ray_keys, self.layers))
+
+
+def index_of(documents: Iterable[Document]) -> dict[tuple[str, str], list[Json]]:
+    index: dict[tuple[str, str], list[Json]] = {}
+    for each in documents:
+        index.setdefault((text_of(each.body, "kind"), text_of(each.body, "metadata", "name")), []).append(each.body)
+    return index
 
 
 def field_of(value: Any, *path: str) -> Any:

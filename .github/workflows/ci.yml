@@ -66,6 +66,10 @@ jobs:
               id -u | grep -x 10001
               ssh -V
               cp -r /examples source
+              mkdir -p source/chart/templates
+              printf "%s\n" "apiVersion: v2" "name: hello" "version: 1.0.0" >source/chart/Chart.yaml
+              mv source/hello.yaml source/chart/templates
+              echo "releases: [{name: hello, chart: ./chart}]" >source/raysync.yaml
               git -C source init --quiet
               git -C source add .
               git -C source -c user.name=CI -c user.email=ci@example.com commit --quiet --message Examples

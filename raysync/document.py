@@ -11,6 +11,7 @@ FieldPath = tuple[str | int, ...]
 
 # Every Kubernetes cluster has it, and it cannot be deleted.
 SYSTEM_NAMESPACE = "kube-system"
+SAVED_PLAN_KIND = "raysync.dev/plan"
 
 
 def format_path(path: FieldPath) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from raysync import json_codec
-from raysync.document import Document, Json, Revision, Source
+from raysync.document import SAVED_PLAN_KIND, Document, Json, Revision, Source
 from raysync.plan.desired import selected_companions
 from raysync.plan.model import Consequence, Plan
 from raysync.plan.options import Options
@@ -20,7 +20,6 @@ from raysync.state.target import ClusterIdentity, Target
 FORMAT = 3
 _WITHOUT_WORKLOADS = 1
 _WITH_WORKLOADS = 2
-_KIND = "raysync.dev/plan"
 _FLAGS = {
     "replaceHead": "replace_head",
     "interrupt": "interrupt",
@@ -67,7 +66,7 @@ def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = N
         for each, companion in zip(plan.companions, selected_companions(desired, options), strict=True)
     ]
     content = {
-        "kind": _KIND,
+        "kind": SAVED_PLAN_KIND,
         "formatVersion": _format_for(plan, desired),
         "app": options.owner.app,
         "stateNamespace": options.owner.state_namespace,
@@ -144,7 +143,7 @@ def _shown_workloads(entries: list[Json]) -> dict[tuple[WorkloadKind, Key], Show
 def load_plan(data: bytes, file: str) -> SavedPlan:
     try:
         content = json_codec.decode(data)
-        if content["kind"] != _KIND:
+        if content["kind"] != SAVED_PLAN_KIND:
             raise KeyError("kind")
         if content["formatVersion"] > FORMAT:
             cause = f"{file} has format {content['formatVersion']}, and this raysync reads up to {FORMAT}"

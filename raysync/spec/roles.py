@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-from raysync.document import Document, FieldPath, Json
+from raysync.document import SAVED_PLAN_KIND, Document, FieldPath, Json
 from raysync.spec import companions
 from raysync.spec.canonical_form import API_VERSION, KIND
 from raysync.spec.findings import Findings, nearest, quoted
@@ -106,6 +106,8 @@ def role_of(
         return Role.UNMANAGED_WORKLOAD
     elif kind and version:
         return Role.UNMANAGED
+    elif kind == SAVED_PLAN_KIND:
+        findings.warning((), "this is a saved plan, and is left alone", "Apply it with `raysync apply --plan FILE`.")
     else:
         findings.warning((), "this document is no Kubernetes object, and is left alone")
     return Role.OTHER

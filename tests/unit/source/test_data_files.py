@@ -7,6 +7,7 @@ import pytest
 
 from raysync.source import Location, read_source
 from raysync.spec import load
+from tests.support.cli import ROOT
 from tests.support.manifests import as_yaml, cluster
 
 ROWS = [{"id": number, "kind": "row", "scores": [1, 2, 3]} for number in range(1500)]
@@ -64,3 +65,8 @@ def test_a_large_json_manifest_is_read(tmp_path):
 def test_a_large_file_that_might_be_a_cluster_is_still_an_error(tmp_path, text):
     (tmp_path / "a.json").write_text(text)
     assert any(problem.is_error for problem in validated(tmp_path).problems)
+
+
+def test_a_saved_plan_that_is_given_as_a_source_names_the_flag_that_applies_it():
+    (problem,) = validated(ROOT / "tests/fixtures/format-1/plan.json").problems
+    assert "apply --plan FILE" in problem.remedy

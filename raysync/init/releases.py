@@ -1,5 +1,6 @@
 """Chooses what to list under `releases`."""
 
+import json
 import posixpath
 import re
 from collections import defaultdict
@@ -19,6 +20,7 @@ from raysync.source.gitops.layers import flattened
 from raysync.source.gitops.model import BY_HAND, Description, field_of, index_of
 from raysync.source.helm.defaults import CHART, VERSION
 from raysync.source.helm.entry import KUBERAY_REPOSITORY, RELEASE_NAME, check_entry
+from raysync.source.substitution import is_exempt
 from raysync.spec.findings import Findings, quoted
 from raysync.text import some
 
@@ -166,10 +168,18 @@ def repository_of(entry: object) -> str | None:
 def _as_deployed(document: Document, deployer: Deployer | None) -> Document:
     if deployer is None:
         return document
-    body = document.body if deployer.variables is None else filled(document.body, deployer.variables)
+    body = document.body
+    if deployer.variables is not None:
+        body = _escaped(body) if is_exempt(body) else filled(body, deployer.variables)
     if deployer.namespace and isinstance(body.get("metadata"), dict):
         body = body | {"metadata": body["metadata"] | {"namespace": deployer.namespace}}
     return replace(document, body=body)
+
+
+def _escaped(body: Json) -> Json:
+    """The release's values are substituted, which gives back this text as it was."""
+    escaped: Json = json.loads(json.dumps(body).replace("${", "$${"))
+    return escaped
 
 
 def _refuse_unknown_variables(description: Description) -> None:

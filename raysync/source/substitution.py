@@ -17,7 +17,10 @@ from raysync.spec.checks.placeholders import FOR_THE_SHELL, may_be_read_by_a_pro
 from raysync.spec.findings import nearest
 from raysync.spec.schema.fields import models
 
-_PLACEHOLDER = re.compile(r"\$(?P<escape>\$)?\{(?P<name>[A-Za-z_]\w*)(?P<rest>[^\w}][^}\n]{0,1000})?\}", re.ASCII)
+_PLACEHOLDER = re.compile(r"\$\{(?P<name>[A-Za-z_]\w*)(?P<rest>[^\w}][^}\n]{0,1000})?\}", re.ASCII)
+_ESCAPE = "$${"
+_ESCAPE_OR_PLACEHOLDER = re.compile(f"{re.escape(_ESCAPE)}|{_PLACEHOLDER.pattern}", re.ASCII)
+_FLUX_SWITCH = "kustomize.toolkit.fluxcd.io/substitute"
 _DEFAULT = re.compile(r"(?P<if_empty>:)?[=-](?P<value>(?:(?!\$\{).)*)")
 _NUMBER_OR_BOOLEAN = re.compile(r"true|false|-?(?:0|[1-9][0-9]{0,17})|-?(?:0|[1-9][0-9]{0,8})\.[0-9]{0,5}[1-9]")
 # These hold YAML as text, which a value must not be able to restructure either.
@@ -33,9 +36,18 @@ def substituted(document: Document, values: Mapping[str, str], budget: Budget) -
     """What could not be filled stays as it is, and is listed in `unfilled`."""
     if b"${" not in json_codec.encode(document.body):
         return document
+    if is_exempt(document.body):
+        return replace(document, unfilled=())
     filling = _Filling(values, budget, document.file)
     body = filling.value(document.body, (), is_for_a_program=False)
     return replace(document, body=body, unfilled=tuple(dict.fromkeys(filling.unfilled))[: limits.SHOWN_PROBLEMS])
+
+
+def is_exempt(body: Any) -> bool:
+    """Flux's way to keep substitution out of one object, such as a ConfigMap of scripts."""
+    metadata = body.get("metadata") if isinstance(body, dict) else None
+    marks = (metadata.get("labels"), metadata.get("annotations")) if isinstance(metadata, dict) else ()
+    return any(isinstance(each, dict) and each.get(_FLUX_SWITCH) == "disabled" for each in marks)
 
 
 class _Filling:
@@ -60,7 +72,7 @@ class _Filling:
         if not isinstance(value, str) or "${" not in value or not path:
             return value
         is_for_a_program = is_for_a_program or may_be_read_by_a_program(path, value)
-        text = _PLACEHOLDER.sub(lambda match: self._filled(match, path, is_for_a_program), value)
+        text = self._text(value, path, is_for_a_program)
         is_typed = _PLACEHOLDER.fullmatch(value) and _NUMBER_OR_BOOLEAN.fullmatch(text) and not _holds_text(path)
         return json_codec.decode(text.encode()) if is_typed else text
 
@@ -69,13 +81,26 @@ class _Filling:
             if any(match["name"] in self._values for match in _PLACEHOLDER.finditer(key)):
                 self.unfilled.append(Unfilled((*path, key), "only values are substituted, not keys", "Write the key."))
 
-    def _filled(self, match: re.Match[str], path: FieldPath, is_for_a_program: bool) -> str:
-        value = self._values.get(match["name"])
-        if match["escape"]:
-            return match[0][1:]
+    def _text(self, text: str, path: FieldPath, is_for_a_program: bool) -> str:
+        pieces, position = [], 0
+        while match := _ESCAPE_OR_PLACEHOLDER.search(text, position):
+            pieces.append(text[position : match.start()])
+            if match[0] == _ESCAPE:
+                piece, position = "${", match.end()
+            elif is_for_a_program and self._is_the_programs_own(match, path):
+                # Its default may hold a placeholder that has a value.
+                piece, position = "${", match.start("name")
+            else:
+                piece, position = self._filled(match, path), match.end()
+            pieces.append(piece)
+        return "".join(pieces) + text[position:]
+
+    def _is_the_programs_own(self, match: re.Match[str], path: FieldPath) -> bool:
         # Ray expands variables in some of its YAML, but knows no defaults.
-        if value is None and is_for_a_program and not (path[-1] in _EMBEDDED_YAML and match["rest"]):
-            return match[0]
+        return match["name"] not in self._values and not (path[-1] in _EMBEDDED_YAML and match["rest"])
+
+    def _filled(self, match: re.Match[str], path: FieldPath) -> str:
+        value = self._values.get(match["name"])
         shown, default = shown_name(match["name"], is_whole=match[0] == match.string), None
         if match["rest"] and not (default := _DEFAULT.fullmatch(match["rest"])):
             remedy = "Write ${NAME} or ${NAME:=default}, or $${...} to keep it as it is."

@@ -71,6 +71,10 @@ def _add_files(description: Description, source: object, place: FieldPath, repos
         elif path is None or not field_of(source, "helm", "ignoreMissingValueFiles"):
             shown = "a values file that it names by URL" if "://" in name else quoted(name)
             description.refuse(place, f"{shown} is not in this repository", f"Commit a copy, and {BY_HAND}.")
+        elif name.startswith("$") or "*" in name:
+            # Argo CD may well find it, in another repository or as a pattern.
+            cause = f"{quoted(name)} is not in this repository, so it is passed over"
+            description.caution(place, cause, "If Argo CD finds it, commit a copy and add it to the release's values.")
 
 
 def _path_of(name: str, chart_folder: str | None) -> str | None:

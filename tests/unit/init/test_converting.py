@@ -235,3 +235,31 @@ def test_substitution_is_switched_on_for_defaults_alone(initialised):
     initialised({"flux/apps.yaml": flux, "ray/cluster.yaml": cluster(labels={"team": "${TEAM:=ml}"})})
 
     assert loaded(".").clusters[0].manifest["metadata"]["labels"] == {"team": "ml"}
+
+
+def test_a_helm_release_that_flux_does_not_substitute_keeps_its_placeholders(initialised):
+    flux = flux_kustomization("ray", postBuild={"substitute": {"TEAM": "ml"}})
+    release = helm_release(values={"head": {"args": ["echo ${TEAM}"]}})
+    release["metadata"]["annotations"] = {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}
+
+    done = initialised({"flux/apps.yaml": [flux, flux_source()], "ray/release.yaml": release})
+
+    assert "echo ${TEAM}" in str(loaded(".").clusters[0].manifest)
+    assert done.said == "" and "differs" not in str(loaded(".").problems)
+
+
+def test_what_flux_leaves_of_an_escape_reaches_the_pod_once(initialised):
+    flux = flux_kustomization("ray", postBuild={"substitute": {"TEAM": "ml"}})
+    release = helm_release(values={"head": {"args": ["echo $${TEAM} ${TEAM}"]}})
+
+    initialised({"flux/apps.yaml": flux, "ray/release.yaml": [release, flux_source()]})
+
+    assert "echo ${TEAM} ml" in str(loaded(".").clusters[0].manifest)
+
+
+def test_a_values_file_that_may_be_in_another_repository_is_not_dropped_in_silence(initialised):
+    source = remote(valueFiles=["$values/prod.yaml"], ignoreMissingValueFiles=True, valuesObject={"head": {}})
+
+    done = initialised({"app.yaml": application(source)})
+
+    assert '"$values/prod.yaml" is not in this repository, so it is passed over' in done.said

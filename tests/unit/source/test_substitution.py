@@ -215,3 +215,29 @@ def test_the_annotation_on_a_workload_gets_a_warning_and_the_default_does_not(lo
     annotated["metadata"]["annotations"] = {RESTART: "true"}
     files = {"raysync.yaml": "{kinds: [RayJob], restartOnConfig: true}", "jobs.yaml": as_yaml(job(), annotated)}
     assert [each.cause for each in loaded(files).problems] == ["has no effect on a RayJob, only on a RayCluster"]
+
+
+def test_a_placeholder_inside_the_default_of_a_shell_variable_is_filled(loaded):
+    ray = with_container(args=["serve ${PORT:-${V}} ${A:-$${V}} ${B:-${C}}"])
+    desired = loaded({"raysync.yaml": giving(V="80"), "ray.yaml": ray})
+    assert container_of(desired)["args"] == ["serve ${PORT:-80} ${A:-${V}} ${B:-${C}}"]
+
+
+@pytest.mark.parametrize("place", ["labels", "annotations"])
+def test_an_object_that_flux_is_told_not_to_substitute_stays_as_it_is(loaded, place):
+    script = config_map("V=1\necho ${V} ${V%.*} $${V}\n")
+    script["metadata"][place] = {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}
+    desired = loaded({"raysync.yaml": giving(V="x"), "script.yaml": as_yaml(script)})
+    assert desired.problems == () and desired.companions[0].body["data"] == script["data"]
+
+
+def test_a_missing_value_in_an_item_of_a_list_is_an_error(loaded):
+    listed = {"apiVersion": "v1", "kind": "List", "items": [config_map("${MISSING}")]}
+    [problem] = loaded({"raysync.yaml": giving(V="x"), "list.yaml": as_yaml(listed)}).problems
+    assert problem.is_error and "${MISSING} has no value" in problem.cause
+
+
+def test_an_escape_is_undone_whatever_follows_it(loaded):
+    script = "echo $${1} $${#all[@]} $${A:-${V}}\nexit\n"
+    desired = loaded({"raysync.yaml": giving(V="x"), "script.yaml": as_yaml(config_map(script))})
+    assert desired.companions[0].body["data"]["a"] == "echo ${1} ${#all[@]} ${A:-x}\nexit\n"

@@ -98,11 +98,14 @@ class PruneHold:
     # Empty for any.
     namespaces: frozenset[str]
     name_prefix: str = ""
+    # Text that the name has anywhere.
+    name_part: str = ""
 
 
 def hold_on(namespace: str, name: str, holds: Sequence[PruneHold]) -> Problem | None:
     for hold in holds:
-        if name.startswith(hold.name_prefix) and (not hold.namespaces or namespace in hold.namespaces):
+        is_named = name.startswith(hold.name_prefix) and hold.name_part in name
+        if is_named and (not hold.namespaces or namespace in hold.namespaces):
             return hold.problem
     return None
 
@@ -127,3 +130,5 @@ class Source:
     kinds: tuple[KindSwitch, ...] = ()
     folder_settings: tuple[FolderSettings, ...] = ()
     foreign_releases: tuple[ForeignRelease, ...] = ()
+    # Those of charts and their releases. A foreign release carries its own.
+    prune_holds: tuple[PruneHold, ...] = ()

@@ -56,7 +56,7 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = (), ma
         companion_kinds=frozenset((*switches.companion_kinds, *include_kinds)),
         prunes_companions=prunes,
         left_alone=tuple(entry.left_alone for entry in entries if entry.left_alone),
-        prune_holds=tuple(hold for each in source.foreign_releases for hold in each.holds),
+        prune_holds=(*source.prune_holds, *(hold for each in source.foreign_releases for hold in each.holds)),
     )
 
 

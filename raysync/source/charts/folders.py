@@ -4,8 +4,10 @@ import posixpath
 import re
 from collections.abc import Collection
 
+from raysync.document import PruneHold
 from raysync.problems import Problem, Severity, errors_in
 from raysync.source.files.tree import CHART_FILE, Entry
+from raysync.source.files.unparsed import Files
 from raysync.source.helm.defaults import CHART
 from raysync.source.yaml.parsing import parse
 from raysync.text import one_line
@@ -15,6 +17,10 @@ Manifests = dict[Entry, tuple[str, bytes]]
 
 _PART = re.compile(r"(?:templates|charts|crds|files|ci|tests)/.*|(?:Chart|requirements)\.yaml|[^/]*values[^/]*")
 _RAY_DEPENDENCY = re.compile(rb"""^[^#\n]*\bname["']?: *["']?%b["']?\s*(?:[,}#]|$)""" % CHART.encode(), re.MULTILINE)
+_KIND = re.compile(rb"""^kind:|["']kind["'] *:|^\{.*\bkind:""", re.MULTILINE)
+_PARENT_VALUES = re.compile(rb"""^["']?%b["']? *:""" % CHART.encode(), re.MULTILINE)
+_NAME_OVERRIDE = re.compile(rb"""\b(?:full)?nameOverride["']?: *["']?([a-z0-9-]+)""")
+_DEFAULT_NAME_PART = "kuberay"
 _NAME_IT = "Run `raysync init`, which lists it in a raysync.yaml, or leave the folder out with .raysyncignore."
 
 
@@ -29,29 +35,41 @@ def drop_named(manifests: Manifests, folders: Collection[str]) -> None:
             del manifests[entry]
 
 
-def report_unnamed(manifests: Manifests, found: list[tuple[str, Entry]], used: Collection[Entry]) -> list[Problem]:
+def report_unnamed(manifests: Manifests, found: list[tuple[str, Entry]], used: Collection[Entry], files: Files) -> None:
     """`found` has each folder with a Chart.yaml, the outer ones first. `used` has the files that releases read.
 
     A plain manifest in such a folder stays a manifest, or a cluster that was applied from it would look deleted.
     """
-    problems = []
     for shown, folder in found:
         parts = _parts_in(manifests, folder.path)
         paths = {path: entry for entry, path in parts.items()}
         if CHART_FILE not in paths:
             continue
-        templates = [entry for entry, path in parts.items() if _is_unrendered(path, *manifests[entry])]
-        is_umbrella = bool(_RAY_DEPENDENCY.search(manifests[paths[CHART_FILE]][1]))
-        values = paths.get("values.yaml")
-        may_hold_a_cluster = bool(templates) or (is_umbrella and values not in used)
-        for entry, path in parts.items():
-            name = posixpath.basename(path)
-            if entry in templates or name == CHART_FILE or (may_hold_a_cluster and _is_values(manifests[entry], name)):
-                del manifests[entry]
-        severity = Severity.ERROR if may_hold_a_cluster else Severity.WARNING
         file = one_line(posixpath.normpath(posixpath.join(shown, CHART_FILE)))
-        problems.append(Problem("no release names this chart, so it is not rendered", _NAME_IT, file, 0, "", severity))
-    return problems
+        templates = [entry for entry, path in parts.items() if _is_unrendered(path, *manifests[entry])]
+        depends_on_ray = bool(_RAY_DEPENDENCY.search(manifests[paths[CHART_FILE]][1]))
+        is_umbrella = depends_on_ray and paths.get("values.yaml") not in used
+        values = [entry for entry, path in parts.items() if _is_values(path, manifests[entry][1])]
+        set_aside = {*templates, *(entry for entry, path in parts.items() if posixpath.basename(path) == CHART_FILE)}
+        if templates or is_umbrella:
+            set_aside.update(values)
+        if is_umbrella:
+            set_aside.update(entry for entry, (_, data) in manifests.items() if _is_parent_values(data))
+            files.prune_holds += _holds_for_umbrella(file, [manifests[entry][1] for entry in set_aside])
+        for entry in set_aside:
+            del manifests[entry]
+        # An umbrella does not stop the manifests beside it. Alone, it would make the source look empty.
+        is_alone = not (files.recipes or any(_KIND.search(data) for _, data in manifests.values()))
+        severity = Severity.ERROR if templates or (is_umbrella and is_alone) else Severity.WARNING
+        cause = "no release names this chart, so it is not rendered"
+        files.problems.append(Problem(cause, _NAME_IT, file, severity=severity))
+
+
+def _holds_for_umbrella(file: str, values: list[bytes]) -> list[PruneHold]:
+    """KubeRay's chart puts one of these texts into the name of each cluster, whatever the release is called."""
+    overrides = {name.decode() for data in values for name in _NAME_OVERRIDE.findall(data)}
+    problem = Problem(f"the chart at {file} could be describing it, and no release names that", _NAME_IT)
+    return [PruneHold(problem, frozenset(), name_part=part) for part in sorted({_DEFAULT_NAME_PART, *overrides})]
 
 
 def _parts_in(manifests: Manifests, folder: str) -> dict[Entry, str]:
@@ -60,8 +78,12 @@ def _parts_in(manifests: Manifests, folder: str) -> dict[Entry, str]:
     return {entry: path for entry, path in below.items() if is_part_of_a_chart(path)}
 
 
-def _is_values(file: tuple[str, bytes], name: str) -> bool:
-    return "values" in name and not re.search(rb"^kind:", file[1], re.MULTILINE)
+def _is_values(path: str, data: bytes) -> bool:
+    return "values" in posixpath.basename(path) and not _KIND.search(data)
+
+
+def _is_parent_values(data: bytes) -> bool:
+    return bool(_PARENT_VALUES.search(data)) and not _KIND.search(data)
 
 
 def _is_unrendered(path: str, shown: str, data: bytes) -> bool:

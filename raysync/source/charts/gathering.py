@@ -65,13 +65,13 @@ class _Gathering:
 
     def add_chart(self, entry: Entry, shown: str) -> None:
         if entry.kind is Kind.FILE and shown.endswith(".tgz"):
-            self._check_inside(entry)
+            self._reader.check_inside(entry)
             self.contents[ARCHIVE] = self._data(entry, is_ingredient=True)
         else:
             self._add_folder(_Place(entry, shown, FOLDER), ())
 
     def _add_folder(self, chart: _Place, users: tuple[Entry, ...]) -> None:
-        self._check_inside(chart.entry)
+        self._reader.check_inside(chart.entry)
         if chart.entry.kind is not Kind.FOLDER or CHART_FILE not in self._tree.names(chart.entry):
             raise Unreadable(f"is no folder with a {CHART_FILE}", "Name the chart's own folder.")
         if chart.entry in users or len(users) > limits.CHART_DEPTH:
@@ -112,7 +112,7 @@ class _Gathering:
             raise Unreadable("is not a regular file", f"Remove it, or name it in {helmignore.FILE}.")
         if path != helmignore.FILE and ignore.leaves_out(path, entry.kind is Kind.FOLDER):
             return
-        self._check_inside(entry)
+        self._reader.check_inside(entry)
         child = _Place(entry, _below(folder, name), f"{folder.copy}/{name}")
         if entry.kind is Kind.FOLDER:
             self._copy(child, path, ignore, above)
@@ -128,11 +128,6 @@ class _Gathering:
             cause = f"the file is larger than {limits.FILE_BYTES // limits.MIB} MiB"
             raise Unreadable(cause, f"Leave it out of the chart with {helmignore.FILE}.")
         return data
-
-    def _check_inside(self, entry: Entry) -> None:
-        if not self._reader.is_inside(entry):
-            remedy = "Copy it into the repository. Without Git, give a folder that holds it as the source, with --path."
-            raise Unreadable("leads out of the source", remedy)
 
     def _add_dependencies(self, chart: _Place, users: tuple[Entry, ...]) -> None:
         """Helm misses only the top chart's dependencies. Further down it would render less, and say nothing."""
@@ -167,7 +162,7 @@ class _Gathering:
         locks = []
         for name in LOCK_FILES:
             if (entry := self._tree.find(name, chart.entry)) and entry.kind is Kind.FILE:
-                self._check_inside(entry)
+                self._reader.check_inside(entry)
                 documents, problems = parse(self._reader.read(entry), _below(chart, name))
                 self.problems += errors_in(problems)
                 locks += documents

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from raysync import limits
-from raysync.document import Document, Json
+from raysync.document import Document, Json, PruneHold
 from raysync.problems import Problem, Severity, errors_in
 from raysync.source.budget import Budget, size
 from raysync.source.charts.cache import Outputs
@@ -39,8 +39,8 @@ class Unrendered:
 
     problems: list[Problem]
 
-    def build(self, budget: Budget) -> tuple[list[Document], list[Problem]]:
-        return [], self.problems
+    def build(self, budget: Budget) -> tuple[list[Document], list[Problem], list[PruneHold]]:
+        return [], self.problems, []
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,30 +52,40 @@ class Rendered:
     # What is amiss in the values.
     warnings: list[Problem]
 
-    def build(self, budget: Budget) -> tuple[list[Document], list[Problem]]:
+    def build(self, budget: Budget) -> tuple[list[Document], list[Problem], list[PruneHold]]:
         objects, problems = self._objects_in(self.outputs[0], budget)
         if errors_in(problems):
-            return [], problems
+            return [], problems, []
         budget.spend(size([each.body for each in objects]), self.release.listed.file)
         further = [self._objects_in(output, Budget())[0] for output in self.outputs[1:]]
         twins = [{(each.template, each.position): each.body for each in again} for again in further]
         documents: list[Document] = []
+        holds: list[PruneHold] = []
         for template, position, body in objects:
             origin_of = partial(self.origins.of_field, template, body)
             # Its file is the raysync.yaml, whose folder decides which kinds are switched on.
             document = Derived(self._in_namespace(body), self.release.listed.file, origin_of=origin_of)
             if left_alone := _left_alone(document):
                 problems.append(left_alone)
+                holds += _hold_on_hook(document, left_alone)
             else:
                 others = (bodies.get((template, position)) for bodies in twins)
                 varying = dict.fromkeys(path for other in others for path in differences(body, other))
                 documents.append(replace(document, unstable_fields=tuple(islice(varying, limits.SHOWN_PROBLEMS))))
         if not objects:
             problems.append(self._about_release("renders no objects", "Check its values.", Severity.WARNING))
+        if not documents:
+            holds.append(self._hold_on_namespace())
         if any(len(_applied(again)) > len(_applied(objects)) for again in further):
             remedy = "Make no condition in its templates depend on the time or on chance."
             problems.append(self._about_release("renders other objects each time", remedy, Severity.ERROR))
-        return documents, [*self.warnings, *self.contents.warnings, *problems]
+        return documents, [*self.warnings, *self.contents.warnings, *problems], holds
+
+    def _hold_on_namespace(self) -> PruneHold:
+        """A misspelt condition or a wrong .helmignore must not look like the deletion of what the release had."""
+        remedy = "Correct its chart or values or, to delete what it had, remove the release."
+        cause = f"the release {quoted(self.release.name)} could be its source, and renders no objects to apply"
+        return PruneHold(Problem(cause, remedy), frozenset({self.release.namespace} - {""}))
 
     def _objects_in(self, output: bytes, budget: Budget) -> tuple[list[_Object], list[Problem]]:
         before, *parts = _HEADER.split(output)
@@ -122,6 +132,16 @@ def _left_alone(document: Document) -> Problem | None:
     if body["kind"] == "CustomResourceDefinition":
         return document.problem((), f"{described(body)} is left alone", CRD_REMEDY, Severity.WARNING)
     return None
+
+
+def _hold_on_hook(document: Document, why: Problem) -> list[PruneHold]:
+    """A workload that was applied before it became a hook has not left the source."""
+    if not str(document.body.get("apiVersion")).startswith("ray.io/"):
+        return []
+    metadata = _metadata(document.body)
+    namespaces = frozenset({str(metadata.get("namespace") or "")} - {""})
+    name = metadata.get("name")
+    return [PruneHold(Problem(why.cause, why.remedy), namespaces, name)] if isinstance(name, str) else []
 
 
 def _applied(objects: list[_Object]) -> list[_Object]:

@@ -14,6 +14,18 @@ from raysync.source.programs import Outcome, run_bounded, scratch_folder, write_
 # What charts see as .Capabilities.KubeVersion. It may reach pods, so changing it could restart clusters.
 KUBERNETES_VERSION = "1.34.0"
 
+# What charts see in .Capabilities.APIVersions besides Helm's own list, which has no CRD and names no kind.
+_KINDS_SERVED = {
+    "ray.io/v1": ("RayCluster", "RayService", "RayJob"),
+    "apps/v1": ("Deployment", "StatefulSet", "DaemonSet"),
+    "autoscaling/v2": ("HorizontalPodAutoscaler",),
+    "batch/v1": ("Job", "CronJob"),
+    "networking.k8s.io/v1": ("Ingress", "IngressClass", "NetworkPolicy"),
+    "policy/v1": ("PodDisruptionBudget",),
+    "rbac.authorization.k8s.io/v1": ("Role", "RoleBinding"),
+}
+API_VERSIONS = (*_KINDS_SERVED, *(f"{version}/{kind}" for version, kinds in _KINDS_SERVED.items() for kind in kinds))
+
 _HOMES = ("HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "HELM_PLUGINS")
 _SETTINGS = {"KUBECONFIG": os.devnull, "HELM_NO_PLUGINS": "1", "TZ": "UTC"}
 
@@ -40,7 +52,8 @@ class Helm:
         """Raises Failure, at the entry `listed`, for what may be no fault of the files."""
         values = {f"values-{index}.yaml": data for index, data in enumerate(inputs.values)}
         command = [self.path, "template", inputs.release, f"./{inputs.chart}", f"--namespace={inputs.namespace}"]
-        command += [f"--kube-version={KUBERNETES_VERSION}", *(f"--values={name}" for name in values)]
+        command += [f"--kube-version={KUBERNETES_VERSION}", f"--api-versions={','.join(API_VERSIONS)}"]
+        command += [f"--values={name}" for name in values]
         with scratch_folder(self.path, listed.file) as scratch:
             write_files(scratch, inputs.files | values)
             try:

@@ -15,7 +15,7 @@ from raysync.source.charts.model import ChartRelease
 from raysync.source.charts.origins import Origins
 from raysync.source.charts.output import Rendered, Unrendered
 from raysync.source.charts.parallel import in_parallel
-from raysync.source.charts.program import KUBERNETES_VERSION, Helm, Inputs, find_helm
+from raysync.source.charts.program import API_VERSIONS, KUBERNETES_VERSION, Helm, Inputs, find_helm
 from raysync.source.files.tree import Unreadable
 from raysync.source.helm.defaults import CHART
 from raysync.source.helm.entry import RemoteChart
@@ -37,7 +37,7 @@ class _Job:
 
     def key(self, helm: Helm) -> str:
         values = [hashlib.sha256(each.data).hexdigest() for each in self.release.values]
-        program = (__version__, helm.identity, KUBERNETES_VERSION)
+        program = (__version__, helm.identity, KUBERNETES_VERSION, API_VERSIONS)
         parts = (program, self.contents.chart.digest, self.release.name, self.namespace, values)
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 

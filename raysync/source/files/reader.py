@@ -36,6 +36,11 @@ class Reader:
     def is_inside(self, entry: Entry) -> bool:
         return f"{entry.path}/".startswith(posixpath.join(self._root, ""))
 
+    def check_inside(self, entry: Entry) -> None:
+        if not self.is_inside(entry):
+            remedy = "Copy it into the repository. Without Git, give a folder that holds it as the source, with --path."
+            raise Unreadable("leads out of the source", remedy)
+
     def follow(self, folder: Entry, path: str) -> Entry:
         """What a file in `folder` means by `path`."""
         if posixpath.isabs(path) or not path.isprintable():

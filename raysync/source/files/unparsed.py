@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
-from raysync.document import Document, FolderSettings, ForeignRelease, KindSwitch, Pin, Revision, Source
+from raysync.document import Document, FolderSettings, ForeignRelease, KindSwitch, Pin, PruneHold, Revision, Source
 from raysync.problems import Problem, Severity
 from raysync.source.budget import Budget
 from raysync.source.files.data_files import without_content
@@ -20,12 +20,14 @@ _MAY_DESCRIBE_A_RELEASE = ("HelmRelease", "Application", "ApplicationSet")
 Built = tuple[list[Document], list[Problem]]
 
 
-class Buildable(Protocol):
-    def build(self, budget: Budget) -> Built: ...
+class ChartOutput(Protocol):
+    def build(self, budget: Budget) -> tuple[list[Document], list[Problem], list[PruneHold]]: ...
 
 
-class Recipe(Buildable, Protocol):
+class Recipe(Protocol):
     """Files that give documents only once they are built. Equal recipes give equal documents."""
+
+    def build(self, budget: Budget) -> Built: ...
 
     @property
     def file(self) -> str:
@@ -49,6 +51,7 @@ class Files:
     pins: list[Pin] = field(default_factory=list)
     kinds: list[KindSwitch] = field(default_factory=list)
     folder_settings: list[FolderSettings] = field(default_factory=list)
+    prune_holds: list[PruneHold] = field(default_factory=list)
     # The documents that list the releases, and the values files that they name.
     release_lists: list[Document] = field(default_factory=list, compare=False)
     values_files: dict[str, bytes] = field(default_factory=dict, compare=False)
@@ -59,7 +62,7 @@ class Files:
         self.kinds += settings.kinds
         self.folder_settings += settings.folder_settings
 
-    def parsed(self, revision: Revision, rendered: Iterable[Buildable] = ()) -> Source:
+    def parsed(self, revision: Revision, rendered: Iterable[ChartOutput] = ()) -> Source:
         """`rendered` is what became of the charts."""
         budget = Budget()
         results = [self._in_scope(_parse_file(data, name, budget), name, budget) for name, data in self.contents]
@@ -68,8 +71,11 @@ class Files:
                 results.append(([], [_empty(name)]))
         for recipe in self.recipes:
             results.append(self._in_scope(recipe.build(budget), recipe.file, budget, is_filled=recipe.takes_values))
+        holds = list(self.prune_holds)
         for release, output in zip(self.charts, rendered, strict=False):
-            results.append(self._in_scope(output.build(budget), release.listed.file, budget, is_filled=True))
+            objects, faults, its_holds = output.build(budget)
+            holds += its_holds
+            results.append(self._in_scope((objects, faults), release.listed.file, budget, is_filled=True))
         documents = [document for found, _ in results for document in found]
         problems = (problem for _, wrong in results for problem in wrong)
         # A file that several recipes share has its problems named once.
@@ -81,6 +87,7 @@ class Files:
             tuple(dict.fromkeys(self.kinds)),
             folder_settings=tuple(self.folder_settings),
             foreign_releases=self._foreign_releases(documents),
+            prune_holds=tuple(holds),
         )
 
     def _foreign_releases(self, documents: Sequence[Document]) -> tuple[ForeignRelease, ...]:

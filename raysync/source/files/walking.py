@@ -112,7 +112,7 @@ class _Walk:
         if named := self._named_charts:
             drop_named(self._manifests, named.folders)
             self._files.ingredients += sorted(named.folders)
-        self._files.problems += report_unnamed(self._manifests, self._chart_folders, self._reader.ingredients)
+        report_unnamed(self._manifests, self._chart_folders, self._reader.ingredients, self._files)
 
     def _start(self, path: str, top: Entry, root: str) -> _Place:
         if top.kind is not Kind.FOLDER or (root and not top.path.startswith(posixpath.join(root, ""))):

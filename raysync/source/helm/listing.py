@@ -83,7 +83,8 @@ class _ListedRelease:
         if isinstance(self._item, dict):
             named = check_entry(self._item, self._path, self._findings)
             chart = self._local_chart(named, charts()) if isinstance(named, LocalChart) else named
-            values = self._values()
+            # A template can print any value, so it must not be handed a file of the machine.
+            values = self._values(must_be_inside=not isinstance(named, BuiltInChart))
             if chart and not self._findings.failed:
                 self._add(chart, values, files)
         else:
@@ -110,7 +111,7 @@ class _ListedRelease:
             self._findings.error((*self._path, "chart"), f"{quoted(named.path)}: {error.cause}", error.remedy)
             return None
 
-    def _values(self) -> tuple[GivenValues, ...]:
+    def _values(self, *, must_be_inside: bool) -> tuple[GivenValues, ...]:
         listed = self._item.get("values")
         if listed is None:
             return ()
@@ -119,7 +120,7 @@ class _ListedRelease:
             place = (*self._path, "values", index)
             if isinstance(item, str):
                 try:
-                    values.append(file_values(self._shown(item), self._read(item)))
+                    values.append(file_values(self._shown(item), self._read(item, must_be_inside)))
                 except Unreadable as error:
                     self._findings.error(place, f"{quoted(item)}: {error.cause}", error.remedy)
             elif isinstance(item, dict) and isinstance(listed, list):
@@ -135,10 +136,12 @@ class _ListedRelease:
     def _own_folder(self) -> Entry:
         return self._reader.tree.find(self._folder) or Entry(self._folder, Kind.FOLDER)
 
-    def _read(self, name: str) -> bytes:
+    def _read(self, name: str, must_be_inside: bool) -> bytes:
         entry = self._reader.follow(self._own_folder(), name)
         if entry.kind is Kind.FOLDER:
             raise Unreadable("is a folder", "Name each file.")
+        if must_be_inside:
+            self._reader.check_inside(entry)
         data = self._reader.ingredient(entry)
         # It is parsed once for each release that names it.
         self._reader.charge(len(data))

@@ -71,3 +71,8 @@ def test_too_much_output_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "FILE_BYTES", limits.MIB)
     desired = loaded(write(tmp_path, source_with(config_map('{{ repeat 2000000 "a" }}'))))
     assert "renders more than 1 MiB" in desired.problems[0].cause and desired.companions == ()
+
+
+@pytest.mark.parametrize("api", ["ray.io/v1", "ray.io/v1/RayCluster", "networking.k8s.io/v1/Ingress", "apps/v1"])
+def test_a_template_that_asks_for_ray_or_a_common_kind_finds_it(tmp_path, api):
+    assert value_of(tmp_path, f'.Capabilities.APIVersions.Has "{api}"') == "true"

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from raysync.document import hold_on
 from raysync.source import Location, read_source
 from raysync.spec import load
 from tests.support.cases import case
@@ -161,3 +162,31 @@ def test_an_umbrellas_values_never_give_the_charts_defaults(offline_raysync, tmp
     assert "0 valid clusters" in given.out + given.err
     unused = only_problem(tmp_path)
     assert unused.is_error and "no release uses them" in unused.cause
+
+
+def test_a_release_that_renders_nothing_holds_pruning_in_its_namespace(tmp_path):
+    holds = loaded(write(tmp_path, source_with("") | listing({"namespace": "ml"}))).prune_holds
+    assert "renders no objects" in hold_on("ml", "any", holds).cause
+    assert hold_on("other", "any", holds) is None
+
+
+def test_a_cluster_that_becomes_a_hook_is_not_pruned(tmp_path):
+    hook = "apiVersion: ray.io/v1\nkind: RayCluster\nmetadata: {name: etl, annotations: {helm.sh/hook: post-install}}"
+    files = source_with(config_map("x")) | {"chart/templates/b.yaml": hook}
+    holds = loaded(write(tmp_path, files)).prune_holds
+    assert "is a Helm hook" in hold_on("default", "etl", holds).cause
+    assert hold_on("default", "other", holds) is None
+
+
+def test_the_items_of_a_list_are_treated_like_other_objects(tmp_path):
+    template = """
+apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: plain}}
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: test}}}
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: random}, data: {a: "{{ uuidv4 }}"}}
+"""
+    desired = loaded(write(tmp_path, source_with(template) | listing({"namespace": "ml"})))
+    assert [str(each.key) for each in desired.companions] == ["ml/plain"]
+    assert [each.is_error for each in desired.problems] == [False, True]

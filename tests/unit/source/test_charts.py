@@ -6,6 +6,7 @@ import tarfile
 import pytest
 
 from raysync import limits
+from raysync.document import hold_on
 from raysync.source.charts.archives import open_archives
 from raysync.source.charts.helmignore import HelmIgnore
 from raysync.source.charts.parallel import in_parallel
@@ -15,6 +16,7 @@ from raysync.source.files.tree import Unreadable
 from raysync.source.files.walking import collect
 from raysync.source.helm.entry import KUBERAY_REPOSITORY, RemoteChart
 from tests.support.charts import chart_file, config_map, listing, own_chart, packed
+from tests.support.manifests import as_yaml, cluster
 from tests.support.sources import loaded, write
 
 
@@ -198,3 +200,26 @@ def test_no_render_starts_after_one_has_failed():
     with pytest.raises(TimeoutError):
         in_parallel(work, "abcd", at_once=1)
     assert started == ["a", "b"]
+
+
+@pytest.mark.parametrize("values", ["../private.yaml", "link.yaml"])
+def test_a_chart_is_given_no_values_from_outside_the_source(tmp_path, values):
+    write(tmp_path, {"private.yaml": "token: hidden"})
+    source = write(tmp_path / "source", own_chart() | listing({"values": [values]}))
+    (source / "link.yaml").symlink_to("../private.yaml")
+    (source / ".raysyncignore").write_text("link.yaml")
+    files = collect(DiskTree(), str(source), str(source))
+    assert files.charts == [] and "leads out of the source" in files.problems[0].cause
+
+
+def test_manifests_beside_an_umbrella_still_apply_and_only_its_clusters_are_held(tmp_path):
+    files = {
+        "cluster.yaml": as_yaml(cluster()),
+        "chart/Chart.yaml": chart_file("a", {"name": "ray-cluster"}),
+        "chart/values.yaml": "ray-cluster: {head: {}}",
+        "envs/prod.yaml": "ray-cluster:\n  fullnameOverride: 'big'",
+    }
+    desired = loaded(write(tmp_path, files))
+    assert len(desired.clusters) == 1 and [each.is_error for each in desired.problems] == [False]
+    held = [name for name in ("etl-kuberay", "big", "plain") if hold_on("ml", name, desired.prune_holds)]
+    assert held == ["etl-kuberay", "big"]

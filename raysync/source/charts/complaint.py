@@ -73,3 +73,5 @@ def _spellings(layer: Document) -> Iterator[str]:
         if type(value) in (str, int) and len(text := str(value).strip()) >= _SHORTEST_SECRET:
             yield from (text, json.dumps(text, ensure_ascii=False)[1:-1])
             yield base64.b64encode(str(value).encode(errors="replace")).decode()
+            # `indent` and `toYaml` change what is between the lines.
+            yield from (line for line in map(str.strip, text.splitlines()) if len(line) >= _SHORTEST_SECRET)

@@ -190,3 +190,9 @@ items:
     desired = loaded(write(tmp_path, source_with(template) | listing({"namespace": "ml"})))
     assert [str(each.key) for each in desired.companions] == ["ml/plain"]
     assert [each.is_error for each in desired.problems] == [False, True]
+
+
+@pytest.mark.parametrize("shown", ["toYaml .Values", ".Values.key | indent 2"])
+def test_helms_errors_repeat_no_line_of_a_longer_value(tmp_path, shown):
+    files = source_with(f"{{{{ fail ({shown}) }}}}", {"key": "first hidden-part\nsecond hidden-part"})
+    assert "hidden" not in only_problem(write(tmp_path, files)).cause

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from raysync.document import PruneHold
 from raysync.problems import Problem, Severity, errors_in
+from raysync.source.charts.holding import hold_for
 from raysync.source.files.tree import CHART_FILE, Entry
 from raysync.source.files.unparsed import Files
 from raysync.source.helm.defaults import CHART
@@ -16,6 +17,7 @@ from raysync.text import one_line
 Manifests = dict[Entry, tuple[str, bytes]]
 
 _PART = re.compile(r"(?:templates|charts|crds|files|ci|tests)/.*|(?:Chart|requirements)\.yaml|[^/]*values[^/]*")
+_READ_BY_TEMPLATES = ("templates/", "charts/", "files/")
 _RAY_DEPENDENCY = re.compile(rb"""^[^#\n]*\bname["']?: *["']?%b["']?\s*(?:[,}#]|$)""" % CHART.encode(), re.MULTILINE)
 _KIND = re.compile(rb"""^kind:|["']kind["'] *:|^\{.*\bkind:""", re.MULTILINE)
 _PARENT_VALUES = re.compile(rb"""^["']?%b["']? *:""" % CHART.encode(), re.MULTILINE)
@@ -29,10 +31,24 @@ def is_part_of_a_chart(path: str) -> bool:
     return bool(_PART.fullmatch(path))
 
 
-def drop_named(manifests: Manifests, folders: Collection[str]) -> None:
-    for folder in folders:
-        for entry in _parts_in(manifests, folder):
-            del manifests[entry]
+def drop_named(manifests: Manifests, folders: Collection[str], files: Files) -> None:
+    for folder in sorted(folders):
+        for entry, path in _parts_in(manifests, folder).items():
+            shown, data = manifests.pop(entry)
+            if not path.startswith(_READ_BY_TEMPLATES) and b"ray.io/" in data:
+                _report_workloads(shown, data, files)
+
+
+def _report_workloads(shown: str, data: bytes, files: Files) -> None:
+    """They were manifests until a release named the chart."""
+    why = Problem(
+        f"{shown} counts as part of a chart, so the Ray workload in it is neither applied nor pruned",
+        "To apply it, move it out of the chart. Otherwise name it in .raysyncignore.",
+        severity=Severity.WARNING,
+    )
+    if holds := [hold for document in parse(data, shown)[0] if (hold := hold_for(document, why))]:
+        files.problems.append(why)
+        files.prune_holds += holds
 
 
 def report_unnamed(manifests: Manifests, found: list[tuple[str, Entry]], used: Collection[Entry], files: Files) -> None:

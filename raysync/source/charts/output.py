@@ -13,6 +13,7 @@ from raysync.problems import Problem, Severity, errors_in
 from raysync.source.budget import Budget, size
 from raysync.source.charts.cache import Outputs
 from raysync.source.charts.contents import CRD_REMEDY, Contents
+from raysync.source.charts.holding import hold_for
 from raysync.source.charts.model import ChartRelease
 from raysync.source.charts.origins import Origins
 from raysync.source.charts.unstable import differences
@@ -67,7 +68,8 @@ class Rendered:
             document = Derived(self._in_namespace(body), self.release.listed.file, origin_of=origin_of)
             if left_alone := _left_alone(document):
                 problems.append(left_alone)
-                holds += _hold_on_hook(document, left_alone)
+                if hold := hold_for(document, left_alone):
+                    holds.append(hold)
             else:
                 others = (bodies.get((template, position)) for bodies in twins)
                 varying = dict.fromkeys(path for other in others for path in differences(body, other))
@@ -132,16 +134,6 @@ def _left_alone(document: Document) -> Problem | None:
     if body["kind"] == "CustomResourceDefinition":
         return document.problem((), f"{described(body)} is left alone", CRD_REMEDY, Severity.WARNING)
     return None
-
-
-def _hold_on_hook(document: Document, why: Problem) -> list[PruneHold]:
-    """A workload that was applied before it became a hook has not left the source."""
-    if not str(document.body.get("apiVersion")).startswith("ray.io/"):
-        return []
-    metadata = _metadata(document.body)
-    namespaces = frozenset({str(metadata.get("namespace") or "")} - {""})
-    name = metadata.get("name")
-    return [PruneHold(Problem(why.cause, why.remedy), namespaces, name)] if isinstance(name, str) else []
 
 
 def _applied(objects: list[_Object]) -> list[_Object]:

@@ -110,7 +110,7 @@ class _Walk:
         from raysync.source.charts.folders import drop_named, report_unnamed
 
         if named := self._named_charts:
-            drop_named(self._manifests, named.folders)
+            drop_named(self._manifests, named.folders, self._files)
             self._files.ingredients += sorted(named.folders)
         report_unnamed(self._manifests, self._chart_folders, self._reader.ingredients, self._files)
 

@@ -20,6 +20,8 @@ def describe_application(document: Document, application: Json, repository: Repo
         _add_chart(description, source, place, repository)
         _add_files(description, source, (*place, "helm", "valueFiles"), repository)
         _add_inline_values(description, field_of(source, "helm"), (*place, "helm"))
+        if _deploys_elsewhere(application):
+            description.caution_about_destination(("spec", "destination"))
         if field_of(source, "plugin") is not None:
             description.refuse((*place, "plugin"), "raysync runs no plugins", f"Do without it, or {BY_HAND}.")
         yield description
@@ -33,6 +35,12 @@ def sources_of(application: Json) -> list[tuple[FieldPath, object]]:
 
 def folder_of(source: object) -> str:
     return posixpath.normpath(text_of(source, "path").lstrip("/"))
+
+
+def _deploys_elsewhere(application: Json) -> bool:
+    server, name = (text_of(application, "spec", "destination", key) for key in ("server", "name"))
+    is_own_server = not server or server.startswith("https://kubernetes.default")
+    return not is_own_server or name not in ("", "in-cluster")
 
 
 def _may_be_a_chart(source: object, repository: Repository) -> bool:

@@ -23,6 +23,8 @@ def describe_helm_release(document: Document, repository: Repository) -> Descrip
     else:
         _add_chart(description, field_of(body, "spec", "chart", "spec"), body, repository)
     _add_values(description, repository)
+    if field_of(body, "spec", "kubeConfig"):
+        description.caution_about_destination(("spec", "kubeConfig"))
     if field_of(body, "spec", "postRenderers"):
         remedy = f"Move their changes into the values or a chart of your own, or {BY_HAND}."
         description.refuse(("spec", "postRenderers"), "raysync runs no post-renderers", remedy)

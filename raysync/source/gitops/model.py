@@ -78,6 +78,10 @@ class Description:
     def caution(self, path: FieldPath, cause: str, remedy: str) -> None:
         self.cautions.append(self.document.problem(path, f"{self.title}: {cause}", remedy, Severity.WARNING))
 
+    def caution_about_destination(self, path: FieldPath) -> None:
+        cause = "it deploys to another Kubernetes cluster, and a release goes to the one that raysync is run on"
+        self.caution(path, cause, "Give each Kubernetes cluster a folder with only its own releases.")
+
     def pin(self, version: Any, path: FieldPath) -> None:
         text = str(version or "*").removeprefix("=").strip()
         if EXACT_VERSION.fullmatch(text):

@@ -263,3 +263,25 @@ def test_a_values_file_that_may_be_in_another_repository_is_not_dropped_in_silen
     done = initialised({"app.yaml": application(source)})
 
     assert '"$values/prod.yaml" is not in this repository, so it is passed over' in done.said
+
+
+@pytest.mark.parametrize(
+    ("destination", "is_said"),
+    [
+        ({"server": "https://prod.example.com"}, True),
+        ({"name": "prod"}, True),
+        ({"server": "https://kubernetes.default.svc"}, False),
+        ({"name": "in-cluster"}, False),
+    ],
+)
+def test_an_application_for_another_kubernetes_cluster_is_said(initialised, destination, is_said):
+    app = application(remote())
+    app["spec"]["destination"] |= destination
+
+    assert ("another Kubernetes cluster" in initialised({"app.yaml": app}).said) == is_said
+
+
+def test_a_helm_release_for_another_kubernetes_cluster_is_said(initialised):
+    release = helm_release(kubeConfig={"secretRef": {"name": "prod"}})
+
+    assert "another Kubernetes cluster" in initialised({"release.yaml": [release, flux_source()]}).said

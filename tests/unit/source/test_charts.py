@@ -223,3 +223,11 @@ def test_manifests_beside_an_umbrella_still_apply_and_only_its_clusters_are_held
     assert len(desired.clusters) == 1 and [each.is_error for each in desired.problems] == [False]
     held = [name for name in ("etl-kuberay", "big", "plain") if hold_on("ml", name, desired.prune_holds)]
     assert held == ["etl-kuberay", "big"]
+
+
+@pytest.mark.parametrize("path", ["ci/cluster.yaml", "tests/cluster.yaml", "high-values.yaml"])
+def test_naming_a_chart_does_not_make_a_cluster_among_its_parts_look_deleted(tmp_path, path):
+    files = collected(write(tmp_path, own_chart() | listing() | {f"chart/{path}": as_yaml(cluster())}))
+    [warning] = files.problems
+    assert not warning.is_error and "counts as part of a chart" in warning.cause
+    assert hold_on("default", "ray", files.prune_holds) and not hold_on("default", "other", files.prune_holds)

@@ -1,6 +1,7 @@
 """The source's other objects. They are applied server-side before any pod."""
 
 import base64
+from contextlib import suppress
 from dataclasses import replace
 
 from raysync.document import Json
@@ -10,16 +11,17 @@ from raysync.plan.consent import not_ours
 from raysync.plan.diff import field_changes
 from raysync.plan.inherited_fields import removal_patch
 from raysync.plan.lookups import Forbidden, Lookups
-from raysync.plan.matching import covers, covers_quantities, shaped_like
+from raysync.plan.matching import covers, covers_object, shaped_like
 from raysync.plan.model import Action, Block, CompanionPlan, FieldChange, ObjectEffect, Reason
 from raysync.plan.namespaces import loosening
 from raysync.plan.options import Options
 from raysync.plan.steps import Stage, Step, Verb, only_if
 from raysync.problems import Problem
-from raysync.spec.ignored_fields import Path, ignored_paths, with_values_of
+from raysync.spec.ignored_fields import stored_paths, with_values_of
+from raysync.spec.kinds import is_always_companion
 from raysync.spec.model import Companion
 from raysync.state import labels
-from raysync.state.kinds import CLAIM, SECRET, SERVICE, SERVICE_ACCOUNT, Kind
+from raysync.state.kinds import CONFIG_MAP, SECRET, SERVICE, SERVICE_ACCOUNT, Kind
 from raysync.state.record import digest
 from raysync.state.snapshot import Object
 
@@ -31,39 +33,42 @@ def plan_companion(
     companion: Companion, kind: Kind | None, listed: Object | None, options: Options, lookups: Lookups
 ) -> CompanionPlan:
     """`kind` is None if Kubernetes has no such kind. `listed` is the object if it is among those that are watched."""
-    untouched = ObjectEffect(Action.NONE, companion.kind, companion.key, file=companion.file)
     if not kind:
         cause = f"this Kubernetes has no namespaced kind {companion.kind} in {companion.api_version}"
         where = "kinds in raysync.yaml" if companion.is_listed else "--include-kind"
         problem = Problem(cause, f"Install its CRD, or leave the kind out of {where}.", companion.file)
-        return CompanionPlan(untouched, blocks=(Block(Reason.INVALID, problem),))
+        return blocked(companion, Block(Reason.INVALID, problem))
     try:
         live = listed or lookups.get(kind, companion.key)
     except Forbidden:
         remedy = f"Grant get, list, watch, create and patch on {kind.plural}: see docs/security.md."
         problem = Problem(f"no permission to read the {kind.name} {companion.key}", remedy)
-        return CompanionPlan(untouched, blocks=(Block(Reason.PREFLIGHT, problem),))
-    return _compare(companion, kind, live, options, untouched)
+        return blocked(companion, Block(Reason.PREFLIGHT, problem))
+    return _compare(companion, kind, live, options, lookups)
 
 
 def blocked(companion: Companion, block: Block) -> CompanionPlan:
-    return CompanionPlan(ObjectEffect(Action.NONE, companion.kind, companion.key, file=companion.file), blocks=(block,))
+    return CompanionPlan(_untouched(companion), blocks=(block,))
+
+
+def _untouched(companion: Companion) -> ObjectEffect:
+    return ObjectEffect(Action.NONE, companion.kind, companion.key, file=companion.file)
 
 
 def _compare(
-    companion: Companion, kind: Kind, live: Object | None, options: Options, effect: ObjectEffect
+    companion: Companion, kind: Kind, live: Object | None, options: Options, lookups: Lookups
 ) -> CompanionPlan:
-    wanted = _as_stored(companion.body, kind)
+    effect, wanted = _untouched(companion), _as_stored(companion.body, kind)
     # Only the shape is digested: a digest of a Secret's values would let whoever sees it guess them.
     mark = digest(_shape(wanted))
-    ignored = _ignored_paths(wanted, kind)
+    ignored = stored_paths(wanted)
     if live:
         wanted = with_values_of(wanted, live.body, ignored)
         same = _holds(live.body, wanted, kind)
         if live.owner != options.owner and not may_adopt(companion, options):
             # Two apps may well both ship one ConfigMap. Only a difference is a conflict.
             return CompanionPlan(effect, blocks=() if same else (_not_ours(companion, live, options),))
-        if same and live.owner == options.owner and live.annotations.get(labels.COMPANION) == mark:
+        if same and _is_marked(live, mark, options):
             return CompanionPlan(effect)
         if companion.is_namespace and (problem := loosening(live, wanted, companion.file)):
             return CompanionPlan(effect, blocks=(Block(Reason.PROTECTED, problem),))
@@ -82,12 +87,35 @@ def _compare(
     )
     if not live:
         return CompanionPlan(replace(effect, action=Action.CREATE), (step,))
+    may_be_respelt = not is_always_companion(kind.api_version, kind.name)
+    if may_be_respelt and _is_marked(live, mark, options) and _changes_nothing(step, live, lookups):
+        return CompanionPlan(effect)
     action = Action.UPDATE if live.owner == options.owner else Action.ADOPT
     effect = replace(effect, action=action, changes=_changes(live, wanted, kind))
     steps = [step]
     if removals := removal_patch(live, {**wanted, "metadata": marked}):
         steps.append(replace(step, verb=Verb.PATCH, stage=Stage.PREPARE, body=removals))
     return CompanionPlan(effect, tuple(steps), before=digest([shaped_like(live.body, wanted), live.body.get("data")]))
+
+
+def _is_marked(live: Object, mark: str, options: Options) -> bool:
+    """Whether this app applied it last, from a manifest with the same fields."""
+    return live.owner == options.owner and live.annotations.get(labels.COMPANION) == mark
+
+
+def _changes_nothing(step: Step, live: Object, lookups: Lookups) -> bool:
+    """A default or a webhook may replace a value that Git gives. Only a dry run tells that from an edit."""
+    with suppress(Forbidden):
+        if after := lookups.admitted(step):
+            return _content(after) == _content(live.body)
+    return False
+
+
+def _content(body: Json) -> Json:
+    """Without what the server and controllers keep up by themselves."""
+    content = {key: value for key, value in body.items() if key not in ("apiVersion", "kind", "status")}
+    bookkeeping = ("managedFields", "resourceVersion", "generation")
+    return content | {"metadata": {key: value for key, value in body["metadata"].items() if key not in bookkeeping}}
 
 
 def _not_ours(companion: Companion, live: Object, options: Options) -> Block:
@@ -107,18 +135,13 @@ def _as_stored(body: Json, kind: Kind) -> Json:
     return {**{key: value for key, value in body.items() if key != "stringData"}, "data": data}
 
 
-def _ignored_paths(body: Json, kind: Kind) -> list[Path]:
-    paths = ignored_paths(body).values()
-    return [("data", *path[1:]) if kind == SECRET and path[0] == "stringData" else path for path in paths]
-
-
 def _holds(live: Json, wanted: Json, kind: Kind) -> bool:
     rest = {key: value for key, value in wanted.items() if key not in ("apiVersion", "kind")}
     if kind == SERVICE_ACCOUNT:
         # Controllers append to these lists.
         lists = [(live.get(key) or [], rest.pop(key, [])) for key in ("secrets", "imagePullSecrets")]
         return covers(live, rest) and all(item in found for found, items in lists for item in items)
-    return covers_quantities(live, rest) if kind == CLAIM or kind.api_version != "v1" else covers(live, rest)
+    return covers(live, rest) if kind in (CONFIG_MAP, SECRET, SERVICE) else covers_object(live, rest)
 
 
 def _shape(value: object) -> object:

@@ -4,6 +4,12 @@ from typing import Any
 
 from raysync.spec import parse_quantity
 
+# The fields of Kubernetes' own kinds, and of a PodGroup, that hold a quantity or a mapping of them.
+_QUANTITY_FIELDS = (
+    *("limits", "requests", "overhead", "sizeLimit", "divisor", "averageValue", "minResources"),
+    *("hard", "default", "defaultRequest", "max", "min", "maxLimitRequestRatio"),
+)
+
 
 def covers(live: Any, wanted: Any) -> bool:
     if isinstance(wanted, dict):
@@ -22,6 +28,18 @@ def covers_quantities(live: Any, wanted: Any) -> bool:
         return all(covers_quantities(live.get(key), item) for key, item in wanted.items())
     value = parse_quantity(str(wanted))
     return covers(live, wanted) or (value is not None and value == parse_quantity(str(live)))
+
+
+def covers_object(live: Any, wanted: Any) -> bool:
+    """As `covers`, for a whole object of any kind. Outside the fields of quantities, "3.1" is not "3.10"."""
+    if isinstance(wanted, dict) and isinstance(live, dict):
+        return all(
+            covers_object(live.get(key), item) or (key in _QUANTITY_FIELDS and covers_quantities(live.get(key), item))
+            for key, item in wanted.items()
+        )
+    if isinstance(wanted, list) and isinstance(live, list):
+        return len(live) == len(wanted) and all(map(covers_object, live, wanted))
+    return covers(live, wanted)
 
 
 def shaped_like(live: Any, wanted: Any) -> Any:

@@ -33,6 +33,13 @@ def ignored_paths(manifest: Json) -> dict[str, Path]:
     return {text: path for text in listed_in(annotation) if (path := parse_path(text))}
 
 
+def stored_paths(companion: Json) -> list[Path]:
+    """The ignored fields where the API server keeps them: a Secret's `stringData` goes into its `data`."""
+    is_secret = (companion["apiVersion"], companion["kind"]) == ("v1", "Secret")
+    paths = ignored_paths(companion).values()
+    return [("data", *path[1:]) if is_secret and path[0] == "stringData" else path for path in paths]
+
+
 def overlap(one: Path, other: Path) -> bool:
     """Whether one of them is, or lies inside, the other."""
     return all(ANY in pair or pair[0] == pair[1] for pair in zip(one, other, strict=False))

@@ -68,6 +68,10 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
+def is_always_companion(api_version: str, kind: str) -> bool:
+    return api_version == "v1" and kind in ALWAYS_COMPANIONS
+
+
 def is_among(api_version: str, kind: str, names: Iterable[str]) -> bool:
     """A name without a group stands for the kind in every group."""
     spellings = (kind.lower(), f"{kind}.{group_of(api_version)}".lower())

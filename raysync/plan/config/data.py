@@ -2,7 +2,7 @@
 
 from raysync.document import Json
 from raysync.spec.config import CONFIG_KINDS, Config, stored_data
-from raysync.spec.ignored_fields import ignored_paths, overlap
+from raysync.spec.ignored_fields import overlap, stored_paths
 from raysync.spec.model import Companion
 from raysync.state.snapshot import Object
 
@@ -26,10 +26,19 @@ def live_data(companion: Companion, live: Object) -> Json:
     return _without_ignored(ours, companion)
 
 
+def data_before_hand_edits(companion: Companion, live: Object) -> Json:
+    """A key that somebody else has written since raysync's last apply is taken to have had Git's value."""
+    data, in_git = live_data(companion, live), data_in_git(companion)
+    if live.applied_fields is None:
+        return data
+    for section, values in data.items():
+        owned = live.applied_fields.get(f"f:{section}", {})
+        values |= {key: in_git[section][key] for key in values if f"f:{key}" not in owned}
+    return data
+
+
 def _without_ignored(data: Json, companion: Companion) -> Json:
-    paths = [
-        ("data", *path[1:]) if path[0] == "stringData" else path for path in ignored_paths(companion.body).values()
-    ]
+    paths = stored_paths(companion.body)
     return {
         section: {key: value for key, value in values.items() if not any(overlap(p, (section, key)) for p in paths)}
         for section, values in data.items()

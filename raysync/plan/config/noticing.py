@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from raysync.document import Json
 from raysync.masking import MASK
-from raysync.plan.config.data import data_in_git, live_data
+from raysync.plan.config.data import data_before_hand_edits, data_in_git
 from raysync.plan.config.state import ConfigState
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
@@ -95,7 +95,7 @@ def _data_at_first_sight(context: ClusterContext, companion: Companion) -> Json:
         with suppress(Forbidden):
             listed = context.observed.find(kind, companion.key.name)
             if live := listed if listed and listed.owner else context.lookups.get(kind, companion.key):
-                return live_data(companion, live)
+                return data_before_hand_edits(companion, live)
     return data_in_git(companion)
 
 

@@ -93,3 +93,10 @@ def test_sync_writes_a_held_change_once_it_is_approved(app, sync, raysync):
     assert "ConfigMap settings" in raysync("approve", "ray", "--yes").out
     eventually(lambda: app.uids() and app.uids() != before)
     assert value(app) == "2"
+
+
+def test_switching_it_on_restarts_nothing_though_a_hand_edit_is_undone_with_it(app, kube):
+    before = app.up(cluster(reading(group("cpu", 1))), config_map("1"))
+    kube.patch("configmaps", "settings", app.namespace, {"data": {"a": "edited"}})
+    assert app.up(restarting(reading(group("cpu", 1))), config_map("1")) == before
+    assert value(app) == "1"

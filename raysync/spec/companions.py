@@ -9,7 +9,7 @@ from raysync.spec.canonical_form import drop_tool_marks
 from raysync.spec.checks import names
 from raysync.spec.checks.other_controllers import check_ignored_fields
 from raysync.spec.findings import Findings
-from raysync.spec.kinds import ALWAYS_COMPANIONS
+from raysync.spec.kinds import ALWAYS_COMPANIONS, runs_once
 from raysync.spec.model import NAMESPACE_KIND, Companion, Key
 from raysync.spec.schema.walk import Walk, plain
 
@@ -48,6 +48,8 @@ def read_companion(document: Document, namespace: str, findings: Findings, is_li
         findings.error(("apiVersion",), "is not an API version", "Write it as v1 or GROUP/VERSION.")
     if is_listed and kind == "Lease" and name.startswith("raysync-"):
         findings.error(("metadata", "name"), "Leases named raysync-APP are raysync's own", "Rename it.")
+    if is_listed:
+        _check_stays_once_ended(body, findings)
     key = Key(metadata.get("namespace", ""), name)
     return Companion(key, body["apiVersion"], kind, body, document.file, is_listed)
 
@@ -67,6 +69,13 @@ def _check_metadata(metadata: Json, core_kind: str, findings: Findings) -> None:
     for key in metadata.get("labels", {}):
         if key.startswith(PREFIX):
             findings.error(("metadata", "labels", key), "raysync keeps these labels for its own state", "Remove it.")
+
+
+def _check_stays_once_ended(body: Json, findings: Findings) -> None:
+    spec, field = body.get("spec"), "ttlSecondsAfterFinished"
+    if runs_once(body["kind"]) and isinstance(spec, dict) and spec.get(field) is not None:
+        cause = f"Kubernetes deletes this {body['kind']} once it has ended, so raysync makes it anew and it runs again"
+        findings.warning(("spec", field), cause, "Remove the field, so that it runs once.")
 
 
 def _check_is_no_record(secret: Json, findings: Findings) -> None:

@@ -13,7 +13,7 @@ from raysync.spec import Key, load
 from raysync.state.labels import Owner
 from raysync.state.snapshot import Object
 from raysync.sync.source_poller import confined
-from tests.support.companions import RBAC, ingress, manifest, namespace_with, role
+from tests.support.companions import RBAC, batch_job, ingress, manifest, namespace_with, role
 from tests.support.manifests import as_yaml
 
 SYNC = Options(Owner("app", "default"), "default", namespaces=frozenset({"default"}), continuous=True)
@@ -157,3 +157,11 @@ def test_pod_security_is_only_ever_tightened(before, after, loosens):
 
 def test_a_label_that_somebody_else_set_need_not_be_in_git():
     assert not loosening(Object(namespace_with("a", enforce="restricted"), "uid", 1), namespace_with("a"), "")
+
+
+def test_a_job_that_deletes_itself_gets_a_warning_since_it_would_run_again_and_again(source_of):
+    job = batch_job("migrate")
+    assert not load(source_of("kinds: [Job]", job), "default").problems
+    job["spec"]["ttlSecondsAfterFinished"] = 0
+    [problem] = load(source_of("kinds: [Job]", job), "default").problems
+    assert not problem.is_error and "runs again" in problem.cause and "ttlSecondsAfterFinished" in str(problem)

@@ -21,9 +21,10 @@ from raysync.plan.model import InventoryPlan, Plan
 from raysync.plan.options import Options
 from raysync.plan.steps import Step
 from raysync.problems import errors_in
-from raysync.spec.model import Companion, ObjectId
+from raysync.spec.model import Companion, Key, ObjectId
 from raysync.state.inventory import Entry, Inventory, inventory_from
 from raysync.state.kinds import INVENTORY, POD
+from raysync.state.labels import Owner
 from raysync.state.pod import Pod
 from raysync.state.record import Record
 from raysync.state.workload_record import WorkloadRecord
@@ -136,10 +137,16 @@ class AbsentHandler(_InventoryHandler):
             for entry, kind in desired.objects
             if kind and kind != POD and informers.lists(kind, entry.key.namespace)
         }
-        return ObservedAbsent(_stored(informers), listed, tuple(_records(informers)))
+        return ObservedAbsent(_stored(informers), listed, tuple(_records(informers)), _recorded(informers))
 
     def plan(self, inputs: Inputs[DesiredAbsent, ObservedAbsent]) -> InventoryPlan:
-        return plan_absent(inputs.desired, inputs.observed, inputs.options, inputs.lookups)
+        observed = replace(inputs.observed, applied=inputs.companions)
+        return plan_absent(inputs.desired, observed, inputs.options, inputs.lookups)
+
+
+def _recorded(informers: Informers) -> list[tuple[Owner, Key]]:
+    records = (*informers.records(), *informers.workload_records())
+    return [(each.owner, each.key) for each in records if isinstance(each, Record | WorkloadRecord)]
 
 
 def _records(informers: Informers) -> Iterator[User]:

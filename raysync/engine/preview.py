@@ -37,7 +37,7 @@ def preview(app: App, desired: DesiredState) -> Plan:
         applied = {(key.kind, key.place): not each.blocks for key, each in zip(companion_keys, companions, strict=True)}
         clusters = tuple(pool.map(lambda key: plan(key, applied), cluster_keys))
         workloads = tuple(pool.map(lambda key: plan(key, applied), workload_keys))
-    recording, absent = (plan(key, {}) if key in desired.items else InventoryPlan() for key in INVENTORY_KEYS)
+    recording, absent = (plan(key, applied) if key in desired.items else InventoryPlan() for key in INVENTORY_KEYS)
     warnings = (*_shared_quotas([*clusters, *workloads], lookups), *recording.warnings, *absent.warnings)
     return Plan(
         app.options, desired.revision, clusters, companions, warnings, app.client.target, workloads, recording, absent

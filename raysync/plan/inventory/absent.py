@@ -5,7 +5,7 @@ one that has been deleted is restored.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from raysync.document import hold_on
@@ -13,7 +13,7 @@ from raysync.plan.authority import refusal_of
 from raysync.plan.companions import plan_companion
 from raysync.plan.desired import prune_refusal
 from raysync.plan.inventory.recording import forget
-from raysync.plan.inventory.use import Use, User
+from raysync.plan.inventory.use import Use, User, has_work_left
 from raysync.plan.lookups import Forbidden, Lookups
 from raysync.plan.model import Action, Block, CompanionPlan, InventoryPlan, ObjectEffect, Reason
 from raysync.plan.options import Options
@@ -21,14 +21,23 @@ from raysync.plan.steps import Stage, Step, Verb
 from raysync.problems import Failure, Problem, errors_in
 from raysync.spec.annotations import PRUNE, policy_from
 from raysync.spec.findings import nearest
-from raysync.spec.kinds import ALWAYS_COMPANIONS, group_of, is_among, runs_once
-from raysync.spec.model import Desired, ObjectId
+from raysync.spec.ignored_fields import listed_in
+from raysync.spec.kinds import group_of, is_always_companion, is_among, runs_once
+from raysync.spec.model import Desired, Key, ObjectId
 from raysync.state import labels
 from raysync.state.inventory import Entry, Inventory
 from raysync.state.kinds import CLAIM, NAMESPACE, RAYCLUSTER, Kind
+from raysync.state.labels import Owner
 from raysync.state.record import digest
 from raysync.state.snapshot import Object
 from raysync.text import count
+
+# The annotations with which Helm, Flux and Argo CD are told to keep an object, each with the word that says so.
+_KEPT_BY_OTHER_TOOLS = {
+    "helm.sh/resource-policy": "keep",
+    "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    "argocd.argoproj.io/sync-options": "Prune=false",
+}
 
 
 class Absent(NamedTuple):
@@ -54,6 +63,10 @@ class ObservedAbsent:
     # Of those whose kind is listed. The others are asked for.
     listed: Mapping[ObjectId, Object | None]
     records: Sequence[User] = ()
+    # The clusters and workloads that have a record, each with its app.
+    recorded: Sequence[tuple[Owner, Key]] = ()
+    # By kind and key, whether each companion of the source is, or will be, applied.
+    applied: Mapping[tuple[str, Key], bool] = field(default_factory=dict)
 
 
 def departed_from(source: Desired | None, inventory: Inventory, options: Options) -> list[Entry]:
@@ -119,7 +132,9 @@ class _Pruning:
     ) -> None:
         self._desired, self._source, self._observed = desired, source, observed
         self._options, self._lookups = options, lookups
-        self._use = Use([*observed.records, *_users_in(source)], lookups)
+        in_source = {each.key for each in source.clusters} | {each.key for each in source.workloads}
+        leaving = [key for owner, key in observed.recorded if owner == options.owner and key not in in_source]
+        self._use = Use([*observed.records, *_users_in(source)], leaving, lookups)
         self._waits = False
 
     def plan(self, objects: Sequence[Absent]) -> InventoryPlan:
@@ -153,7 +168,7 @@ class _Pruning:
             ):
                 return CompanionPlan(effect, note=note)
         except Forbidden:
-            remedy = f"Grant get on {kind.plural}, and list on pods and rolebindings: see docs/security.md."
+            remedy = f"Grant get on {kind.plural}, secrets and configmaps, and list on pods and rolebindings."
             return CompanionPlan(effect, note=_stays("there is no permission to see it, or what uses it", remedy))
         except Failure as failure:
             self._waits = True
@@ -180,7 +195,10 @@ class _Pruning:
             return _stays(f"a {entry.kind} that was applied as a companion is never pruned", remedy)
         if not policy_from(live.annotations).prune:
             return _stays(f'it has {PRUNE}: "false"', remedy)
-        is_always_on = entry.api_version == "v1" and entry.kind in ALWAYS_COMPANIONS
+        for key, word in _KEPT_BY_OTHER_TOOLS.items():
+            if word.lower() in listed_in(live.annotations.get(key, "").lower()):
+                return _stays(f"it has {key}: {word}", remedy)
+        is_always_on = is_always_companion(entry.api_version, entry.kind)
         if not is_always_on and not is_among(entry.api_version, entry.kind, self._source.companion_kinds):
             return Problem("its kind is no longer switched on, so it is left alone", remedy)
         return None
@@ -201,11 +219,25 @@ class _Pruning:
         for each in self._source.left_alone:
             if each.name == entry.key.name and nearest(each.kind, [entry.kind], 0.8):
                 return _stays(f"{each.file} may hold it with a misspelt kind", "Correct that document, or remove it.")
+        if successor := self._unapplied_like(entry):
+            return _stays(
+                f"the {entry.kind} {successor.name}, which may replace it, is not applied", "Settle that first."
+            )
+        if has_work_left(entry, live.body):
+            self._waits = True
+            return _stays("it has not ended", "The first run that finds it ended deletes it.")
         if user := self._use.user_of(entry, live.body):
             self._waits = True
             return _stays(f"{user} uses it", "The first run that finds it unused deletes it.")
         if self._desired.shown is not None and (entry.id, _fingerprint(live)) not in self._desired.shown:
             return _stays("the plan did not show its deletion as it is now", "Make a new plan.")
+        return None
+
+    def _unapplied_like(self, entry: Entry) -> Key | None:
+        """One of its kind, in any API group, and of its namespace. It may have been renamed or misspelt."""
+        for (kind, key), is_applied in sorted(self._observed.applied.items()):
+            if not is_applied and (kind.partition(".")[0], key.namespace) == (entry.kind, entry.key.namespace):
+                return key
         return None
 
     def _refusal(self, companions: int) -> Problem | None:

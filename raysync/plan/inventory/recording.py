@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from raysync import json_codec
 from raysync.plan.steps import Stage, Step, Verb, create
+from raysync.spec.ignored_fields import ignored_paths, with_values_of
 from raysync.spec.model import Companion, ObjectId
 from raysync.state.inventory import Entry, Inventory, Page, page_key, secret_from
 from raysync.state.kinds import INVENTORY
@@ -24,7 +25,7 @@ def record(
     wanted = {
         each: replace(entry, body=None) if each in departed else entry for each, entry in inventory.entries.items()
     }
-    wanted |= {entry.id: entry for entry in map(_entry_for, companions)}
+    wanted |= {entry.id: _with_first_values(entry, wanted.get(entry.id)) for entry in map(_entry_for, companions)}
     return [] if wanted == inventory.entries else _rewrite(inventory, wanted, owner)
 
 
@@ -41,6 +42,14 @@ def _entry_for(companion: Companion) -> Entry:
     entry = Entry(companion.api_version, companion.kind, companion.key, companion.body)
     is_too_large = len(json_codec.encode(companion.body)) > PAGE_BYTES and _size([entry]) > PAGE_BYTES
     return replace(entry, body=None) if is_too_large else entry
+
+
+def _with_first_values(entry: Entry, stored: Entry | None) -> Entry:
+    """An ignored field keeps its first value, as in the object itself. A chart may render a new one each time."""
+    if not (entry.body and stored and stored.body):
+        return entry
+    paths = ignored_paths(entry.body).values()
+    return replace(entry, body=with_values_of(entry.body, stored.body, paths))
 
 
 def _size(entries: Iterable[Entry]) -> int:

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 from raysync.document import Json
 from raysync.plan.lookups import Lookups
-from raysync.spec.kinds import group_of, runs_once
+from raysync.spec.config import CONFIG_KINDS
+from raysync.spec.kinds import group_of, is_always_companion, runs_once
 from raysync.spec.model import Key
+from raysync.state import labels
 from raysync.state.inventory import Entry
-from raysync.state.kinds import POD, ROLE_BINDING
+from raysync.state.kinds import COMPANION_KINDS, POD, ROLE_BINDING
 
 # A kind and a name.
 Named = tuple[str, str]
@@ -43,10 +45,11 @@ class User(NamedTuple):
 
 
 class Use:
-    """Its answers raise Forbidden if pods or RoleBindings cannot be listed."""
+    """Its answers raise Forbidden if what they rest on cannot be read."""
 
-    def __init__(self, users: Sequence[User], lookups: Lookups) -> None:
-        self._users, self._lookups = users, lookups
+    def __init__(self, users: Sequence[User], leaving: Sequence[Key], lookups: Lookups) -> None:
+        """`leaving` are the clusters and workloads that have left the source too, and still exist."""
+        self._users, self._leaving, self._lookups = users, leaving, lookups
         # An answer from before this plan could miss a pod that has just been made.
         self._moment = lookups.now()
         self._named: dict[str, dict[Named, str]] = {}
@@ -61,7 +64,33 @@ class Use:
         if group_of(entry.api_version) == group_of(ROLE_BINDING.api_version):
             bindings = [live] if entry.kind == ROLE_BINDING.name else self._bindings_to(entry.key)
             return next((user for each in bindings for user in self._users_bound_by(each, namespace)), None)
-        return self._named_in(namespace).get((entry.kind, name))
+        if user := self._named_in(namespace).get((entry.kind, name)) or self._selected_and_leaving(namespace, live):
+            return user
+        if is_always_companion(entry.api_version, entry.kind):
+            return None
+        return self._user_of_dependents(namespace, live["metadata"]["uid"])
+
+    def _selected_and_leaving(self, namespace: str, live: Json) -> str | None:
+        """A cluster whose pruning waits must keep its Service, and above all its NetworkPolicy."""
+        names = [key.name for key in self._leaving if key.namespace == namespace]
+        if not names or (selected := _selected_labels(live)) is None:
+            return None
+        for metadata in (pod["metadata"] for pod in self._pods(namespace)):
+            found = metadata.get("labels") or {}
+            # The operator adds a suffix to a workload's name.
+            cluster = found.get(labels.RAY_CLUSTER, "")
+            is_leaving = any(cluster == name or cluster.startswith(f"{name}-") for name in names)
+            if is_leaving and selected.items() <= found.items():
+                return f"the pod {metadata['name']}"
+        return None
+
+    def _user_of_dependents(self, namespace: str, uid: str) -> str | None:
+        """Kubernetes deletes with an object what a controller made from it, such as an ExternalSecret's Secret."""
+        for (kind, name), user in self._named_in(namespace).items():
+            made = self._lookups.get(COMPANION_KINDS[kind], Key(namespace, name)) if kind in CONFIG_KINDS else None
+            if made and uid in _owners_of(made.body["metadata"]):
+                return f"{user}, through the {kind} {name},"
+        return None
 
     def _pods(self, namespace: str) -> list[Json]:
         pods = self._lookups.listing(POD, namespace, cache_key=self._moment)
@@ -69,7 +98,7 @@ class Use:
 
     def _running_for(self, namespace: str, uid: str) -> str | None:
         for metadata in (pod["metadata"] for pod in self._pods(namespace)):
-            if uid in (metadata["uid"], *(each["uid"] for each in metadata.get("ownerReferences") or ())):
+            if uid in (metadata["uid"], *_owners_of(metadata)):
                 return f"the pod {metadata['name']}"
         return None
 
@@ -91,6 +120,29 @@ class Use:
             for (kind, name), user in self._named_in(account.namespace).items():
                 if kind == _ACCOUNT and account.name in ("", name):
                     yield f"{user}, as the service account {name},"
+
+
+def has_work_left(entry: Entry, live: Json) -> bool:
+    """A Job has no pod while it is queued or between two attempts, and a JobSet's pods are not its own."""
+    if (group_of(entry.api_version), entry.kind) not in (("batch", "Job"), ("jobset.x-k8s.io", "JobSet")):
+        return False
+    conditions = (live.get("status") or {}).get("conditions") or ()
+    return not any(
+        each["type"] in ("Complete", "Completed", "Failed") and each["status"] == "True" for each in conditions
+    )
+
+
+def _owners_of(metadata: Json) -> list[str]:
+    return [each["uid"] for each in metadata.get("ownerReferences") or ()]
+
+
+def _selected_labels(live: Json) -> Json | None:
+    """None if it selects no pods. Expressions are passed over, since finding too much only keeps an object."""
+    spec = live["spec"] if isinstance(live.get("spec"), dict) else {}
+    selector = next((spec[key] for key in ("selector", "podSelector", "endpointSelector") if key in spec), None)
+    if not isinstance(selector, dict):
+        return None
+    return selector.get("matchLabels") or {key: value for key, value in selector.items() if isinstance(value, str)}
 
 
 def names_in(value: Any) -> Iterator[Named]:

@@ -152,3 +152,12 @@ def test_a_kind_without_permission_stops_only_itself_until_the_example_grants_it
 def test_a_cluster_scoped_kind_that_only_kubernetes_knows_is_refused_with_the_reason(app, settings):
     settings("kinds: [CSINode]")
     assert "CSINode is cluster-scoped" in app.write(manifest("CSINode", "a", "storage.k8s.io/v1")).plan(expect=1).err
+
+
+def test_a_companion_is_not_pruned_for_a_successor_that_kubernetes_refuses(app, settings):
+    settings(PRUNING)
+    app.write(ingress("old")).apply()
+    app.write(ingress("new") | {"spec": {}}).apply(*PRUNE, "--allow-empty", expect=1)
+    assert names(app, "ingresses") == ["old"]
+    app.write(ingress("new")).apply(*PRUNE, "--allow-empty")
+    assert names(app, "ingresses") == ["new"]

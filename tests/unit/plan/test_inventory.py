@@ -15,7 +15,7 @@ from raysync.plan.lookups import Forbidden
 from raysync.plan.options import Options
 from raysync.plan.steps import Verb
 from raysync.problems import Problem
-from raysync.spec import load
+from raysync.spec import Key, load
 from raysync.state.inventory import DATA_KEY, inventory_from
 from raysync.state.kinds import Kind
 from raysync.state.labels import Owner
@@ -26,7 +26,7 @@ from tests.support.manifests import cluster
 
 OWNER = Owner("app", "default")
 OPTIONS = Options(OWNER, "default", prune=True)
-KINDS = ("Role", "RoleBinding", "Ingress", "Namespace", "Job")
+KINDS = ("Role", "RoleBinding", "Ingress", "Namespace", "Job", "SealedSecret", "NetworkPolicy")
 HOLD = PruneHold(Problem("a HelmRelease could be describing it"), frozenset({"default"}))
 ACCOUNT = {"kind": "ServiceAccount", "name": "runner"}
 
@@ -103,16 +103,28 @@ def test_sync_restores_neither_a_job_nor_what_it_may_not_write():
     assert [each.key.name for each in restorable(None, inventory, sync)] == ["a"]
 
 
-def pod(phase="Running", **spec):
-    return {"metadata": {"name": "p", "uid": "p"}, "spec": {"containers": [], **spec}, "status": {"phase": phase}}
+def test_a_new_value_in_an_ignored_field_neither_rewrites_the_inventory_nor_replaces_the_first():
+    def rendered(value, **metadata):
+        return config_map("a", value, annotations={"raysync.dev/ignore-fields": "data.value"}, **metadata)
+
+    inventory = inventory_of(rendered("first"))
+    assert recording.record(inventory, source(rendered("second")).companions, (), OWNER) == []
+    [step] = recording.record(inventory, source(rendered("third", labels={"a": "b"})).companions, (), OWNER)
+    [entry] = inventory_from([{"metadata": {"name": step.key.name}, "data": step.body["data"]}]).entries.values()
+    assert (entry.body["data"], entry.body["metadata"]["labels"]) == ({"value": "first"}, {"a": "b"})
 
 
-def pruning(*bodies, left=None, pods=(), records=(), options=OPTIONS, marks=None, **desired):
+def pod(phase="Running", labels=None, **spec):
+    metadata = {"name": "p", "uid": "p", "labels": labels or {}}
+    return {"metadata": metadata, "spec": {"containers": [], **spec}, "status": {"phase": phase}}
+
+
+def pruning(*bodies, left=None, pods=(), options=OPTIONS, marks=None, status=None, others=(), observed=None, **desired):
     """What becomes of `bodies`, which are live, if the source is now `left`."""
     inventory, live, objects = inventory_of(*bodies), {}, []
     for entry in inventory.entries.values():
         metadata = {"uid": "u", "labels": OWNER.labels, "annotations": {"raysync.dev/companion": "x"}, **(marks or {})}
-        live[entry.id] = Object(entry.body | {"metadata": entry.body["metadata"] | metadata}, "u", 7)
+        live[entry.id] = Object(entry.body | {"metadata": entry.body["metadata"] | metadata, "status": status}, "u", 7)
         objects.append(Absent(entry, Kind(entry.api_version, entry.kind, f"{entry.kind.lower()}s")))
 
     def listing(kind, namespace, cache_key):
@@ -121,8 +133,9 @@ def pruning(*bodies, left=None, pods=(), records=(), options=OPTIONS, marks=None
         return list(pods) if kind.name == "Pod" else [each for each in bodies if each["kind"] == kind.name]
 
     wanted = DesiredAbsent(tuple(objects), left or source(cluster()), **desired)
-    lookups = SimpleNamespace(listing=listing, now=lambda: 0)
-    return plan_absent(wanted, ObservedAbsent(inventory, live, records), options, lookups)
+    by_name = {(each["kind"], each["metadata"]["name"]): Object(each, "other", 1) for each in others}
+    lookups = SimpleNamespace(listing=listing, now=lambda: 0, get=lambda kind, key: by_name.get((kind.name, key.name)))
+    return plan_absent(wanted, ObservedAbsent(inventory, live, **(observed or {})), options, lookups)
 
 
 def deleted(plan):
@@ -154,8 +167,12 @@ def test_an_unused_companion_is_deleted_as_it_was_seen_and_then_forgotten():
         (role("a"), {"options": replace(OPTIONS, continuous=True)}, "--allow-kind Role"),
         (config_map("a"), {"pods": [pod(**mounting("a"))]}, "the pod p uses it"),
         (config_map("a"), {"pods": None}, "no permission"),
-        (config_map("a"), {"records": [User("a record", "default", {"old": mounting("a")})]}, "a record uses it"),
-        (config_map("a"), {"records": [User("a damaged record", "default", None)]}, "a damaged record"),
+        (
+            config_map("a"),
+            {"observed": {"records": [User("a record", "default", {"old": mounting("a")})]}},
+            "a record uses it",
+        ),
+        (config_map("a"), {"observed": {"records": [User("a damaged record", "default", None)]}}, "a damaged record"),
         (manifest("Secret", "a"), {"pods": [pod(imagePullSecrets=[{"name": "a"}])]}, "the pod p"),
         (
             manifest("Secret", "a"),
@@ -208,3 +225,58 @@ def test_what_is_no_longer_this_apps_companion_is_only_forgotten(marks):
 def test_the_limits_on_pruning_clusters_hold_for_companions(circumstances, remedy):
     plan = pruning(config_map("a"), config_map("b"), **circumstances)
     assert not plan.steps and [remedy in block.problem.remedy for block in plan.blocks] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "stays"),
+    [
+        ("helm.sh/resource-policy", "keep", True),
+        ("helm.sh/resource-policy", " Keep", True),
+        ("helm.sh/resource-policy", "delete", False),
+        ("kustomize.toolkit.fluxcd.io/prune", "disabled", True),
+        ("argocd.argoproj.io/sync-options", "Validate=false, Prune=false", True),
+        ("argocd.argoproj.io/sync-options", "Validate=false", False),
+    ],
+)
+def test_what_another_tool_was_told_to_keep_is_kept(key, value, stays):
+    plan = pruning(config_map("a"), marks={"annotations": {"raysync.dev/companion": "x", key: value}})
+    [only] = plan.objects.values()
+    assert (not deleted(plan), key in str(only.note)) == (stays, stays)
+
+
+@pytest.mark.parametrize(("owner", "gone"), [("u", []), ("another", ["SealedSecret"])])
+def test_the_owner_of_a_secret_in_use_stays_since_the_secret_would_go_with_it(owner, gone):
+    made = manifest("Secret", "made", metadata={"ownerReferences": [{"uid": owner}]})
+    user = pod(volumes=[{"secret": {"secretName": "made"}}])
+    assert deleted(pruning(manifest("SealedSecret", "a", "bitnami.com/v1alpha1"), pods=[user], others=[made])) == gone
+
+
+@pytest.mark.parametrize(("status", "gone"), [("False", []), ("True", ["Job"])])
+def test_a_job_with_no_pod_stays_until_it_has_ended(status, gone):
+    plan = pruning(batch_job("a"), status={"conditions": [{"type": "Complete", "status": status}]})
+    assert deleted(plan) == gone
+
+
+@pytest.mark.parametrize(("is_applied", "gone"), [(False, []), (True, ["Ingress"])])
+def test_a_companion_stays_until_its_successor_is_applied(is_applied, gone):
+    left = source(cluster(), ingress("a") | {"apiVersion": "networking.k8s.oi/v1"}, config_map("refused"))
+    applied = {("Ingress.networking.k8s.oi", Key("default", "a")): is_applied}
+    applied["ConfigMap", Key("default", "refused")] = False
+    assert deleted(pruning(ingress("a"), left=left, observed={"applied": applied})) == gone
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        manifest("Service", "a", spec={"selector": {"team": "ml"}}),
+        manifest("NetworkPolicy", "a", "networking.k8s.io/v1", spec={"podSelector": {"matchLabels": {"team": "ml"}}}),
+    ],
+)
+def test_what_selects_the_pods_of_a_cluster_that_also_left_stays_as_long_as_they_do(body):
+    def gone(cluster_name, team):
+        pods = [pod(labels={"ray.io/cluster": cluster_name, "team": team})]
+        recorded = [(OWNER, Key("default", "ray")), (OWNER, Key("default", "old"))]
+        return bool(deleted(pruning(body, pods=pods, observed={"recorded": recorded})))
+
+    assert not gone("old", "ml") and not gone("old-abcde", "ml")
+    assert gone("ray", "ml") and gone("old", "other")

@@ -33,24 +33,32 @@ class Chart:
     # The apiVersion and kind of what it makes. A subchart counts only if it holds Ray.
     types: frozenset[tuple[str, str]]
     holds_ray: bool
-    # Dependencies that are not under charts/.
+    # Dependencies that are neither under charts/ nor in a folder of the repository.
     missing: tuple[str, ...]
     # The folders that its dependencies name with file://.
     borrowed: tuple[str, ...]
 
 
-def read_chart(folder: str, repository: Repository) -> Chart:
+def read_chart(folder: str, repository: Repository, users: tuple[str, ...] = ()) -> Chart:
+    """`users` are the folders of the charts through which this one was reached."""
     about = values_in(repository.read(posixpath.join(folder, CHART_FILE)))
     prefix = "" if folder == "." else f"{folder}/"
     names = [path.removeprefix(prefix) for path in repository.paths if path.startswith(prefix)]
     own = _types_in(_templates(names, prefix, repository))
-    vendored = _vendored(names, prefix, repository)
+    vendored = _vendored(names, prefix, repository, (*users, folder))
     dependencies = list_of(about, "dependencies")
     urls = (text_of(each, "repository") for each in dependencies)
     borrowed = [posixpath.normpath(prefix + url.removeprefix("file://")) for url in urls if url.startswith("file://")]
+    needs_ray_cluster = False
+    for path in borrowed:
+        if path not in (*users, folder) and repository.read(posixpath.join(path, CHART_FILE)) is not None:
+            neighbour = read_chart(path, repository, (*users, folder))
+            vendored.setdefault(neighbour.name, neighbour.types)
+            if CHART in neighbour.missing:
+                needs_ray_cluster = True
     missing = [name for each in dependencies if (name := text_of(each, "name")) not in vendored]
     types = own.union(*filter(_has_ray, vendored.values()))
-    holds_ray = (_has_ray(types) or CHART in missing) and text_of(about, "type") != "library"
+    holds_ray = (_has_ray(types) or needs_ray_cluster or CHART in missing) and text_of(about, "type") != "library"
     name = text_of(about, "name") or posixpath.basename(folder)
     return Chart(folder, name, types, holds_ray, tuple(missing), tuple(borrowed))
 
@@ -59,11 +67,13 @@ def _templates(names: list[str], prefix: str, repository: Repository) -> Iterato
     return (repository.read(prefix + name) or b"" for name in names if name.startswith("templates/"))
 
 
-def _vendored(names: list[str], prefix: str, repository: Repository) -> dict[str, frozenset[tuple[str, str]]]:
+def _vendored(
+    names: list[str], prefix: str, repository: Repository, users: tuple[str, ...]
+) -> dict[str, frozenset[tuple[str, str]]]:
     found = {}
     for name in names:
         if re.fullmatch(rf"charts/[^/]+/{CHART_FILE}", name):
-            subchart = read_chart(posixpath.dirname(prefix + name), repository)
+            subchart = read_chart(posixpath.dirname(prefix + name), repository, users)
             found[subchart.name] = subchart.types
         elif packed := re.fullmatch(r"charts/([^/]+?)(?:-v?\d+\.\d[^/]*)?\.tgz", name):
             found[packed[1]] = _types_in(_packed_templates(repository.read(prefix + name) or b""))

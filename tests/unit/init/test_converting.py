@@ -285,3 +285,19 @@ def test_a_helm_release_for_another_kubernetes_cluster_is_said(initialised):
     release = helm_release(kubeConfig={"secretRef": {"name": "prod"}})
 
     assert "another Kubernetes cluster" in initialised({"release.yaml": [release, flux_source()]}).said
+
+
+def test_an_umbrella_that_has_ray_from_a_neighbouring_folder_is_the_release(initialised):
+    app = chart("app", "", dependencies=[{"name": "ray", "repository": "file://../lib/ray"}])
+
+    done = initialised(app | chart("lib/ray"))
+
+    assert (done.releases, done.said) == ([{"name": "app", "chart": "./app"}], "")
+
+
+def test_a_loop_of_dependencies_does_not_stop_init(initialised):
+    needs = [{"name": "lib", "repository": "file://../lib"}]
+
+    done = initialised(chart("app", dependencies=needs) | chart("lib", "", dependencies=needs))
+
+    assert done.releases == [{"name": "app", "chart": "./app"}]

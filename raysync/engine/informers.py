@@ -24,6 +24,7 @@ from raysync.state.labels import RAY_CLUSTER, Owner
 from raysync.state.node import Node
 from raysync.state.pod import Pod
 from raysync.state.record import Record, UnreadableRecord
+from raysync.state.requests import Requests
 from raysync.state.snapshot import (
     AnyWorkloadRecord,
     Item,
@@ -388,11 +389,20 @@ class Informers:
                 self._listener(Change(NODE, node, cluster))
 
     def _notify(self, kind: Kind, key: Key, item: Item, is_loss: bool = False) -> None:
-        if self._listener:
+        if self._listener and isinstance(item, Requests):
+            self._listener(change_of_requests(kind, key, item))
+        elif self._listener:
             cluster, workload = cluster_of(kind, key, item), workload_of(kind, key, item)
             if cluster and not workload:
                 workload = self._snapshot.workload_above(cluster)
             self._listener(Change(kind, key, cluster, is_loss, workload))
+
+
+def change_of_requests(kind: Kind, key: Key, requests: Requests) -> Change:
+    subject = requests.subject
+    if subject and subject.kind in WORKLOAD_KINDS:
+        return Change(kind, key, None, workload=(WorkloadKind(subject.kind), subject.key))
+    return Change(kind, key, subject.key if subject else None)
 
 
 def _is_alive(item: Item | None) -> bool:
@@ -404,6 +414,8 @@ def _convert(kind: Kind, raw: Json) -> tuple[Key, Item]:
     key, item = Key(meta.get("namespace", ""), meta["name"]), item_from(kind, raw)
     if isinstance(item, Record | WorkloadRecord):
         remember_secrets_in((kind, key), item.manifest)
+    elif isinstance(item, Requests) and item.pin:
+        remember_secrets_in((kind, key), item.pin.manifest)
     elif kind in (SECRET, RAYCLUSTER, RAYSERVICE, RAYJOB):
         # The items of a list do not name their kind.
         remember_secrets_in((kind, key), {"kind": kind.name, "data": raw.get("data"), "spec": raw.get("spec")})

@@ -31,6 +31,8 @@ from raysync.state.kinds import (
     RAYJOB,
     RAYSERVICE,
     RECORD,
+    REQUESTS,
+    REQUESTS_LABEL,
     SECRET,
     SERVICE,
     WORKLOAD_KINDS,
@@ -143,9 +145,10 @@ class Lister:
             if kind:
                 wanted.setdefault(kind, set()).add(companion.key.namespace)
         inventory = Want(INVENTORY, f"{INVENTORY_LABEL}={options.owner.app}", frozenset(wanted[RECORD]))
+        requests = Want(REQUESTS, f"{REQUESTS_LABEL}={options.owner.app}", frozenset(wanted[RECORD]))
         with ThreadPoolExecutor(1) as pool:
             listing = pool.submit(self._list_rayclusters, namespaces, discover)
-            self.informers.ensure([*(want(kind, each) for kind, each in wanted.items()), inventory])
+            self.informers.ensure([*(want(kind, each) for kind, each in wanted.items()), inventory, requests])
         try:
             listing.result()
         except ApiError as error:

@@ -6,20 +6,19 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from raysync.apply.lock import LeaseHeld, holding_lease
-from raysync.apply.run import RunSettings, carry_out
+from raysync.apply.lock import LeaseHeld
 from raysync.drivers.rayjob.progress import failure_of
 from raysync.drivers.rayjob.spec import wants_suspension
 from raysync.drivers.rayjob.starting import reused_job_id
 from raysync.engine.app import App
-from raysync.engine.desired import Reading
+from raysync.engine.desired import DesiredState, Reading
 from raysync.engine.listing import Lister
 from raysync.kube.client import Client
 from raysync.operations.annotate_record import annotate_record
 from raysync.operations.apply import ApplyCallbacks
+from raysync.operations.carrying_out import Waiting, run_under_lease
 from raysync.operations.find_record import find_workload_record
 from raysync.operations.inputs import AppOptions, ConnectionOptions
-from raysync.operations.plan import checked_plan
 from raysync.plan.model import Result, WorkloadResult
 from raysync.plan.options import Options
 from raysync.problems import Failure, Problem
@@ -112,17 +111,12 @@ def _unfinished_uid(client: Client, record: WorkloadRecord) -> str | None:
 def _start_it(
     app: App, record: WorkloadRecord, request: RerunRequest, callbacks: ApplyCallbacks, has_started: Callable[[], bool]
 ) -> Result:
-    with holding_lease(app, "rerun", request.lock_timeout, callbacks.say, unless=has_started) as (lease, writer):
+    def load() -> DesiredState:
         # The last holder may have accepted another spec meanwhile.
-        desired = app.load(_as_source(_read_again(app.client, record)))
-        plan = checked_plan(app, desired, ())
-        callbacks.show_plan(plan)
-        try:
-            with callbacks.progress as progress:
-                settings = RunSettings(request.wait, request.timeout, progress.hear, progress.found)
-                return carry_out(app, desired, plan, writer, lease.seconds_left, settings)
-        except KeyboardInterrupt:
-            raise Failure("interrupted, and the request stands", "Sync or the next apply finishes it.") from None
+        return app.load(_as_source(_read_again(app.client, record)))
+
+    waiting = Waiting(request.wait, request.timeout, request.lock_timeout)
+    return run_under_lease(app, "rerun", load, waiting, callbacks, has_started)
 
 
 def _follow(app: App, record: WorkloadRecord, asked: Rerun, timeout: float) -> WorkloadResult:

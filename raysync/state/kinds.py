@@ -44,6 +44,9 @@ WORKLOAD_RECORD = Kind("v1", "Workload record", "secrets")
 INVENTORY = Kind("v1", "Inventory", "secrets")
 # The type of an inventory's Secrets, and the label that names their app.
 INVENTORY_LABEL = "raysync.dev/inventory"
+REQUESTS = Kind("v1", "Requests", "secrets")
+# The same for the Secrets that hold what people have asked for.
+REQUESTS_LABEL = "raysync.dev/requests"
 # The operator's objects of these kinds are listed apart from companions, which have another label.
 AUTOSCALER_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding for the autoscaler", "rolebindings")
 HEAD_INGRESS = Kind("networking.k8s.io/v1", "head Ingress", "ingresses")

@@ -9,11 +9,23 @@ from raysync.document import Json
 from raysync.spec.model import Key, WorkloadKind
 from raysync.state import labels
 from raysync.state.data_write import DataWrite, last_data_write
-from raysync.state.kinds import NODE, POD, RAYCLUSTER, RAYJOB, RECORD, SERVICE, WORKLOAD_KINDS, WORKLOAD_RECORD, Kind
+from raysync.state.kinds import (
+    NODE,
+    POD,
+    RAYCLUSTER,
+    RAYJOB,
+    RECORD,
+    REQUESTS,
+    SERVICE,
+    WORKLOAD_KINDS,
+    WORKLOAD_RECORD,
+    Kind,
+)
 from raysync.state.labels import Owner
 from raysync.state.node import Node, node_from
 from raysync.state.pod import Pod, pod_from
 from raysync.state.record import Record, UnreadableRecord, record_from
+from raysync.state.requests import NO_REQUESTS, Requests, Subject, requests_from
 from raysync.state.workload_record import UnreadableWorkloadRecord, WorkloadRecord, workload_record_from
 from raysync.state.writers import Writer, writers_in
 
@@ -72,7 +84,7 @@ class Object:
 
 
 AnyWorkloadRecord = WorkloadRecord | UnreadableWorkloadRecord
-Item = Pod | Node | Record | UnreadableRecord | AnyWorkloadRecord | Object
+Item = Pod | Node | Record | UnreadableRecord | AnyWorkloadRecord | Requests | Object
 # Workloads of different kinds may share a name.
 WorkloadId = tuple[WorkloadKind, Key]
 
@@ -82,6 +94,8 @@ def item_from(kind: Kind, raw: Json) -> Item:
         return pod_from(raw)
     if kind == NODE:
         return node_from(raw)
+    if kind == REQUESTS:
+        return requests_from(raw)
     if kind == WORKLOAD_RECORD:
         return workload_record_from(raw)
     return record_from(raw) if kind == RECORD else object_from(raw)
@@ -114,7 +128,7 @@ def cluster_of(kind: Kind, key: Key, item: Item) -> Key | None:
     if isinstance(item, Object):
         name = item.labels.get(labels.RAY_CLUSTER) or item.labels.get(labels.HEADLESS_OF)
         return Key(key.namespace, name) if name else None
-    return None if isinstance(item, Node) else item.key
+    return None if isinstance(item, Node | Requests) else item.key
 
 
 def workload_of(kind: Kind, key: Key, item: Item) -> WorkloadId | None:
@@ -152,6 +166,7 @@ class ObservedCluster:
     vacated_names: frozenset[str] = frozenset()
     # The kinds that raysync can do without, and that it was refused here.
     forbidden: frozenset[Kind] = frozenset()
+    requests: Requests = NO_REQUESTS
 
     def find(self, kind: Kind, name: str) -> Object | None:
         return self.neighbours.get((kind, name))
@@ -179,6 +194,7 @@ class ObservedWorkload:
     children: Mapping[str, ObservedCluster] = field(default_factory=dict)
     # A recorded job's last RayJob as it was when it was deleted. It may hold an outcome that no round has seen.
     departed: Object | None = None
+    requests: Requests = NO_REQUESTS
 
     @property
     def manager(self) -> Owner | None:
@@ -196,6 +212,8 @@ class Snapshot:
         self._items: dict[Kind, dict[Key, Item]] = defaultdict(dict)
         self._members: dict[Key, dict[tuple[Kind, Key], Item]] = {}
         self._workload_parts: dict[WorkloadId, dict[tuple[Kind, Key], Item]] = {}
+        # Apart from the members, since a request does not make anything exist.
+        self._requests: dict[Subject, dict[Key, Requests]] = {}
         self._departed_jobs: dict[Key, Object] = {}
         self._objects: dict[str, dict[tuple[Kind, str], Object]] = defaultdict(dict)
         # The clusters of a namespace share one copy of its objects, until one of those changes.
@@ -220,6 +238,8 @@ class Snapshot:
         self._items[kind][key] = item
         if isinstance(item, Node):
             self._set_cordon(key.name, item.cordoned_at)
+        if isinstance(item, Requests) and item.subject:
+            self._requests.setdefault(item.subject, {})[key] = item
         if isinstance(item, Object):
             self._objects[key.namespace][kind, key.name] = item
             self._copies.pop(key.namespace, None)
@@ -249,6 +269,8 @@ class Snapshot:
 
     def _unindex(self, kind: Kind, key: Key) -> None:
         item = self._items[kind].pop(key, None)
+        if isinstance(item, Requests) and item.subject:
+            del self._requests[item.subject][key]
         if isinstance(item, Object):
             del self._objects[key.namespace][kind, key.name]
             self._copies.pop(key.namespace, None)
@@ -271,8 +293,10 @@ class Snapshot:
         members = self._members.get(cluster, {})
         records = (item for item in members.values() if isinstance(item, Record | UnreadableRecord))
         pods = tuple(sorted((item for item in members.values() if isinstance(item, Pod)), key=lambda pod: pod.name))
+        record = next(records, None)
         return ObservedCluster(
-            record=next(records, None),
+            record=record,
+            requests=self._requests_of(Subject(RAYCLUSTER.name, cluster), record.owner if record else None),
             pods=pods,
             objects=tuple((kind, item) for (kind, _), item in members.items() if isinstance(item, Object)),
             neighbours=self._neighbours(cluster.namespace),
@@ -286,8 +310,10 @@ class Snapshot:
 
     def observe_workload(self, kind: WorkloadKind, key: Key) -> ObservedWorkload:
         parts = self._workload_parts.get((kind, key), {})
+        record = next((item for item in parts.values() if isinstance(item, AnyWorkloadRecord)), None)
         return ObservedWorkload(
-            record=next((item for item in parts.values() if isinstance(item, AnyWorkloadRecord)), None),
+            record=record,
+            requests=self._requests_of(Subject(kind, key), record.owner if record else None),
             live=self.find(WORKLOAD_KINDS[kind], key),
             children={place.name: self.observe(place) for part, place in sorted(parts) if part == RAYCLUSTER},
             departed=self._departed_jobs.get(key) if kind is WorkloadKind.JOB else None,
@@ -327,6 +353,11 @@ class Snapshot:
         return any(
             _keeps_alive(item, owner) for (kind, _), item in members.items() if not (is_child and kind == RAYCLUSTER)
         )
+
+    def _requests_of(self, subject: Subject, owner: Owner | None) -> Requests:
+        """A run lists only its own app's. Where every app's are listed, those of the record's owner come first."""
+        found = self._requests.get(subject, {}).values()
+        return min(found, key=lambda each: each.owner != owner, default=NO_REQUESTS)
 
     def _neighbours(self, namespace: str) -> Mapping[tuple[Kind, str], Object]:
         if namespace not in self._copies:

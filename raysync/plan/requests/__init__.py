@@ -1,0 +1,1 @@
+"""What people have asked for beside Git: pauses, restarts, counts and adoptions."""

@@ -7,6 +7,7 @@ that it planned is written afterwards.
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 
 from raysync.backoff import Backoff
@@ -169,7 +170,7 @@ class Controller:
             self._queue.add(SOURCE, _RELOADING.pause(self._load_failures))
         else:
             self._load_failures = 0
-        self._policy.hear(SourceLoaded(failure.problems if failure else ()))
+        self._policy.hear(SourceLoaded(failure, reading, self._desired))
 
     def _take_in(self, reading: Reading, discover: bool) -> None:
         if self._must_relist:
@@ -223,7 +224,7 @@ class Controller:
         if failure := self._attempt(key, partial(self._run, turn, desired, may_plan)):
             self._ray.forget(key)
             turn.delays.append(pacing.planning_failed())
-            self._policy.hear(PlanningFailed(key, failure))
+            self._policy.hear(PlanningFailed(key, failure, item))
             self._note_companion(turn, applied=False, failures=[failure])
             self._attempt(key, turn.repair)
         if turn.delays:
@@ -248,7 +249,7 @@ class Controller:
         for kind, place in plan.awaited_config if isinstance(plan, ClusterPlan) else ():
             # An approval or a resume may have lifted what held it back.
             self._queue.add(WorkKey(kind, *place), _SETTLE_SECONDS)
-        self._policy.hear(finished)
+        self._policy.hear(replace(finished, desired=turn.inputs.desired))
         if finished.failures or not finished.unfinished:
             self._note_companion(
                 turn, applied=not plan.blocks and not finished.failures, failures=finished.failures.values()

@@ -42,6 +42,8 @@ class Reading:
     revision: Revision
     # The last attempt to read the source failed, so `desired` is what it said before, if anything.
     is_outage: bool = False
+    # The commit's nearest ancestors, where they are known.
+    ancestors: tuple[str, ...] = ()
 
 
 NOTHING = Reading(None, Revision())

@@ -1,9 +1,9 @@
 """What the controller tells its policy. Logs, metrics, Kubernetes Events and results are all made from these."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from raysync.engine.desired import WorkKey
+from raysync.engine.desired import NOTHING, DesiredState, Reading, WorkKey
 from raysync.plan.drift import Drift
 from raysync.plan.model import ItemPlan
 from raysync.plan.steps import Step
@@ -12,9 +12,16 @@ from raysync.problems import Failure, Problem
 
 @dataclass(frozen=True, slots=True)
 class SourceLoaded:
-    """With problems, the source could not be taken in, and clusters are healed from their records meanwhile."""
+    """With a failure, the source could not be taken in, and clusters are healed from their records meanwhile."""
 
-    problems: tuple[Problem, ...] = ()
+    failure: Failure | None = None
+    reading: Reading = NOTHING
+    # What is tended from now on.
+    desired: DesiredState = field(default_factory=DesiredState)
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return self.failure.problems if self.failure else ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +37,8 @@ class RoundFinished:
     # The drift that this round undid, and that which keeps coming back. Only sync looks for either.
     undone: tuple[Drift, ...] = ()
     fights: tuple[Drift, ...] = ()
+    # The item of the desired state that it was planned from.
+    desired: object = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +54,8 @@ class Repaired:
 class PlanningFailed:
     key: WorkKey
     failure: Failure
+    # As in RoundFinished.
+    desired: object = None
 
 
 @dataclass(frozen=True, slots=True)

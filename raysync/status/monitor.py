@@ -46,8 +46,18 @@ def causes_of(collector: HealthCollector, key: WorkKey) -> Sequence[Cause]:
 
 
 class HealthMonitor:
-    def __init__(self, collector: HealthCollector, pauses: Backoff, found: Callable[[WorkKey, Cause], None]) -> None:
-        """`found` is told of each cause when it appears, and again if it turns out to be final."""
+    def __init__(
+        self,
+        collector: HealthCollector,
+        pauses: Backoff,
+        found: Callable[[WorkKey, Cause], None],
+        examined: Callable[[WorkKey, Sequence[Cause]], None] = lambda _key, _causes: None,
+    ) -> None:
+        """`found` is told of each cause when it appears, and again if it turns out to be final.
+
+        `examined` is given all the causes of every examination.
+        """
+        self._examined = examined
         self._collector, self._pauses, self._found = collector, pauses, found
         self._examinations: dict[WorkKey, int] = {}
         self._told: dict[WorkKey, set[tuple[str, bool]]] = {}
@@ -89,6 +99,7 @@ class HealthMonitor:
         self._queue.add(key, self._pauses.pause(before + 1))
         causes = causes_of(self._collector, key)
         if key in self._examinations:
+            self._examined(key, causes)
             told, self._told[key] = self._told.get(key, set()), {(each.headline, each.final) for each in causes}
             for each in causes:
                 if (each.headline, each.final) not in told:

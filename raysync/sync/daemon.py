@@ -22,6 +22,7 @@ from raysync.sync import memory
 from raysync.sync.leader_term import LeaderTerm, Standby
 from raysync.sync.reporter import Reporter
 from raysync.sync.source_poller import SourcePoller, confined
+from raysync.sync.state_publisher import StateListener, StatePublisher
 from raysync.text import duration
 
 log = logging.getLogger(__name__)
@@ -49,6 +50,8 @@ class Daemon:
         self._poller = SourcePoller(follower, interpret, settings.interval, self._polled)
         self._lease = Lease(app.client, app.options.owner, "sync", settings.timing, useful=lambda: not self.stuck())
         app.client.slow_writes.prolong = self._lease.prolong
+        # Each is told of every change to the app's state, in every term.
+        self.state_listeners: list[StateListener] = []
         self._role: LeaderTerm | Standby | None = None
         # The present controller, and earlier ones with a round that has yet to end.
         self._controllers: list[Controller] = []
@@ -83,6 +86,12 @@ class Daemon:
     def stop(self) -> None:
         """Safe to call from a signal handler."""
         self._stopping = True
+
+    @property
+    def state_publisher(self) -> StatePublisher | None:
+        """None unless this replica leads."""
+        role = self._role
+        return role.state if isinstance(role, LeaderTerm) else None
 
     def stuck(self) -> str | None:
         """What has taken longer than --stall-timeout, if anything."""
@@ -160,7 +169,7 @@ class Daemon:
 
     def _lead(self, holding: Callable[[], bool]) -> None:
         guard = None if self._settings.dry_run else self._lease.seconds_left
-        with self._become(LeaderTerm(self._app, self._poller, self.reporter, guard)):
+        with self._become(LeaderTerm(self._app, self._poller, self.reporter, guard, self.state_listeners)):
             self._poller.poke()
             try:
                 while self._goes_on() and holding():

@@ -1,7 +1,7 @@
 """The policies of `sync`: a leader tends everything for ever, and a standby only keeps its lists warm."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from raysync.backoff import Backoff
 from raysync.engine.app import App
@@ -15,6 +15,7 @@ from raysync.status.collector import HealthCollector
 from raysync.status.monitor import HealthMonitor
 from raysync.sync.reporter import Reporter
 from raysync.sync.source_poller import SourcePoller
+from raysync.sync.state_publisher import StateListener, StatePublisher
 
 _EXAMINING = Backoff(first=5.0, longest=300.0, factor=1.5, jitter=0.0)
 
@@ -24,14 +25,24 @@ class LeaderTerm:
 
     round_seconds: float | None = 2.0
 
-    def __init__(self, app: App, poller: SourcePoller, reporter: Reporter, lease: Guard | None) -> None:
-        """With no `lease` it only reports."""
+    def __init__(
+        self,
+        app: App,
+        poller: SourcePoller,
+        reporter: Reporter,
+        lease: Guard | None,
+        state_listeners: Sequence[StateListener] = (),
+    ) -> None:
+        """With no `lease` it only reports, and keeps no state."""
         self._reporter, self._lease = reporter, lease
         # False until the lists are known to be no older than the term.
         self.loaded = False
         self._over = False
         self._writer = app.writer(self._guard)
-        self._monitor = HealthMonitor(HealthCollector(app.client, app.informers), _EXAMINING, reporter.found)
+        self._poller = poller
+        self.state = StatePublisher(app.client, app.options.owner, self._guard, state_listeners)
+        collector = HealthCollector(app.client, app.informers)
+        self._monitor = HealthMonitor(collector, _EXAMINING, reporter.found, self.state.examined)
         self.controller = Controller(app, self, self._writer.take if lease else None)
         began = time.monotonic()
         self.controller.follow(lambda: poller.since(began), relist=True)
@@ -47,8 +58,11 @@ class LeaderTerm:
         if self._over:
             return
         self._reporter.hear(event)
+        if self._lease:
+            self.state.tracker.source_failed(self._poller.last_failure)
+            self.state.hear(event)
         match event:
-            case SourceLoaded(problems=()):
+            case SourceLoaded(failure=None):
                 self.loaded = True
             case RoundFinished(plan=ClusterPlan() | WorkloadPlan() as plan) if self._lease:
                 self._monitor.note(event.key, plan)
@@ -60,6 +74,7 @@ class LeaderTerm:
         self._over = True
         self.controller.close()
         self._monitor.close()
+        self.state.close()
         self._writer.wait_until_quiet()
         self._reporter.forget_all()
 

@@ -11,7 +11,7 @@ from raysync.engine.desired import NOTHING, UNREADABLE, Reading
 from raysync.plan.authority import outside_namespaces, refusal_of
 from raysync.plan.namespaces import with_namespace_warnings
 from raysync.plan.options import Options
-from raysync.problems import Failure
+from raysync.problems import Failure, Problem
 from raysync.source import Follower
 from raysync.spec import load
 from raysync.spec.model import Desired
@@ -56,6 +56,8 @@ class SourcePoller:
         self._poke = threading.Event()
         self._closed = False
         self.busy_since: float | None = None
+        # Of the last poll that failed, however long ago.
+        self.last_failure: tuple[Problem, ...] = ()
 
     def since(self, moment: float) -> Reading:
         """A standby's last look at Git may be older than the last leader's. Acting on it would undo a commit."""
@@ -89,6 +91,7 @@ class SourcePoller:
                 self._good = fresh
             self._current, self._confirmed_at = self._good, started
         except Failure as error:
+            self.last_failure = error.problems
             failure, desired, self._failed_at = error, self._good.desired, time.monotonic()
             if desired and self._current is self._good:
                 self._current = replace(self._good, desired=replace(desired, problems=error.problems), is_outage=True)

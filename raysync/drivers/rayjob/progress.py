@@ -12,11 +12,13 @@ from raysync.state.labels import Owner
 from raysync.state.rayjob import Deployment, Outcome, Phase, Run, job_status
 from raysync.state.snapshot import Object
 
+RUNNING = Problem("it is running")
+
 _ACTIVITIES: dict[str, str] = {
     Deployment.NEW: "the operator has not started it yet",
     Deployment.INITIALIZING: "it waits for its cluster to be ready",
     Deployment.WAITING: "it waits for someone to submit a job and set spec.jobId",
-    Deployment.RUNNING: "it is running",
+    Deployment.RUNNING: RUNNING.cause,
     Deployment.RETRYING: "an attempt has failed, and the operator starts another",
     Deployment.SUSPENDING: "the operator has yet to see that it may start",
     Deployment.SUSPENDED: "the operator has yet to see that it may start",

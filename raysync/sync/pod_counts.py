@@ -1,0 +1,59 @@
+"""A workload's ready and wanted pods, and since when it drains. These change too often to be kept in the app's state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from raysync.document import Json
+from raysync.plan.model import ClusterPlan
+from raysync.spec.model import HEAD
+from raysync.state.snapshot import ObservedCluster
+
+
+@dataclass(frozen=True, slots=True)
+class Pods:
+    heads: int = 0
+    workers: int = 0
+
+    def __add__(self, other: "Pods") -> "Pods":
+        return Pods(self.heads + other.heads, self.workers + other.workers)
+
+
+def ready_pods(clusters: Sequence[ObservedCluster]) -> Pods:
+    ready = [pod for cluster in clusters for pod in cluster.pods if pod.alive and pod.ready]
+    heads = sum(pod.is_head for pod in ready)
+    return Pods(heads, len(ready) - heads)
+
+
+def wanted_pods(clusters: Sequence[ObservedCluster], plan: ClusterPlan | None) -> Pods:
+    """Only a plan knows of overrides and the autoscaler. The clusters of a service or job have none."""
+    if plan and plan.suspension:
+        return Pods()
+    if plan and plan.groups:
+        heads = sum(group.wanted for group in plan.groups if group.name == HEAD)
+        return Pods(heads, sum(group.wanted for group in plan.groups) - heads)
+    return sum(map(_wanted_without_plan, clusters), Pods())
+
+
+def draining_since(clusters: Sequence[ObservedCluster]) -> datetime | None:
+    """Of the worker that has been held or cordoned longest. The time is on the pod, so a takeover keeps it."""
+    return min((pod.drain.since for each in clusters for pod in each.pods if pod.alive and pod.drain), default=None)
+
+
+def _wanted_without_plan(cluster: ObservedCluster) -> Pods:
+    if not cluster.raycluster:
+        heads = sum(pod.is_head for pod in cluster.pods)
+        return Pods(min(heads, 1), len(cluster.pods) - heads)
+    spec = cluster.raycluster.body.get("spec") or {}
+    if spec.get("suspend") or cluster.raycluster.terminating:
+        return Pods()
+    return Pods(1, sum(map(_wanted_by_operator, spec.get("workerGroupSpecs") or ())))
+
+
+def _wanted_by_operator(group: Json) -> int:
+    if group.get("suspend"):
+        return 0
+    replicas: int = max(group.get("replicas") or 0, group.get("minReplicas") or 0)
+    if group.get("maxReplicas") is not None:
+        replicas = min(replicas, group["maxReplicas"])
+    return replicas * int(group.get("numOfHosts") or 1)

@@ -7,7 +7,7 @@ RUN go mod download -json "helm.sh/helm/v4@$HELM_VERSION" | grep -F "$HELM_SUM" 
 
 FROM python:3.13-slim-trixie AS build
 COPY . /source
-RUN python -m venv /opt/raysync && /opt/raysync/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/raysync && /opt/raysync/bin/pip install --no-cache-dir "/source[notify]"
 
 FROM python:3.13-slim-trixie
 # ssh refuses to run as a user who has no entry in /etc/passwd. OpenShift adds one for the user that it assigns.

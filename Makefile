@@ -3,7 +3,7 @@
 PYTHON ?= python3
 PYTEST_ARGS ?=
 BIN := .venv/bin
-LOWEST_TESTS ?= tests/unit/kube tests/integration/kube tests/integration/compatibility \
+LOWEST_TESTS ?= tests/unit/kube tests/unit/sync/test_receivers.py tests/integration/kube tests/integration/compatibility \
 	tests/integration/cli/test_exiting.py tests/integration/source/test_http.py tests/integration/deploy/test_roles.py
 
 .PHONY: help demo unit test lowest lint e2e bench faults soak install
@@ -37,7 +37,7 @@ lowest:
 	$(PYTHON) -m venv .venv/lowest
 	$(PYTHON) scripts/lowest_versions.py >.venv/lowest/constraints.txt
 	.venv/lowest/bin/pip install --quiet --disable-pip-version-check --constraint .venv/lowest/constraints.txt \
-		--editable ".[sandbox]" pytest pytest-timeout pytest-xdist
+		--editable ".[notify,sandbox]" pytest pytest-timeout pytest-xdist
 	.venv/lowest/bin/pytest --numprocesses auto --maxprocesses 4 $(LOWEST_TESTS) $(PYTEST_ARGS)
 
 lint: install

@@ -5,7 +5,8 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-for requirement in (*project["dependencies"], *project["optional-dependencies"]["sandbox"]):
+extras = project["optional-dependencies"]
+for requirement in (*project["dependencies"], *extras["notify"], *extras["sandbox"]):
     found = re.fullmatch(r"([\w.-]+)(?:\[\w+\])?>=([\w.]+)", requirement)
     if not found:
         raise SystemExit(f"pyproject.toml: {requirement} has no lowest version. Write it as NAME>=VERSION.")

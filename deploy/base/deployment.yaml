@@ -50,6 +50,9 @@ spec:
             - name: RAYSYNC_GIT_PASSWORD
               valueFrom:
                 secretKeyRef: {name: raysync-git, key: password, optional: true}
+            - name: RAYSYNC_NOTIFY
+              valueFrom:
+                secretKeyRef: {name: raysync-notify, key: urls, optional: true}
             - name: GIT_SSH_COMMAND
               value: ssh -i /etc/raysync/git/identity -o UserKnownHostsFile=/etc/raysync/git/known_hosts
           ports:

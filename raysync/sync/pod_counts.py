@@ -1,4 +1,4 @@
-"""A workload's ready and wanted pods, and since when it drains. These change too often to be kept in the app's state."""
+"""A workload's ready and wanted pods, and since when it drains. These change too often for the app's state."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

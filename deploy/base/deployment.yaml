@@ -53,6 +53,9 @@ spec:
             - name: RAYSYNC_NOTIFY
               valueFrom:
                 secretKeyRef: {name: raysync-notify, key: urls, optional: true}
+            - name: RAYSYNC_WEBHOOK_SECRET
+              valueFrom:
+                secretKeyRef: {name: raysync-webhook, key: secret, optional: true}
             - name: GIT_SSH_COMMAND
               value: ssh -i /etc/raysync/git/identity -o UserKnownHostsFile=/etc/raysync/git/known_hosts
           ports:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from raysync.apply.lock import HeldBySync, holding_lease
@@ -13,6 +13,8 @@ from raysync.engine.listing import Lister
 from raysync.engine.preview import preview
 from raysync.kube.events import Events
 from raysync.kube.lease import Timing
+from raysync.kube.push_signal import PushSignal
+from raysync.masking.known import remember_secret
 from raysync.operations.inputs import InvalidRequest, SourceOptions
 from raysync.operations.plan import PlanRequest
 from raysync.plan.model import Plan, Result
@@ -21,9 +23,11 @@ from raysync.source import Follower, read_source
 from raysync.spec.kinds import is_among
 from raysync.spec.model import NAMESPACE_KIND, Desired
 from raysync.sync.daemon import Daemon, Settings
+from raysync.sync.pushes import Pushes
 from raysync.sync.reporter import Reporter
 from raysync.sync.server import Listening, serve
 from raysync.sync.source_poller import confined
+from raysync.sync.webhook import Webhook, read_secret
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +52,7 @@ class SyncRequest:
     timeout: float
     lock_timeout: float
     allowed_kinds: tuple[str, ...] = ()
+    webhook_secret_file: str | None = None
 
     def __post_init__(self) -> None:
         timing = self.lease_timing
@@ -72,6 +77,7 @@ class SyncResult:
 
 def sync_until_stopped(request: SyncRequest, on_start: Callable[[Stop], None]) -> None:
     """`on_start` is handed the function that makes this one return. That is safe to call from a signal handler."""
+    webhook_secret = read_secret(request.webhook_secret_file)
     app, source = _connect(request), request.subject.source
     location = source.location()
     settings = Settings(
@@ -84,8 +90,12 @@ def sync_until_stopped(request: SyncRequest, on_start: Callable[[Stop], None]) -
     )
     daemon = Daemon(app, Follower(location, app.options.namespace), settings)
     on_start(daemon.stop)
-    with closing(_listen(daemon, request)) as server:
+    with ExitStack() as cleanup:
+        webhook = _start_webhook(app, daemon, webhook_secret, cleanup) if webhook_secret else None
+        server = cleanup.enter_context(closing(_listen(daemon, request, webhook)))
         log.info("serving /healthz, /readyz and /metrics on %s", server.address)
+        if webhook:
+            log.info("taking push webhooks at /webhook")
         log.info("following %s as %s", location.display, app.options.owner)
         daemon.run()
     log.info("stopped")
@@ -114,14 +124,21 @@ def _connect(request: SyncRequest) -> App:
     return App(Lister(client, options, request.subject.source.manage))
 
 
-def _listen(daemon: Daemon, request: SyncRequest) -> Listening:
+def _start_webhook(app: App, daemon: Daemon, secret: bytes, cleanup: ExitStack) -> Webhook:
+    remember_secret(secret.decode(errors="replace"))
+    pushes = cleanup.enter_context(closing(Pushes(PushSignal(app.client, app.options.owner), daemon.look_if_leading)))
+    pushes.start()
+    return Webhook(secret, pushes.arrived, daemon.reporter.metrics.registry)
+
+
+def _listen(daemon: Daemon, request: SyncRequest, webhook: Webhook | None) -> Listening:
     checks, registry = {"/healthz": daemon.stuck, "/readyz": daemon.not_ready}, daemon.reporter.metrics.registry
     try:
-        return serve(request.listen, checks, registry)
+        return serve(request.listen, checks, registry, webhook)
     except Failure:
         if not request.any_port_if_taken:
             raise
-        return serve("127.0.0.1:0", checks, registry)
+        return serve("127.0.0.1:0", checks, registry, webhook)
 
 
 def _converge(app: App, request: SyncRequest, before_acting: Callable[[Plan], None]) -> SyncResult:

@@ -93,6 +93,13 @@ class Daemon:
         role = self._role
         return role.state if isinstance(role, LeaderTerm) else None
 
+    def look_if_leading(self) -> bool:
+        """Has the source polled now. False on a standby, which does nothing."""
+        is_leading = isinstance(self._role, LeaderTerm) and (self._lease.held or self._settings.dry_run)
+        if is_leading:
+            self._poller.poke()
+        return is_leading
+
     def stuck(self) -> str | None:
         """What has taken longer than --stall-timeout, if anything."""
         if self._dead_thread:

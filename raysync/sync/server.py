@@ -1,4 +1,4 @@
-"""Serves /healthz, /readyz and /metrics."""
+"""Serves /healthz, /readyz, /metrics and /webhook."""
 
 import socket
 import threading
@@ -6,10 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
+from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from raysync.problems import Failure
+from raysync.sync.slow_clients import BoundedHeaders, UnfinishedRequests
+from raysync.sync.webhook import Webhook
 
 # Gives what is wrong, if anything.
 Check = Callable[[], str | None]
@@ -25,15 +28,35 @@ class Listening:
         self.server.server_close()
 
 
-def serve(address: str, checks: Mapping[str, Check], registry: CollectorRegistry) -> Listening:
+def serve(
+    address: str, checks: Mapping[str, Check], registry: CollectorRegistry, webhook: Webhook | None = None
+) -> Listening:
     host, colon, port = address.rpartition(":")
     if not colon or not port.isdecimal() or int(port) > 65535:
         raise Failure(f"--listen {address!r} is not an address", "Write HOST:PORT, or :PORT for every interface.")
 
+    unfinished = UnfinishedRequests()
+
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 
+        def parse_request(self) -> bool:
+            stream = self.rfile
+            self.rfile = BoundedHeaders(stream)
+            try:
+                return super().parse_request()
+            finally:
+                self.rfile = stream
+
+        def do_POST(self) -> None:
+            if webhook and self.path.partition("?")[0] == "/webhook":
+                verdict = webhook.receive(self.headers, self.rfile)
+                self._answer(verdict.status, f"{verdict.explanation}\n".encode())
+            else:
+                self._answer(404, b"not found\n")
+
         def do_GET(self) -> None:
+            unfinished.discard(self.connection)
             path = self.path.partition("?")[0]
             if path == "/metrics":
                 self._answer(200, generate_latest(registry), CONTENT_TYPE_LATEST)
@@ -57,6 +80,20 @@ def serve(address: str, checks: Mapping[str, Check], registry: CollectorRegistry
         address_family = (
             socket.AF_INET6 if ":" in host or (not host and socket.has_dualstack_ipv6()) else socket.AF_INET
         )
+
+        # With the default of 5, a burst of connections would make a probe wait for its packets to be sent again.
+        request_queue_size = socket.SOMAXCONN
+
+        def process_request(self, request: Any, client_address: Any) -> None:
+            unfinished.add(request)
+            super().process_request(request, client_address)
+
+        def shutdown_request(self, request: Any) -> None:
+            unfinished.discard(request)
+            super().shutdown_request(request)
+
+        def service_actions(self) -> None:
+            unfinished.cut_off_overdue()
 
         def server_bind(self) -> None:
             # HTTPServer's own would look up the host's name, which can take long.

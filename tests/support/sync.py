@@ -8,6 +8,8 @@ from tests.support.manifests import as_yaml, cluster, group, head
 from tests.support.waiting import eventually
 
 QUICK = ["--interval", "0.2s", "--lease-duration", "4s", "--renew-deadline", "3s", "--retry-period", "0.5s"]
+# For a test in which a slow machine must not cause a takeover.
+PATIENT = ["--lease-duration", "60s", "--renew-deadline", "50s"]
 
 
 class Syncing:
@@ -45,8 +47,12 @@ def logged(replica, text, times=1):
     assert replica.err.count(text) >= times, replica.err
 
 
+def address_of(replica):
+    return eventually(lambda: re.search(r"/metrics on ([\d.:]+)", replica.err))[1]
+
+
 def fetch(replica, path):
-    address = eventually(lambda: re.search(r"/metrics on ([\d.:]+)", replica.err))[1]
+    address = address_of(replica)
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}{path}") as reply:
             return reply.status, reply.read().decode()

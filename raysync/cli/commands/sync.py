@@ -34,6 +34,11 @@ if TYPE_CHECKING:
 @options.lock_timeout
 @options.output("text", "json", "markdown")
 @options.option("--listen", default="127.0.0.1:9465", metavar="HOST:PORT", help="For /healthz, /readyz and /metrics.")
+@options.option(
+    "--webhook-secret-file",
+    metavar="FILE",
+    help="Take push webhooks at /webhook, with the secret in this file. RAYSYNC_WEBHOOK_SECRET may hold it instead.",
+)
 @options.option("--log-format", type=click.Choice(["text", "json"]), default="text", help="The form of the log.")
 @options.option("--lease-duration", type=options.Duration(), default="15s", help="How long standbys wait for a leader.")
 @options.option("--renew-deadline", type=options.Duration(), default="10s", help="How long a renewal lets it write.")
@@ -54,6 +59,7 @@ def sync(
     lock_timeout: float,
     output: str,
     listen: str,
+    webhook_secret_file: str | None,
     log_format: str,
     lease_duration: float,
     renew_deadline: float,
@@ -81,6 +87,7 @@ def sync(
         interval=interval,
         stall_timeout=stall_timeout,
         listen=listen,
+        webhook_secret_file=webhook_secret_file,
         # Another replica on this machine may have the default port.
         any_port_if_taken=origin_of("listen") is ParameterSource.DEFAULT,
         or_report=or_report,

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from raysync.apply.lock import HeldBySync, holding_lease
 from raysync.apply.run import RunSettings, carry_out
@@ -23,6 +23,8 @@ from raysync.source import Follower, read_source
 from raysync.spec.kinds import is_among
 from raysync.spec.model import NAMESPACE_KIND, Desired
 from raysync.sync.daemon import Daemon, Settings
+from raysync.sync.notify.notifier import Notifier
+from raysync.sync.notify.receivers import receivers_at
 from raysync.sync.pushes import Pushes
 from raysync.sync.reporter import Reporter
 from raysync.sync.server import Listening, serve
@@ -53,6 +55,7 @@ class SyncRequest:
     lock_timeout: float
     allowed_kinds: tuple[str, ...] = ()
     webhook_secret_file: str | None = None
+    notify_urls: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         timing = self.lease_timing
@@ -78,6 +81,7 @@ class SyncResult:
 def sync_until_stopped(request: SyncRequest, on_start: Callable[[Stop], None]) -> None:
     """`on_start` is handed the function that makes this one return. That is safe to call from a signal handler."""
     webhook_secret = read_secret(request.webhook_secret_file)
+    receivers = () if request.dry_run else receivers_at(request.notify_urls)
     app, source = _connect(request), request.subject.source
     location = source.location()
     settings = Settings(
@@ -91,6 +95,10 @@ def sync_until_stopped(request: SyncRequest, on_start: Callable[[Stop], None]) -
     daemon = Daemon(app, Follower(location, app.options.namespace), settings)
     on_start(daemon.stop)
     with ExitStack() as cleanup:
+        if receivers:
+            daemon.notifier = Notifier(receivers, app.options.owner, daemon.reporter.metrics.notifications)
+            cleanup.callback(daemon.notifier.close)
+            log.info("notifying %s", ", ".join(each.name for each in receivers))
         webhook = _start_webhook(app, daemon, webhook_secret, cleanup) if webhook_secret else None
         server = cleanup.enter_context(closing(_listen(daemon, request, webhook)))
         log.info("serving /healthz, /readyz and /metrics on %s", server.address)

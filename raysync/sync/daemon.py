@@ -20,6 +20,7 @@ from raysync.spec.kinds import is_among
 from raysync.spec.model import NAMESPACE_KIND, Desired
 from raysync.sync import memory
 from raysync.sync.leader_term import LeaderTerm, Standby
+from raysync.sync.notify.notifier import Notifier
 from raysync.sync.reporter import Reporter
 from raysync.sync.source_poller import SourcePoller, confined
 from raysync.sync.state_publisher import StateListener, StatePublisher
@@ -52,6 +53,7 @@ class Daemon:
         app.client.slow_writes.prolong = self._lease.prolong
         # Each is told of every change to the app's state, in every term.
         self.state_listeners: list[StateListener] = []
+        self.notifier: Notifier | None = None
         self._role: LeaderTerm | Standby | None = None
         # The present controller, and earlier ones with a round that has yet to end.
         self._controllers: list[Controller] = []
@@ -176,7 +178,9 @@ class Daemon:
 
     def _lead(self, holding: Callable[[], bool]) -> None:
         guard = None if self._settings.dry_run else self._lease.seconds_left
-        with self._become(LeaderTerm(self._app, self._poller, self.reporter, guard, self.state_listeners)):
+        with self._become(
+            LeaderTerm(self._app, self._poller, self.reporter, guard, self.state_listeners, self.notifier)
+        ):
             self._poller.poke()
             try:
                 while self._goes_on() and holding():

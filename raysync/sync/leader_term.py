@@ -11,10 +11,13 @@ from raysync.engine.events import Event, Forgotten, RoundFinished, SourceLoaded
 from raysync.kube.client import Guard
 from raysync.kube.errors import LeaseLost
 from raysync.plan.model import ClusterPlan, ItemPlan, WorkloadPlan
+from raysync.state.app_state import AppState
 from raysync.status.collector import HealthCollector
 from raysync.status.monitor import HealthMonitor
+from raysync.sync.notify.notifier import Notifier
 from raysync.sync.reporter import Reporter
 from raysync.sync.source_poller import SourcePoller
+from raysync.sync.state_metrics import StateMetrics
 from raysync.sync.state_publisher import StateListener, StatePublisher
 
 _EXAMINING = Backoff(first=5.0, longest=300.0, factor=1.5, jitter=0.0)
@@ -32,6 +35,7 @@ class LeaderTerm:
         reporter: Reporter,
         lease: Guard | None,
         state_listeners: Sequence[StateListener] = (),
+        notifier: Notifier | None = None,
     ) -> None:
         """With no `lease` it only reports, and keeps no state."""
         self._reporter, self._lease = reporter, lease
@@ -40,7 +44,10 @@ class LeaderTerm:
         self._over = False
         self._writer = app.writer(self._guard)
         self._poller = poller
-        self.state = StatePublisher(app.client, app.options.owner, self._guard, state_listeners)
+        self._notifier, self._metrics = notifier, StateMetrics(app.informers)
+        reporter.metrics.registry.register(self._metrics)
+        listeners = [*state_listeners, self._metrics.state_changed, self._notify]
+        self.state = StatePublisher(app.client, app.options.owner, self._guard, listeners)
         collector = HealthCollector(app.client, app.informers)
         self._monitor = HealthMonitor(collector, _EXAMINING, reporter.found, self.state.examined)
         self.controller = Controller(app, self, self._writer.take if lease else None)
@@ -60,6 +67,7 @@ class LeaderTerm:
         self._reporter.hear(event)
         if self._lease:
             self.state.tracker.source_failed(self._poller.last_failure)
+            self._metrics.hear(event)
             self.state.hear(event)
         match event:
             case SourceLoaded(failure=None):
@@ -72,11 +80,23 @@ class LeaderTerm:
     def close(self) -> None:
         """Returns when no write is in flight."""
         self._over = True
+        self._reporter.metrics.registry.unregister(self._metrics)
         self.controller.close()
         self._monitor.close()
         self.state.close()
         self._writer.wait_until_quiet()
         self._reporter.forget_all()
+
+    def _notify(self, before: AppState, after: AppState) -> None:
+        if not self._notifier:
+            return
+        try:
+            self._guard()
+        except LeaseLost:
+            # The change may not be stored, and then the next leader tells of it.
+            return
+        if (notified := self._notifier.tell(before, after)) != after.notified:
+            self.state.remember_notified(notified)
 
     def _guard(self) -> float:
         if self._over or not self._lease:

@@ -34,6 +34,9 @@ class Metrics:
         self.source_errors = gauge("source_errors", "Errors in the source as it stands, being unreachable included.")
         self.errors = Counter("raysync_errors", "Failures, by where they arose.", ["kind"], registry=registry)
         self.requests = Counter("raysync_writes", "Writes that were accepted.", ["verb", "kind"], registry=registry)
+        self.notifications = Counter(
+            "raysync_notifications", "Messages for --notify, by what became of them.", ["outcome"], registry=registry
+        )
         self.reconcile = durations("reconcile", "How long one round for one cluster took.")
         self.source = durations("source", "How long one look at the source took.")
         for kind in ("source", "kubernetes", "cluster", "workload", "lease"):

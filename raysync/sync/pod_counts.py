@@ -25,13 +25,18 @@ def ready_pods(clusters: Sequence[ObservedCluster]) -> Pods:
     return Pods(heads, len(ready) - heads)
 
 
-def wanted_pods(clusters: Sequence[ObservedCluster], plan: ClusterPlan | None) -> Pods:
-    """Only a plan knows of overrides and the autoscaler. The clusters of a service or job have none."""
-    if plan and plan.suspension:
+def planned_pods(plan: ClusterPlan) -> Pods | None:
+    """The wanted pods, with overrides and autoscaling. None if the plan does not say, as for a paused cluster."""
+    if plan.suspension:
         return Pods()
-    if plan and plan.groups:
-        heads = sum(group.wanted for group in plan.groups if group.name == HEAD)
-        return Pods(heads, sum(group.wanted for group in plan.groups) - heads)
+    if not plan.groups:
+        return None
+    heads = sum(group.wanted for group in plan.groups if group.name == HEAD)
+    return Pods(heads, sum(group.wanted for group in plan.groups) - heads)
+
+
+def wanted_pods(clusters: Sequence[ObservedCluster]) -> Pods:
+    """Where no plan says: what the RayClusters ask of the operator, or else the pods that exist."""
     return sum(map(_wanted_without_plan, clusters), Pods())
 
 

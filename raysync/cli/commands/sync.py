@@ -39,6 +39,12 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Take push webhooks at /webhook, with the secret in this file. RAYSYNC_WEBHOOK_SECRET may hold it instead.",
 )
+@options.option(
+    "--notify",
+    metavar="URL",
+    multiple=True,
+    help="Tell this Apprise URL how each commit fares. It is a password, so prefer RAYSYNC_NOTIFY.",
+)
 @options.option("--log-format", type=click.Choice(["text", "json"]), default="text", help="The form of the log.")
 @options.option("--lease-duration", type=options.Duration(), default="15s", help="How long standbys wait for a leader.")
 @options.option("--renew-deadline", type=options.Duration(), default="10s", help="How long a renewal lets it write.")
@@ -60,6 +66,7 @@ def sync(
     output: str,
     listen: str,
     webhook_secret_file: str | None,
+    notify: tuple[str, ...],
     log_format: str,
     lease_duration: float,
     renew_deadline: float,
@@ -72,6 +79,8 @@ def sync(
     Run several replicas: only the holder of the app's Lease acts. Replacing a head or ending running work needs
     `raysync approve`, or a policy in Git. --timeout, --lock-timeout and --output are for --once.
     """
+    import logging
+
     from raysync.cli import signals
     from raysync.kube.lease import Timing
     from raysync.operations.plan import PlanRequest
@@ -87,6 +96,7 @@ def sync(
         interval=interval,
         stall_timeout=stall_timeout,
         listen=listen,
+        notify_urls=notify,
         webhook_secret_file=webhook_secret_file,
         # Another replica on this machine may have the default port.
         any_port_if_taken=origin_of("listen") is ParameterSource.DEFAULT,
@@ -99,6 +109,10 @@ def sync(
     if origin_of("or_report") is ParameterSource.COMMANDLINE and not once:
         raise click.UsageError("--or-report needs --once.")
     logs.configure(log_format)
+    if notify and (once or dry_run):
+        if origin_of("notify") is ParameterSource.COMMANDLINE:
+            raise click.UsageError("--notify needs a sync that keeps running and writes. Drop --once and --dry-run.")
+        logging.getLogger(__name__).warning("RAYSYNC_NOTIFY is not used with --once or --dry-run")
     if once:
         return _once(request, output)
     sync_until_stopped(request, on_start=signals.stop_on_signal)

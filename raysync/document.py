@@ -1,7 +1,7 @@
 """What a source yields: parsed documents that remember where they came from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from raysync.problems import Problem, Severity
@@ -46,6 +46,9 @@ class Revision:
     commit: str = ""
     subject: str = ""
     uncommitted: bool = False
+    # Only the history and saved plans keep these two. The time is that of the commit, in UTC.
+    author: str = field(default="", compare=False)
+    time: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ from raysync.engine.handlers.workload import workload_key
 from raysync.engine.preview import plans_by_key
 from raysync.engine.writer import Writer
 from raysync.health.model import Cause
+from raysync.history.of_run import RunHistory
 from raysync.kube.client import Guard
 from raysync.plan.model import (
     ClusterPlan,
@@ -54,12 +55,28 @@ class RunSettings:
     on_cause: Callable[[WorkKey, Cause], None]
     # The plan as it was saved or confirmed, which bounds the work that is ended. None with --yes.
     agreed: ShownPlan | None = None
+    # False for a request, which is planned from the records and so is no commit of the history.
+    applies_source: bool = True
 
 
 def carry_out(
     app: App, desired: DesiredState, plan: Plan, writer: Writer, guard: Guard, settings: RunSettings
 ) -> Result:
     """`plan` must have been made from `desired` just now. `guard` raises once the Lease is lost."""
+    history, result = RunHistory(app, desired.revision if settings.applies_source else None, guard), None
+
+    def heard(event: Event) -> None:
+        history.hear(event)
+        settings.on_event(event)
+
+    try:
+        result = _run(app, desired, plan, writer, guard, replace(settings, on_event=heard))
+        return result
+    finally:
+        history.write(result, waited=settings.wait)
+
+
+def _run(app: App, desired: DesiredState, plan: Plan, writer: Writer, guard: Guard, settings: RunSettings) -> Result:
     if plan.recording.can_wait and not plan.changed:
         desired = replace(desired, items={key: item for key, item in desired.items.items() if key != RECORDING})
     deadline, shown = time.monotonic() + settings.timeout, plans_by_key(desired, plan)

@@ -249,7 +249,7 @@ class Controller:
         for kind, place in plan.awaited_config if isinstance(plan, ClusterPlan) else ():
             # An approval or a resume may have lifted what held it back.
             self._queue.add(WorkKey(kind, *place), _SETTLE_SECONDS)
-        self._policy.hear(replace(finished, desired=turn.inputs.desired))
+        self._policy.hear(replace(finished, desired=turn.inputs.desired, revision=desired.revision))
         if finished.failures or not finished.unfinished:
             self._note_companion(
                 turn, applied=not plan.blocks and not finished.failures, failures=finished.failures.values()

@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from raysync.document import Revision
 from raysync.engine.desired import NOTHING, DesiredState, Reading, WorkKey
 from raysync.plan.drift import Drift
 from raysync.plan.model import ItemPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure, Problem
+from raysync.state.record import Record
+from raysync.state.requests import NO_REQUESTS, Requests
+from raysync.state.workload_record import WorkloadRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,10 @@ class RoundFinished:
     fights: tuple[Drift, ...] = ()
     # The item of the desired state that it was planned from.
     desired: object = None
+    revision: Revision = NOTHING.revision
+    # As they were before the round. A companion has neither.
+    record: Record | WorkloadRecord | None = None
+    requests: Requests = NO_REQUESTS
 
 
 @dataclass(frozen=True, slots=True)

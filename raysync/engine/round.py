@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from raysync.engine.app import App
@@ -19,6 +19,9 @@ from raysync.plan.model import ItemPlan
 from raysync.plan.steps import MAIN, Stage, Step
 from raysync.problems import Failure
 from raysync.spec.model import HEAD
+from raysync.state.record import Record
+from raysync.state.snapshot import ObservedCluster, ObservedWorkload
+from raysync.state.workload_record import WorkloadRecord
 
 # A round that is this small is never cut short for taking long: planning it again would gain nothing.
 _FEW_STEPS = 32
@@ -70,7 +73,15 @@ class Round:
             fights.note_undone(drift, self.clock())
         self.delays += fights.seconds_until_over(self.clock())
         done = tuple(outcome.done)
-        return RoundFinished(self.key, plan, done, outcome.failures, unfinished, seconds, undone, fights.under_way())
+        event = RoundFinished(self.key, plan, done, outcome.failures, unfinished, seconds, undone, fights.under_way())
+        return self._with_what_was_asked(event)
+
+    def _with_what_was_asked(self, event: RoundFinished) -> RoundFinished:
+        observed = self.inputs.observed
+        if not isinstance(observed, ObservedCluster | ObservedWorkload):
+            return event
+        record = observed.record if isinstance(observed.record, Record | WorkloadRecord) else None
+        return replace(event, record=record, requests=observed.requests)
 
     def _drifts(self, plan: ItemPlan) -> Sequence[Drift]:
         if not self.inputs.options.continuous:

@@ -14,11 +14,12 @@ from raysync.state.history import (
     LABEL,
     DamagedHistory,
     Entry,
+    Note,
     StoredHistory,
     history_config_map,
     history_from,
     history_name,
-    with_entries,
+    with_notes,
 )
 from raysync.state.kinds import CONFIG_MAP
 from raysync.state.labels import Owner
@@ -37,14 +38,16 @@ class History:
 
     def __init__(self, client: Client, owner: Owner, check: Callable[[], object] = lambda: None) -> None:
         self._client, self._owner, self._check = client, owner, check
-        self._waiting: deque[Entry] = deque(maxlen=_BACKLOG)
+        self._waiting: deque[Note] = deque(maxlen=_BACKLOG)
         self._changed = threading.Condition()
         self._is_writing = self._has_warned = False
         self._closed = threading.Event()
         threading.Thread(target=self._write_until_closed, daemon=True, name="history").start()
 
-    def note(self, *entries: Entry) -> None:
+    def note(self, *entries: Note) -> None:
         """Never waits, and never raises."""
+        if not entries:
+            return
         with self._changed:
             self._waiting.extend(entries)
             self._changed.notify_all()
@@ -69,7 +72,7 @@ class History:
             except Exception as error:  # Sync would take the end of this thread for a reason to give up the Lease.
                 self._warn(error)
 
-    def _next_batch(self) -> list[Entry]:
+    def _next_batch(self) -> list[Note]:
         """Empty once it is closed."""
         with self._changed:
             self._is_writing = False
@@ -80,7 +83,7 @@ class History:
             self._is_writing = bool(entries)
             return entries
 
-    def _persist(self, entries: Sequence[Entry]) -> None:
+    def _persist(self, entries: Sequence[Note]) -> None:
         write_id, failures = secrets.token_hex(6), 0
         while not self._closed.is_set():
             try:
@@ -94,7 +97,7 @@ class History:
                 self._has_warned = False
                 return
 
-    def _write(self, entries: Sequence[Entry], write_id: str) -> None:
+    def _write(self, entries: Sequence[Note], write_id: str) -> None:
         namespace, name = self._owner.state_namespace, history_name(self._owner.app)
         # Outside the client's queue, so that a slow answer keeps no pod waiting.
         options = {"timeout": _REQUEST_SECONDS, "attempts": 1, "urgent": True}
@@ -106,7 +109,7 @@ class History:
             before = history_from(live) if live else StoredHistory()
         except DamagedHistory:
             before = StoredHistory()
-        after = with_entries(before, entries, write_id)
+        after = with_notes(before, entries, write_id)
         if after is before:
             return
         body = history_config_map(self._owner, after)

@@ -14,6 +14,7 @@ from raysync.kube.errors import ApiError
 from raysync.problems import Failure
 from raysync.spec.model import Key
 from raysync.state.kinds import EVENT
+from raysync.state.labels import COMMIT
 from raysync.text import one_line
 
 log = logging.getLogger(__name__)
@@ -30,11 +31,13 @@ class Events:
         self._warned = False
         threading.Thread(target=self._send_until_closed, daemon=True, name="events").start()
 
-    def record(self, cluster: Key, reason: str, message: str, warning: bool = False, kind: str = "RayCluster") -> None:
+    def record(
+        self, cluster: Key, reason: str, message: str, warning: bool = False, kind: str = "RayCluster", commit: str = ""
+    ) -> None:
         """A direct cluster has no RayCluster object, but its events are found under that name all the same."""
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         place = {"namespace": cluster.namespace, "name": cluster.name}
-        event = {
+        event: Json = {
             "apiVersion": "v1",
             "kind": "Event",
             "metadata": {**place, "name": f"{cluster.name}.{secrets.token_hex(8)}"},
@@ -49,6 +52,8 @@ class Events:
             "lastTimestamp": now,
             "count": 1,
         }
+        if commit:
+            event["metadata"]["annotations"] = {COMMIT: commit}
         with suppress(queue.Full):
             self._waiting.put_nowait(event)
 

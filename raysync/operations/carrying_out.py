@@ -81,7 +81,9 @@ def run_under_lease(
         callbacks.show_plan(plan)
         try:
             with callbacks.progress as progress:
-                settings = RunSettings(waiting.wait, waiting.timeout, progress.hear, progress.found)
+                settings = RunSettings(
+                    waiting.wait, waiting.timeout, progress.hear, progress.found, applies_source=False
+                )
                 return carry_out(app, desired, plan, writer, lease.seconds_left, settings)
         except KeyboardInterrupt:
             raise Failure("interrupted, and the request stands", "Sync or the next apply finishes it.") from None

@@ -77,6 +77,7 @@ def dump_plan(plan: Plan, desired: Desired, made_for: ClusterIdentity | None = N
         # Narrowing may have left out every cluster of a source that is not empty.
         "allowEmpty": options.allow_empty or bool(desired.clusters or desired.workloads),
         "revision": {"commit": revision.commit, "subject": revision.subject, "uncommitted": revision.uncommitted},
+        "committed": {"author": revision.author, "time": revision.time},
         "clusters": clusters,
         "companions": companions,
     }
@@ -190,10 +191,16 @@ def _decode(content: Json) -> SavedPlan:
     if departed:
         kinds_on = frozenset(map(str, content["companionKinds"]))
         desired = replace(desired, prunes_companions=content["pruneCompanions"] is True, companion_kinds=kinds_on)
-    revision = content["revision"]
+    revision, committed = content["revision"], content.get("committed", {"author": "", "time": ""})
     return SavedPlan(
         replace(options, max_prune=int(content["maxPrune"]), **reach, **flags),
-        Revision(revision["commit"], revision["subject"], revision["uncommitted"]),
+        Revision(
+            revision["commit"],
+            revision["subject"],
+            revision["uncommitted"],
+            str(committed["author"]),
+            str(committed["time"]),
+        ),
         replace(desired, problems=()),
         shown,
         _identity_from(content["kubernetes"]) if "kubernetes" in content else None,

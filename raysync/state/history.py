@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 
 from raysync import json_codec
-from raysync.document import Json
+from raysync.document import Json, Revision
 from raysync.masking import mask_text
 from raysync.problems import Failure
 from raysync.state.labels import Owner
@@ -16,7 +16,8 @@ FORMAT = 1
 LABEL = "raysync.dev/history"
 DATA_KEY = "history.json"
 MOST_ENTRIES = 50
-MOST_DRIFT_ENTRIES = 10
+# Of drift, and of commits that changed nothing. Either could otherwise crowd out the rest.
+MOST_OF_A_ROUTINE = 10
 MOST_DETAILS = 20
 MOST_WORKLOADS = 40
 MOST_BYTES = 400_000
@@ -24,6 +25,7 @@ MOST_BYTES = 400_000
 _LINE_LENGTH = 200
 _SUMMARY_LENGTH = 500
 _WRITES_REMEMBERED = 10
+_MOST_SETBACKS = 3
 
 
 class EntryKind(StrEnum):
@@ -64,6 +66,10 @@ class Commit:
     time: str = ""
     uncommitted: bool = False
 
+    @classmethod
+    def of(cls, revision: Revision) -> "Commit":
+        return cls(revision.commit, revision.subject, revision.author, revision.time, revision.uncommitted)
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -82,11 +88,28 @@ class Entry:
     time: str = field(default_factory=now)
     # When a commit came to its outcome.
     outcome_time: str = ""
+    # How a commit was blocked or failed before that, the latest last.
+    setbacks: tuple[str, ...] = ()
     # How often this drift has been undone.
     times: int = 1
     # There were more details, or more workloads, than an entry holds.
     omits_details: bool = False
     omits_workloads: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class CommitNews:
+    """More about a commit that sync has begun. It goes into the entry that the commit has."""
+
+    commit: Commit
+    outcome: Outcome | None = None
+    reason: str = ""
+    workloads: tuple[str, ...] = ()
+    details: tuple[str, ...] = ()
+    time: str = field(default_factory=now)
+
+
+Note = Entry | CommitNews
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,47 +153,73 @@ def history_config_map(owner: Owner, history: StoredHistory) -> Json:
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {DATA_KEY: text.decode()}}
 
 
-def with_entries(history: StoredHistory, new: Iterable[Entry], write_id: str) -> StoredHistory:
+def with_notes(history: StoredHistory, notes: Iterable[Note], write_id: str) -> StoredHistory:
     """Returns `history` itself if it already says all that."""
     if write_id in history.writes:
         return history
     entries = list(history.entries)
-    for entry in map(_fit_to_store, new):
-        if entry.kind == EntryKind.COMMIT:
-            _add_commit(entries, entry)
-        elif entry.kind == EntryKind.DRIFT:
-            _add_drift(entries, entry)
-        elif not _repeats_an_interruption(entries, entry):
-            entries.append(entry)
+    for note in notes:
+        if isinstance(note, CommitNews):
+            _add_news(entries, note)
+        else:
+            _add_entry(entries, _fit_to_store(note))
     kept = tuple(entries[-MOST_ENTRIES:])
     if kept == history.entries:
         return history
     return StoredHistory(kept, (*history.writes, write_id)[-_WRITES_REMEMBERED:])
 
 
+def _add_entry(entries: list[Entry], new: Entry) -> None:
+    if new.kind == EntryKind.COMMIT:
+        _add_commit(entries, new)
+    elif new.kind == EntryKind.DRIFT:
+        _add_drift(entries, new)
+    elif not _repeats_an_interruption(entries, new):
+        entries.append(new)
+
+
 def _add_commit(entries: list[Entry], new: Entry) -> None:
-    """News of the latest commit goes into the entry that it has. Any other commit takes its place."""
-    index = next((at for at in reversed(range(len(entries))) if entries[at].kind == EntryKind.COMMIT), None)
-    if index is not None:
-        latest = entries[index]
-        if _continues(latest, new):
-            entries[index] = _updated(latest, new)
+    """Each run of a command is an event of its own, while sync goes on with a commit whoever began it."""
+    commits = _places_of_commits(entries)
+    if commits:
+        latest = entries[commits[-1]]
+        if not new.by and _is_of(latest, new.commit):
             return
         if latest.outcome == Outcome.ROLLING:
-            entries[index] = replace(latest, outcome=Outcome.SUPERSEDED, outcome_time=new.time)
-    entries.append(replace(new, outcome=new.outcome or Outcome.ROLLING, outcome_time=new.time))
+            entries[commits[-1]] = replace(latest, outcome=Outcome.SUPERSEDED, outcome_time=new.time)
+    uneventful = [at for at in commits if entries[at].outcome == Outcome.LIVE and not entries[at].details]
+    if len(uneventful) >= MOST_OF_A_ROUTINE:
+        del entries[uneventful[0]]
+    entries.append(replace(new, outcome=new.outcome or Outcome.ROLLING, outcome_time=new.outcome_time or new.time))
 
 
-def _continues(latest: Entry, new: Entry) -> bool:
-    """Each run of a command is an event of its own, while sync goes on with the commit whoever began it."""
-    return not new.by and _commit_id(latest) == _commit_id(new)
+def _add_news(entries: list[Entry], news: CommitNews) -> None:
+    new = Entry(EntryKind.COMMIT, news.reason, news.workloads, details=news.details, commit=news.commit, time=news.time)
+    new = _fit_to_store(replace(new, outcome=news.outcome or ""))
+    commits = _places_of_commits(entries)
+    at = next((each for each in reversed(commits) if _is_of(entries[each], news.commit)), None)
+    if at is None:
+        _add_commit(entries, new)
+    elif new.outcome:
+        is_outdated = at != commits[-1] and new.outcome == Outcome.ROLLING
+        if not is_outdated:
+            entries[at] = _with_outcome(_with_changes(entries[at], new), new)
+    elif entries[at].outcome != Outcome.LIVE:
+        entries[at] = _with_changes(entries[at], new)
+    # What changes once a commit is live is not its doing. But files outside Git change, and keep their commit.
+    elif news.commit.uncommitted or not news.commit.id:
+        entries.append(replace(new, outcome=Outcome.ROLLING, outcome_time=new.time))
 
 
-def _commit_id(entry: Entry) -> str:
-    return entry.commit.id if entry.commit else ""
+def _places_of_commits(entries: list[Entry]) -> list[int]:
+    return [at for at, each in enumerate(entries) if each.kind == EntryKind.COMMIT]
 
 
-def _updated(old: Entry, new: Entry) -> Entry:
+def _is_of(entry: Entry, commit: Commit | None) -> bool:
+    return entry.commit is not None and commit is not None and entry.commit.id == commit.id
+
+
+def _with_changes(old: Entry, new: Entry) -> Entry:
     merged = replace(
         old,
         details=tuple(dict.fromkeys([*old.details, *new.details])),
@@ -178,10 +227,16 @@ def _updated(old: Entry, new: Entry) -> Entry:
         omits_details=old.omits_details or new.omits_details,
         omits_workloads=old.omits_workloads or new.omits_workloads,
     )
-    # A commit that has been live has ended so. What befalls its pods later is not its doing.
-    if new.outcome and old.outcome not in (Outcome.LIVE, new.outcome):
-        merged = replace(merged, outcome=new.outcome, summary=new.summary, outcome_time=new.time)
     return _bounded(merged)
+
+
+def _with_outcome(old: Entry, new: Entry) -> Entry:
+    if new.outcome == old.outcome:
+        return replace(old, summary=new.summary)
+    setbacks = old.setbacks
+    if old.summary:
+        setbacks = tuple(dict.fromkeys([*setbacks, f"{old.outcome}: {old.summary}"]))[-_MOST_SETBACKS:]
+    return replace(old, outcome=new.outcome, summary=new.summary, outcome_time=new.time, setbacks=setbacks)
 
 
 def _add_drift(entries: list[Entry], new: Entry) -> None:
@@ -191,7 +246,7 @@ def _add_drift(entries: list[Entry], new: Entry) -> None:
     if same:
         entries.remove(same)
         new = replace(new, times=same.times + new.times)
-    elif len(drifts) >= MOST_DRIFT_ENTRIES:
+    elif len(drifts) >= MOST_OF_A_ROUTINE:
         entries.remove(drifts[0])
     entries.append(new)
 
@@ -201,7 +256,7 @@ def _repeats_an_interruption(entries: list[Entry], new: Entry) -> bool:
     if new.kind != EntryKind.INTERRUPTED:
         return False
     latest = next((each for each in reversed(entries) if set(new.workloads) <= set(each.workloads)), None)
-    return latest is not None and replace(latest, time=new.time) == new
+    return latest is not None and (latest.kind, latest.details) == (new.kind, new.details)
 
 
 def _fit_to_store(entry: Entry) -> Entry:

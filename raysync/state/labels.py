@@ -21,8 +21,12 @@ OWN_ENTRIES = "raysync.dev/own-entries"
 OUTDATED = "raysync.dev/outdated"
 CLUSTER_ID = "raysync.dev/cluster-id"
 APPROVED = "raysync.dev/approved"
+# See state/approver.py.
+APPROVED_BY = "raysync.dev/approved-by"
 PAUSED = "raysync.dev/paused"
 RERUN = "raysync.dev/rerun"
+# On an Event: the commit that sync had read last.
+COMMIT = "raysync.dev/commit"
 NOT_CREATED = "raysync.dev/not-created"
 # On a Service that was put back: a digest of the successor that Kubernetes refused.
 REFUSED = "raysync.dev/refused"

@@ -6,6 +6,7 @@ from raysync.document import Json, Revision
 from raysync.problems import Problem
 from raysync.spec.model import Key, WorkloadKind
 from raysync.state import labels
+from raysync.state.approver import Approver
 from raysync.state.labels import Owner
 from raysync.state.record import (
     DECODING_ERRORS,
@@ -43,6 +44,7 @@ class WorkloadRecord:
     not_created: tuple[str, ...] = field(default=(), compare=False)
     uid: str = field(default="", compare=False)
     version: int = field(default=0, compare=False)
+    approver: Approver = field(default=Approver(), compare=False)
 
     @property
     def approved_request(self) -> Request | None:
@@ -135,6 +137,7 @@ def _decode(kind: WorkloadKind, key: Key, owner: Owner, content: Json, meta: Jso
         memory=content["memory"],
         blocked=request_from(content.get("blocked")),
         approved=annotations.get(labels.APPROVED, ""),
+        approver=Approver.read(annotations.get(labels.APPROVED_BY, "")),
         paused=annotations.get(labels.PAUSED, ""),
         rerun=annotations.get(labels.RERUN, ""),
         not_created=tuple(annotations.get(labels.NOT_CREATED, "").split()),

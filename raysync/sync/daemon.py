@@ -178,13 +178,14 @@ class Daemon:
 
     def _lead(self, holding: Callable[[], bool]) -> None:
         guard = None if self._settings.dry_run else self._lease.seconds_left
-        with self._become(
-            LeaderTerm(self._app, self._poller, self.reporter, guard, self.state_listeners, self.notifier)
-        ):
+        term = LeaderTerm(self._app, self._poller, self.reporter, guard, self.state_listeners, self.notifier)
+        with self._become(term):
             self._poller.poke()
             try:
                 while self._goes_on() and holding():
                     time.sleep(_TICK_SECONDS)
+                if self._stopping:
+                    term.history.store.flush(_TICK_SECONDS)
             finally:
                 self._role = None
                 self._lease.abandon()

@@ -8,6 +8,7 @@ from raysync.engine.app import App
 from raysync.engine.controller import Controller
 from raysync.engine.desired import WorkKey
 from raysync.engine.events import Event, Forgotten, RoundFinished, SourceLoaded
+from raysync.history.of_term import TermHistory
 from raysync.kube.client import Guard
 from raysync.kube.errors import LeaseLost
 from raysync.plan.model import ClusterPlan, ItemPlan, WorkloadPlan
@@ -46,7 +47,8 @@ class LeaderTerm:
         self._poller = poller
         self._notifier, self._metrics = notifier, StateMetrics(app.informers)
         reporter.metrics.registry.register(self._metrics)
-        listeners = [*state_listeners, self._metrics.state_changed, self._notify]
+        self.history = TermHistory(app, self._guard)
+        listeners = [*state_listeners, self.history.state_changed, self._metrics.state_changed, self._notify]
         self.state = StatePublisher(app.client, app.options.owner, self._guard, listeners)
         collector = HealthCollector(app.client, app.informers)
         self._monitor = HealthMonitor(collector, _EXAMINING, reporter.found, self.state.examined)
@@ -66,6 +68,7 @@ class LeaderTerm:
             return
         self._reporter.hear(event)
         if self._lease:
+            self.history.hear(event)
             self.state.tracker.source_failed(self._poller.last_failure)
             self._metrics.hear(event)
             self.state.hear(event)
@@ -84,6 +87,7 @@ class LeaderTerm:
         self.controller.close()
         self._monitor.close()
         self.state.close()
+        self.history.store.close()
         self._writer.wait_until_quiet()
         self._reporter.forget_all()
 

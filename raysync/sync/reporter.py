@@ -18,9 +18,12 @@ from raysync.problems import Failure, Problem, errors_in
 from raysync.report.drift_text import describe_undone, fight_problem
 from raysync.report.progress import Remark, RemarkKind, describe_actions, remarks_on, remarks_on_workload
 from raysync.state.kinds import INVENTORY, RAYCLUSTER, RECORD
+from raysync.sync.logs import CommitMarker
 from raysync.sync.metrics import Metrics
 
 log = logging.getLogger(__name__)
+_last_read = CommitMarker()
+log.addFilter(_last_read)
 
 _RECOVERED = {
     "source": "the source can be read again",
@@ -273,6 +276,7 @@ class Reporter:
 
     def _read(self, reading: Reading, problems: Sequence[Problem]) -> None:
         revision = reading.revision
+        _last_read.commit = revision.commit
         self.metrics.revision.info({"commit": revision.commit})
         self._invalid = len(errors_in(problems))
         self.metrics.errors.labels("source").inc(self._invalid)
@@ -287,7 +291,9 @@ class Reporter:
         log.log(level, "%s", text, extra=_log_fields(key))
         if reason and self.events:
             kind = KEY_KINDS.get(key.kind, RAYCLUSTER.name)
-            self.events.record(key.place, reason, text, warning=level > logging.INFO, kind=kind)
+            self.events.record(
+                key.place, reason, text, warning=level > logging.INFO, kind=kind, commit=_last_read.commit
+            )
 
     def _of_clusters(self, has_trait: Callable[[_State], bool]) -> int:
         with self._lock:

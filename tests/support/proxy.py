@@ -43,6 +43,11 @@ class Request:
         return iter((self.method, self.path, self.query, self.body, self.status))
 
     @property
+    def is_about_history(self):
+        name = self.body.get("metadata", {}).get("name", "") if isinstance(self.body, dict) else ""
+        return self.resource == "configmaps" and (name or self.path).endswith(".history")
+
+    @property
     def is_drain(self):
         """It is a GET, as every exec is, but it changes Ray."""
         return "raysync-drain" in self.command
@@ -125,12 +130,13 @@ class Proxy:
         self.kubeconfig.write_text(json.dumps(config))
 
     def writes(self):
-        """Requests that try to change something other than a Lease or an Event."""
+        """Requests that try to change something other than a Lease, an Event or the history."""
         return [
             request
             for request in self.requests
             if (request.method in ("POST", "PUT", "PATCH", "DELETE") or request.is_drain)
-            and request.resource not in ("leases", "events")
+            and request.resource not in ("leases", "events", "selfsubjectreviews")
+            and not request.is_about_history
             and "dryRun" not in request.query
             and not (isinstance(request.body, dict) and request.body.get("dryRun"))
         ]

@@ -6,6 +6,7 @@ reads a message of any size with no time limit.
 
 import posixpath
 import re
+from datetime import UTC, datetime
 
 from raysync.document import Revision
 from raysync.masking import mask_text
@@ -20,7 +21,7 @@ from raysync.text import one_line
 
 FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
-_SUBJECT_LENGTH = 200
+_TEXT_LENGTH = 200
 
 
 def commit_named(git_dir: str, name: str) -> str | None:
@@ -34,10 +35,24 @@ def commit_named(git_dir: str, name: str) -> str | None:
 
 
 def describe(git_dir: str, commit: str) -> Revision:
-    output = run(f"--git-dir={git_dir}", "rev-list", "-1", "--encoding=UTF-8", "--format=%s", commit, "--")
-    header, _, subject = output.decode(errors="replace").partition("\n")
+    fields = "--format=%ct%n%an%n%s"
+    output = run(f"--git-dir={git_dir}", "rev-list", "-1", "--encoding=UTF-8", fields, commit, "--")
+    header, seconds, author, subject = output.decode(errors="replace").split("\n", 3)
+    commit = header.removeprefix("commit ")
+    return Revision(commit, _shown(subject), author=_shown(author), time=_utc(seconds))
+
+
+def _shown(text: str) -> str:
     # Masked before it is shortened, as half of a URL would not be recognised.
-    return Revision(header.removeprefix("commit "), one_line(mask_text(one_line(subject)), _SUBJECT_LENGTH))
+    return one_line(mask_text(one_line(text)), _TEXT_LENGTH)
+
+
+def _utc(seconds: str) -> str:
+    """Empty unless it is a date. Git accepts any number."""
+    try:
+        return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    except (ValueError, OverflowError, OSError):
+        return ""
 
 
 def read_commit(git_dir: str, commit: str, location: Location, prefix: str = "") -> tuple[Files, Revision]:

@@ -75,3 +75,11 @@ def test_notify_is_refused_where_it_would_send_nothing(raysync, receiver, tmp_pa
         "--notify needs a sync that keeps running"
         in raysync("sync", tmp_path, mode, "--notify", receiver.url, expect=1).err
     )
+
+
+def test_a_commit_whose_workers_cannot_start_shows_none_of_them_ready(sync):
+    sync.push(cluster(group(fault="image-pull")))
+    replica = sync.start()
+    eventually(lambda: values(replica, "raysync_workload_ready_pods", role="head") == [1])
+    assert values(replica, "raysync_workload_ready_pods", role="worker") == [0]
+    assert values(replica, "raysync_workload_wanted_pods", role="worker") == [2]

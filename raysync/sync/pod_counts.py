@@ -41,7 +41,7 @@ def wanted_pods(clusters: Sequence[ObservedCluster]) -> Pods:
 
 
 def draining_since(clusters: Sequence[ObservedCluster]) -> datetime | None:
-    """Of the worker that has been held or cordoned longest. The time is on the pod, so a takeover keeps it."""
+    """Of the oldest drain or running drain-timeout. The time is on the pod, so a takeover keeps it."""
     return min((pod.drain.since for each in clusters for pod in each.pods if pod.alive and pod.drain), default=None)
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from raysync import json_codec
 from raysync.document import Json
+from raysync.engine.earlier_specs import keep_spec
 from raysync.engine.informers import Informers
 from raysync.engine.ray_memory import RayMemory
 from raysync.engine.successor import create_successor
@@ -76,6 +77,9 @@ class Writer:
         """Raises a Failure, which is LeaseLost if this process may no longer write."""
         if step.drain and not self._drain(step.drain):
             return
+        if step.replaces:
+            with self._in_flight():
+                keep_spec(self._client, step.replaces, self._guard)
         if step.fallbacks:
             create_successor(step, self._write, self._informers)
         else:

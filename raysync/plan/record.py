@@ -7,6 +7,7 @@ from raysync.document import Json, Revision
 from raysync.plan import consent
 from raysync.plan.context import ClusterContext
 from raysync.plan.model import Block, FieldChange
+from raysync.plan.replaced_spec import replacing_cluster_spec
 from raysync.plan.rollout.decision import Decision
 from raysync.plan.steps import Stage, Step, Verb, create, key_of
 from raysync.problems import Failure
@@ -77,7 +78,10 @@ def only_notes_readiness(old: Record | None, new: Record) -> bool:
 
 
 def write_record(old: Record | None, new: Record) -> list[Step]:
-    return [] if old == new else [record_step(RECORD, secret_from(new), old, new)]
+    if old == new:
+        return []
+    step = record_step(RECORD, secret_from(new), old, new)
+    return [replacing_cluster_spec(step, old, new) if old and old.manifest != new.manifest else step]
 
 
 def record_step(kind: Kind, secret: Json, old: AnyRecord | None, new: AnyRecord) -> Step:

@@ -8,6 +8,7 @@ from raysync.document import Json
 from raysync.spec.model import Key
 from raysync.state import labels as keys
 from raysync.state.drain import DrainKind, DrainMark
+from raysync.state.earlier_specs import Replaced
 from raysync.state.kinds import POD, Kind
 from raysync.state.pod import Pod
 from raysync.state.snapshot import Object
@@ -76,6 +77,8 @@ class Step:
     fallbacks: tuple["Step", ...] = ()
     # For a create that must not happen twice, and so is sent only once: taken if it was refused or never sent.
     if_not_taken: "Step | None" = None
+    # For the write of a record with a new spec: the old one, which is kept first if that is possible.
+    replaces: Replaced | None = None
 
 
 def key_of(body: Json) -> Key:

@@ -1,4 +1,4 @@
-"""The specs that a cluster, RayService or RayJob had before, kept in a Secret for `rollback`. This is a stored format."""
+"""The specs that a cluster, RayService or RayJob had before, kept in a Secret. This is a stored format."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,7 +40,6 @@ class Replaced:
     """A record whose spec is about to give way to another."""
 
     record: Record | WorkloadRecord
-    successor: Revision
     became_ready: bool
 
 
@@ -59,8 +58,8 @@ def with_replaced(kept: Sequence[EarlierSpec], replaced: Replaced) -> list[Earli
     spec = EarlierSpec(record.manifest, (record.revision,), replaced.became_ready)
     same = next((each for each in kept if not differ_beyond_counts(each.manifest, spec.manifest)), None)
     if same:
-        # While a commit is blocked, the record has its name and its counts, but still the templates from before.
-        is_half_applied = record.revision == replaced.successor
+        # While a commit is blocked, the record may have its name and counts, but has the templates from before.
+        is_half_applied = record.blocked is not None
         revisions = same.revisions if is_half_applied else (record.revision, *same.revisions)
         unique = tuple(dict.fromkeys(revisions))[:_MOST_COMMITS]
         spec = replace(spec, revisions=unique, became_ready=spec.became_ready or same.became_ready)
@@ -122,7 +121,11 @@ def _cut_to(specs: Sequence[EarlierSpec], number: int) -> list[EarlierSpec]:
 
 def _packed(specs: Sequence[EarlierSpec]) -> dict[str, str]:
     content = [
-        {"manifest": each.manifest, "revisions": list(map(revision_content, each.revisions)), "ready": each.became_ready}
+        {
+            "manifest": each.manifest,
+            "revisions": list(map(revision_content, each.revisions)),
+            "ready": each.became_ready,
+        }
         for each in specs
     ]
     return packed({"format": FORMAT, "specs": content}, _DATA_KEY)

@@ -13,6 +13,7 @@ from raysync.plan.driver import ClusterDriver
 from raysync.plan.model import Action, Block, Consequence, FieldChange, Reason, WorkloadPlan
 from raysync.plan.preflight.checks import Preflight
 from raysync.plan.record import RecordTooLarge
+from raysync.plan.replaced_spec import replacing_workload_spec
 from raysync.plan.steps import Step, Verb
 from raysync.plan.workload import consent
 from raysync.plan.workload.context import Decision, Rules, WorkloadContext
@@ -96,10 +97,13 @@ class Planner:
             # It lasts until the work is gone, or a crash after this write would ask for it again.
             approved=old.approved if old and decision.ends else "",
         )
+        recording = write_record(old, record)
+        if old and recorded is not wanted:
+            recording = replacing_workload_spec(recording, old, context.live)
         return replace(
             shown,
             notes=(*shown.notes, *self._takeover_notes()),
-            steps=(*write_record(old, record), *([step] if step else [])),
+            steps=(*recording, *([step] if step else [])),
             drift=changes if recorded is wanted else (),
             after=_digest(wanted),
         )

@@ -19,6 +19,7 @@ from raysync.cli.commands.release import release
 from raysync.cli.commands.render import render
 from raysync.cli.commands.rerun import rerun
 from raysync.cli.commands.resume import resume
+from raysync.cli.commands.rollback import rollback
 from raysync.cli.commands.sandbox import sandbox
 from raysync.cli.commands.status import status
 from raysync.cli.commands.sync import sync
@@ -36,6 +37,7 @@ _COMMANDS = (
     render,
     rerun,
     resume,
+    rollback,
     sandbox,
     status,
     sync,

@@ -12,7 +12,9 @@ from raysync.plan.lookups import Lookups
 from raysync.plan.model import Block, ClusterPlan, Reason
 from raysync.plan.options import Options
 from raysync.plan.repair import repair_steps
+from raysync.plan.requests.pinning import Pinning, pinning_of
 from raysync.plan.steps import Step
+from raysync.spec import cluster_from
 from raysync.state.kinds import RAYCLUSTER
 from raysync.state.record import Driver, Record, UnreadableRecord
 from raysync.state.snapshot import ObservedCluster
@@ -23,15 +25,31 @@ DRIVERS = {driver.name: driver for driver in (DirectDriver(), KubeRayDriver())}
 def plan_cluster(desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups) -> ClusterPlan:
     if isinstance(observed.record, UnreadableRecord):
         return stopped(desired, Driver.DIRECT, [Block(Reason.CONFLICT, observed.record.problem)])
+    desired, pinning = _with_pin(desired, observed, options)
+    options = pinning.options if pinning else options
     context = with_config(context_of(desired, observed, options, lookups), desired)
     # The driver has taken out of Git's spec what is another controller's.
-    return plan_in_context(context, replace(desired, cluster=context.wanted))
+    plan = plan_in_context(context, replace(desired, cluster=context.wanted))
+    return pinning.shown_in(plan) if pinning else plan
 
 
 def plan_repair(desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups) -> list[Step]:
     if not isinstance(observed.record, Record):
         return []
+    desired, _ = _with_pin(desired, observed, options)
     return repair_steps(context_of(desired, observed, options, lookups), desired)
+
+
+def _with_pin(
+    desired: DesiredCluster, observed: ObservedCluster, options: Options
+) -> tuple[DesiredCluster, Pinning | None]:
+    in_git = desired.cluster.manifest if desired.cluster else None
+    recorded = observed.record.manifest if isinstance(observed.record, Record) else None
+    pinning = pinning_of(observed.requests, in_git, recorded, options, departed=desired.departed)
+    if not pinning or not pinning.manifest:
+        return desired, pinning
+    pinned = replace(desired, cluster=cluster_from(pinning.manifest), revision=pinning.pin.revision)
+    return replace(pinned, source_has_errors=desired.source_has_errors or not in_git), pinning
 
 
 def context_of(

@@ -10,6 +10,7 @@ from raysync.drivers.rayservice.rules import ServiceRules
 from raysync.plan.lookups import Lookups
 from raysync.plan.model import Action, Block, Consequence, Reason, WorkloadPlan
 from raysync.plan.options import Options
+from raysync.plan.requests.pinning import Pinning, pinning_of
 from raysync.plan.shared_head_service import taken_by
 from raysync.plan.steps import Step
 from raysync.plan.workload.context import Rules, WorkloadContext
@@ -36,7 +37,10 @@ def plan_workload(
         return untouched if desired.source_has_errors else replace(untouched, action=Action.ORPHAN, notes=(note,))
     if problem := _obstacle(desired, observed):
         return replace(untouched, blocks=(Block(Reason.CONFLICT, problem),))
-    plan = _planner(desired, observed, options, lookups).plan()
+    desired, pinning = _with_pin(desired, observed, options)
+    plan = _planner(desired, observed, pinning.options if pinning else options, lookups).plan()
+    if pinning:
+        plan = pinning.shown_in(plan)
     if not desired.workload:
         return plan
     starts = plan.effect and plan.effect.consequence in (Consequence.START, Consequence.RUN_AGAIN)
@@ -50,7 +54,20 @@ def plan_workload_repair(
 ) -> list[Step]:
     if desired.switched_off or _obstacle(desired, observed):
         return []
+    desired, _ = _with_pin(desired, observed, options)
     return _planner(desired, observed, options, lookups).repair()
+
+
+def _with_pin(
+    desired: DesiredWorkload, observed: ObservedWorkload, options: Options
+) -> tuple[DesiredWorkload, Pinning | None]:
+    in_git = desired.workload.manifest if desired.workload else None
+    recorded = observed.record.manifest if isinstance(observed.record, WorkloadRecord) else None
+    pinning = pinning_of(observed.requests, in_git, recorded, options, departed=desired.departed)
+    if not pinning or not pinning.manifest:
+        return desired, pinning
+    pinned = replace(desired, workload=workload_from(pinning.manifest), revision=pinning.pin.revision)
+    return replace(pinned, source_has_errors=desired.source_has_errors or not in_git), pinning
 
 
 def _obstacle(desired: DesiredWorkload, observed: ObservedWorkload) -> Problem | None:

@@ -18,7 +18,7 @@ from raysync.spec.annotations import PRUNE
 from raysync.spec.model import Cluster
 from raysync.state.labels import Owner
 from raysync.state.pod import Lifecycle, Pod
-from raysync.state.record import Record, Request, digest
+from raysync.state.record import Record, Request, digest, spec_digest
 from raysync.text import one_line
 
 _SUMMARIES = {
@@ -162,7 +162,8 @@ def request_for(context: ClusterContext, blocks: Sequence[Block], changes: Seque
     summary = _SUMMARIES.get(reason) or one_line(str(blocks[0].problem), 500)
     if reason is Reason.HEAD and context.wanted and (requeue := context.driver.requeue_reason(context, context.wanted)):
         summary = f"replace every pod: {requeue}"
-    return Request(identifier, reason, summary, tuple(map(describe, changes[:_MOST_CHANGES])))
+    spec = spec_digest(context.wanted.manifest) if context.wanted else None
+    return Request(identifier, reason, summary, tuple(map(describe, changes[:_MOST_CHANGES])), spec)
 
 
 def with_request_of(record: Record, context: ClusterContext, blocks: Sequence[Block] | None) -> Record:

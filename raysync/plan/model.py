@@ -6,6 +6,7 @@ Every text and value in here is already masked, except the bodies of steps, whic
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
 from fractions import Fraction
 
@@ -143,6 +144,18 @@ class Suspension:
 
 
 @dataclass(frozen=True, slots=True)
+class PinEffect:
+    """A rollback holds something at an earlier spec, or with `ends_because`, did so until this plan."""
+
+    revision: Revision
+    by: str
+    at: datetime
+    # Git has been edited since, in more than counts, and that waits.
+    holds_edits: bool = False
+    ends_because: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class ClusterPlan:
     """One cluster's whole change as people see it, and the steps of it that can be taken now."""
 
@@ -172,6 +185,7 @@ class ClusterPlan:
     before: str = ""
     after: str = ""
     paused: bool = False
+    pin: PinEffect | None = None
     suspension: Suspension | None = None
     # Its only step notes which pods have become ready, which can wait for a run that has something else to do.
     routine: bool = False
@@ -262,6 +276,7 @@ class WorkloadPlan:
     before: str = ""
     after: str = ""
     paused: bool = False
+    pin: PinEffect | None = None
     suspension: Suspension | None = None
     recheck_seconds: float | None = None
 

@@ -11,6 +11,7 @@ from raysync.plan.model import (
     GroupEffect,
     ObjectEffect,
     Peak,
+    PinEffect,
     Plan,
     Result,
     WorkloadEffect,
@@ -19,6 +20,7 @@ from raysync.plan.model import (
 )
 from raysync.problems import Problem
 from raysync.report.plan_text import pod_totals
+from raysync.state.requests import stamp
 from raysync.state.target import Target
 
 FORMAT = 1
@@ -102,6 +104,7 @@ def _cluster(plan: ClusterPlan) -> Json:
         "peak": plan.peak and _peak(plan.peak),
         "blocked": _blocks(plan.blocks),
         "endsJobs": list(plan.ends_jobs.values()),
+        "pin": plan.pin and _pin(plan.pin),
         "notes": list(plan.notes),
         "warnings": problems_json(plan.warnings),
     }
@@ -119,8 +122,19 @@ def _workload(plan: WorkloadPlan) -> Json:
         "notLive": problems_json(plan.not_live),
         "ends": list(plan.ends.values()),
         "blocked": _blocks(plan.blocks),
+        "pin": plan.pin and _pin(plan.pin),
         "notes": list(plan.notes),
         "warnings": problems_json(plan.warnings),
+    }
+
+
+def _pin(pin: PinEffect) -> Json:
+    return {
+        "revision": revision_json(pin.revision),
+        "by": pin.by,
+        "at": stamp(pin.at),
+        "holdsEdits": pin.holds_edits,
+        "endsBecause": pin.ends_because,
     }
 
 

@@ -16,6 +16,7 @@ from raysync.state.record import (
     revision_from,
     unpacked,
 )
+from raysync.state.record_shape import check_manifest_shape
 from raysync.state.workload_record import WorkloadRecord, workload_record_name
 
 FORMAT = 1
@@ -100,14 +101,16 @@ def earlier_specs_from(secret: Json | None, record: Record | WorkloadRecord) -> 
             EarlierSpec(each["manifest"], tuple(map(revision_from, each["revisions"])), each["ready"])
             for each in content["specs"]
         ]
-        return [each for each in specs if each.revisions and is_same_object(each.manifest, record.manifest)]
+        for each in specs:
+            check_manifest_shape(each.manifest)
+        return [each for each in specs if each.revisions and _is_same_object(each.manifest, record.manifest)]
     except DECODING_ERRORS:
         return []
 
 
-def is_same_object(one: Json, other: Json) -> bool:
+def _is_same_object(one: Json, other: Json) -> bool:
     same_place = all(one["metadata"][field] == other["metadata"][field] for field in ("namespace", "name"))
-    return same_place and one["kind"] == other["kind"] and isinstance(one["spec"], dict)
+    return same_place and one["kind"] == other["kind"]
 
 
 def _cut_to(specs: Sequence[EarlierSpec], number: int) -> list[EarlierSpec]:

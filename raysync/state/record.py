@@ -14,6 +14,7 @@ from raysync.lazy import lazy
 from raysync.problems import Problem
 from raysync.spec import cluster_from, template_from
 from raysync.spec.model import Cluster, Key, Template
+from raysync.spec.restorable import restorable_fields
 from raysync.state import labels
 from raysync.state.config_memory import ConfigMemory, config_content, config_from
 from raysync.state.labels import Owner
@@ -47,6 +48,8 @@ class Request:
     code: str
     summary: str
     changes: tuple[str, ...] = ()
+    # The `spec_digest` of what is blocked. Earlier releases did not note it.
+    spec: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,16 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
 
 
+def spec_digest(manifest: Json) -> str:
+    """The same for specs that differ only in counts and policies."""
+    return digest(
+        sorted(
+            (path, json.dumps(value, sort_keys=True, default=str))
+            for path, value in restorable_fields(manifest).items()
+        )
+    )
+
+
 def secret_from(record: Record) -> Json:
     replacing = record.replacing
     content = {
@@ -166,13 +179,14 @@ def revision_from(content: Json) -> Revision:
 def request_content(request: Request | None) -> Json | None:
     if not request:
         return None
-    return {"id": request.id, "code": request.code, "summary": request.summary, "changes": request.changes}
+    content = {"id": request.id, "code": request.code, "summary": request.summary, "changes": request.changes}
+    return content | {"spec": request.spec} if request.spec else content
 
 
 def request_from(content: Json | None) -> Request | None:
     if not content:
         return None
-    return Request(content["id"], content["code"], content["summary"], tuple(content["changes"]))
+    return Request(content["id"], content["code"], content["summary"], tuple(content["changes"]), content.get("spec"))
 
 
 def record_from(secret: Json) -> Record | UnreadableRecord:

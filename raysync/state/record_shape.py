@@ -64,6 +64,7 @@ class _Blocked(Struct):
     code: str
     summary: str
     changes: list[str]
+    spec: str | None = None
 
 
 class _KeptMetadata(Struct):
@@ -114,6 +115,11 @@ def check_workload_shape(content: Json, kind: str) -> None:
     """Raises ValueError if anything is missing or of the wrong type."""
     _check(content, _WorkloadContent)
     _check(content["target"], _model(kind))
+
+
+def check_manifest_shape(manifest: Json) -> None:
+    """For a RayCluster, RayService or RayJob. Raises KeyError or ValueError."""
+    _check(manifest, _model(manifest["kind"]))
 
 
 def check_shape(content: Json) -> None:

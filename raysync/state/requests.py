@@ -22,6 +22,7 @@ from raysync.state.record import (
     revision_from,
     unpacked,
 )
+from raysync.state.record_shape import check_manifest_shape
 
 FORMAT = 1
 PAUSE, ADOPTION, PIN = "pause", "adoption", "pin"
@@ -106,6 +107,8 @@ class Pin:
     interrupt: bool = False
     # The manifest that it took the place of.
     replaced: Json | None = None
+    # The `spec_digest` of a change that Git had, and that was blocked, when the rollback was made.
+    blocked_spec: str | None = None
 
     @property
     def slot(self) -> str:
@@ -213,6 +216,7 @@ def _content(request: AnyRequest) -> Json:
                 "replaceHead": request.replace_head,
                 "interrupt": request.interrupt,
                 "replaced": request.replaced,
+                "blockedSpec": request.blocked_spec,
             }
     return {"format": FORMAT, "by": request.asked.by, "at": stamp(request.asked.at), **own}
 
@@ -234,7 +238,10 @@ def _decode(slot: str, content: Json) -> AnyRequest:
         return Adoption(asked, str(content["id"]))
     if slot == PIN:
         consent = bool(content["replaceHead"]), bool(content["interrupt"])
-        return Pin(asked, dict(content["target"]), revision_from(content["revision"]), *consent, content["replaced"])
+        target, replaced = content["target"], content["replaced"]
+        check_manifest_shape(target)
+        check_manifest_shape(replaced or target)
+        return Pin(asked, target, revision_from(content["revision"]), *consent, replaced, content.get("blockedSpec"))
     raise ValueError("no such slot is known")
 
 

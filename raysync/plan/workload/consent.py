@@ -10,7 +10,7 @@ from raysync.problems import Problem
 from raysync.spec import manifest_digest
 from raysync.spec.annotations import PRUNE
 from raysync.spec.model import Workload
-from raysync.state.record import Request, digest
+from raysync.state.record import Request, digest, spec_digest
 from raysync.text import one_line, some
 
 _MOST_CHANGES = 50
@@ -56,12 +56,12 @@ def change_request(
     context: WorkloadContext, wanted: Workload, decision: Decision, block: Block, changes: Sequence[FieldChange]
 ) -> Request:
     """What `approve` and `status` show of a change that is blocked."""
-    described = tuple(map(describe, changes[:_MOST_CHANGES]))
+    described, spec = tuple(map(describe, changes[:_MOST_CHANGES])), spec_digest(wanted.manifest)
     if block.reason is Reason.BUSY:
         summary = one_line(f"end {some(list(decision.ends.values()))}", 500)
-        return _known(context, Request(change_id(context, wanted, decision), block.reason, summary, described))
+        return _known(context, Request(change_id(context, wanted, decision), block.reason, summary, described, spec))
     identifier = digest([block.reason, manifest_digest(wanted.manifest)])
-    return _known(context, Request(identifier, block.reason, one_line(str(block.problem), 500), described))
+    return _known(context, Request(identifier, block.reason, one_line(str(block.problem), 500), described, spec))
 
 
 def prune_request(context: WorkloadContext, block: Block) -> Request:

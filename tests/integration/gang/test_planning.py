@@ -114,7 +114,7 @@ def test_a_pod_group_comes_before_the_pods_is_resized_and_goes_with_the_cluster(
 def test_a_cluster_that_leaves_volcano_loses_its_pod_group_though_apply_is_killed(app, proxy):
     app.write(cluster(group(), labels=VOLCANO)).apply()
     app.write(cluster(group()))
-    assert killed_after(app, proxy, lambda request: is_write(request, "secrets"))
+    assert killed_after(app, proxy, lambda request: is_write(request, "secrets") and request.method == "PATCH")
     app.apply()
     assert pod_group(app) is None
     assert {pod["spec"]["schedulerName"] for pod in app.pods()} == {"default-scheduler"}

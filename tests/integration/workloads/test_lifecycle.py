@@ -36,7 +36,8 @@ def test_a_service_is_recorded_then_created_and_applying_again_writes_nothing(ap
     assert writes(proxy) == []
 
     app.write(service(applications=[application(import_path="shop:v2")])).apply(*MANAGE)
-    assert writes(proxy) == [("PATCH", "secrets"), ("PATCH", "rayservices")]
+    # The first write keeps the earlier spec.
+    assert writes(proxy) == [("POST", "secrets"), ("PATCH", "secrets"), ("PATCH", "rayservices")]
     live = live_workload(app, "RayService", "shop")
     assert "shop:v2" in live["spec"]["serveConfigV2"]
     assert "team" not in live["metadata"]["labels"]

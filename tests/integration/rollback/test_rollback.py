@@ -1,0 +1,71 @@
+"""`raysync rollback` against a real API server, with and without sync."""
+
+import shutil
+
+from tests.support.changing import memory_of
+from tests.support.manifests import cluster, group, head
+from tests.support.proxy import Reply
+from tests.support.sync import logged
+from tests.support.waiting import eventually
+
+
+def memories(app, name="workers"):
+    return [memory_of(pod) for pod in app.pods(name)]
+
+
+def test_without_sync_the_command_rolls_back_and_apply_honours_the_pin_until_it_is_cleared(app, raysync, proxy):
+    app.up(cluster(group(replicas=1)))
+    (good,) = memories(app)
+    assert "no earlier spec" in raysync("rollback", "ray", "--yes", expect=1).err
+    app.up(cluster(group(replicas=1, memory="2Gi")))
+    assert "Pass --yes" in raysync("rollback", "ray", expect=1).err
+
+    done = raysync("rollback", "ray", "--yes")
+    assert "companions are not rolled back" in done.out and memories(app) == [good]
+    app.wait_ready(2)
+    proxy.clear()
+    assert "pinned to an earlier spec" in app.apply().out
+    assert [each for each in proxy.writes() if each.resource == "pods"] == []
+    assert app.planned()["clusters"][0]["pin"]["holdsEdits"] is False
+
+    raysync("rollback", "ray", "--clear")
+    app.apply()
+    assert memories(app) == ["2Gi"]
+
+
+def test_beside_sync_a_rollback_works_while_git_is_down_and_ends_when_git_changes_the_field(
+    app, raysync, git_repo, sync
+):
+    first = sync.push(cluster(group(replicas=1)))
+    replica = sync.start()
+    app.wait_ready(2)
+    good = memories(app, "headgroup")
+    sync.push(cluster(group(replicas=1), head=head(memory="2Gi")))
+    logged(replica, "raysync approve")
+    raysync("approve", "ray", "--yes")
+    eventually(lambda: memories(app, "headgroup") == ["2Gi"])
+    app.wait_ready(2)
+
+    away = shutil.move(git_repo.path, f"{git_repo.path}.away")
+    assert f"Choose from: {first[:7]}" in raysync("rollback", "ray", "--to", "0000000", expect=1).err
+    assert "raysync approve" in raysync("rollback", "ray", "--to", first[:8], "--yes", expect=1).err
+    raysync("rollback", "ray", "--yes", "--replace-head")
+    eventually(lambda: memories(app, "headgroup") == good)
+    logged(replica, f"pinned to {first[:7]}")
+
+    shutil.move(away, git_repo.path)
+    sync.push(cluster(group(replicas=2), head=head(memory="2Gi")))
+    app.wait_ready(3)
+    assert memories(app, "headgroup") == good
+    sync.push(cluster(group(replicas=2), head=head(memory="3Gi")))
+    logged(replica, f"the rollback to {first[:7]} ends: Git has changed")
+    # The consent that came with the rollback does not reach this change.
+    logged(replica, "blocked: this replaces the head", times=3)
+    assert memories(app, "headgroup") == good
+
+
+def test_a_change_goes_ahead_though_its_earlier_spec_cannot_be_kept(app, proxy):
+    app.up(cluster(group(replicas=1)))
+    proxy.intercept = lambda request: Reply(403) if request.path.endswith(".earlier") else None
+    assert "is not kept for a rollback" in app.write(cluster(group(replicas=1, memory="2Gi"))).apply().err
+    assert memories(app) == ["2Gi"]

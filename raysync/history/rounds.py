@@ -89,7 +89,7 @@ def approval_in(event: RoundFinished) -> Consent | None:
     record = event.record
     if not record or not record.approved:
         return None
-    return Consent("with an approval")
+    return Consent("with an approval", record.approved_by)
 
 
 def consent_without_approval(event: RoundFinished, options: Options, user: str) -> Consent:
@@ -104,7 +104,7 @@ def consent_without_approval(event: RoundFinished, options: Options, user: str) 
     record = event.record
     if isinstance(record, Record):
         return GIVEN_EARLIER if record.replacing and record.replacing.consented else BY_ANNOTATIONS
-    return Consent("as a rerun asked") if record and record.rerun else GIVEN_EARLIER
+    return Consent("for a rerun", record.rerun_by) if record and record.rerun else GIVEN_EARLIER
 
 
 def interruption(event: RoundFinished, work: tuple[str, ...], consent: Consent) -> Entry:

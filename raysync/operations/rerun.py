@@ -13,11 +13,13 @@ from raysync.drivers.rayjob.starting import reused_job_id
 from raysync.engine.app import App
 from raysync.engine.desired import DesiredState, Reading
 from raysync.engine.listing import Lister
+from raysync.history.requests import note_request
 from raysync.kube.client import Client
+from raysync.kube.user import who_am_i
 from raysync.operations.annotate_record import annotate_record
 from raysync.operations.apply import ApplyCallbacks
 from raysync.operations.carrying_out import Waiting, run_under_lease
-from raysync.operations.find_record import find_workload_record
+from raysync.operations.find_record import find_workload_record, named_by
 from raysync.operations.inputs import AppOptions, ConnectionOptions
 from raysync.plan.model import Result, WorkloadResult
 from raysync.plan.options import Options
@@ -25,6 +27,7 @@ from raysync.problems import Failure, Problem
 from raysync.spec.model import Desired, Key, WorkloadKind
 from raysync.spec.workload import workload_from
 from raysync.state import labels
+from raysync.state.history import EntryKind
 from raysync.state.kinds import RAYJOB, SECRET
 from raysync.state.rayjob import Phase, Rerun, Run, job_status, run_in
 from raysync.state.workload_record import WorkloadRecord, workload_record_from, workload_record_name
@@ -92,7 +95,11 @@ def _ask(client: Client, record: WorkloadRecord, interrupt: bool) -> Rerun:
     if running and not interrupt:
         raise Failure(f"{title} has not ended", "Wait for it, or pass --interrupt to stop it and start afresh.")
     asked = Rerun(standing.id if standing and is_open else secrets.token_hex(8), running)
-    annotate_record(client, record, labels.RERUN, asked.text)
+    user = who_am_i(client)
+    annotate_record(client, record, labels.RERUN, asked.text, by=user)
+    if asked != standing:
+        summary = "asked for one more run, and to stop the present one" if running else "asked for one more run"
+        note_request(client, record.owner, EntryKind.RERUN, named_by(record), summary, by=user)
     return asked
 
 

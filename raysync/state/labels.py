@@ -21,10 +21,10 @@ OWN_ENTRIES = "raysync.dev/own-entries"
 OUTDATED = "raysync.dev/outdated"
 CLUSTER_ID = "raysync.dev/cluster-id"
 APPROVED = "raysync.dev/approved"
-# See state/approver.py.
-APPROVED_BY = "raysync.dev/approved-by"
 PAUSED = "raysync.dev/paused"
 RERUN = "raysync.dev/rerun"
+# The annotation that says who wrote each of those. See state/asker.py.
+ASKER_OF = {APPROVED: "raysync.dev/approved-by", RERUN: "raysync.dev/rerun-by"}
 # On an Event: the commit that sync had read last.
 COMMIT = "raysync.dev/commit"
 NOT_CREATED = "raysync.dev/not-created"

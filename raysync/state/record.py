@@ -16,6 +16,7 @@ from raysync.spec import cluster_from, template_from
 from raysync.spec.model import Cluster, Key, Template
 from raysync.spec.restorable import restorable_fields
 from raysync.state import labels
+from raysync.state.asker import asker_of
 from raysync.state.config_memory import ConfigMemory, config_content, config_from
 from raysync.state.labels import Owner
 from raysync.state.record_shape import check_shape
@@ -79,6 +80,8 @@ class Record:
     paused: str = field(default="", compare=False)
     uid: str = field(default="", compare=False)
     version: int = field(default=0, compare=False)
+    # Who wrote `approved`, if that is known.
+    approved_by: str = field(default="", compare=False)
 
     @lazy
     def cluster(self) -> Cluster:
@@ -247,6 +250,7 @@ def _decode(key: Key, owner: Owner, content: Json, meta: Json) -> Record:
         kept_services=content.get("keptServices", {}),
         config=config_from(content["config"]) if content.get("config") else None,
         approved=annotations.get(labels.APPROVED, ""),
+        approved_by=asker_of(labels.APPROVED, annotations),
         paused=annotations.get(labels.PAUSED, ""),
         uid=uid,
         version=version,

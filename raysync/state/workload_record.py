@@ -6,7 +6,7 @@ from raysync.document import Json, Revision
 from raysync.problems import Problem
 from raysync.spec.model import Key, WorkloadKind
 from raysync.state import labels
-from raysync.state.approver import Approver
+from raysync.state.asker import asker_of
 from raysync.state.labels import Owner
 from raysync.state.record import (
     DECODING_ERRORS,
@@ -44,7 +44,9 @@ class WorkloadRecord:
     not_created: tuple[str, ...] = field(default=(), compare=False)
     uid: str = field(default="", compare=False)
     version: int = field(default=0, compare=False)
-    approver: Approver = field(default=Approver(), compare=False)
+    # Who wrote `approved` and `rerun`, if that is known.
+    approved_by: str = field(default="", compare=False)
+    rerun_by: str = field(default="", compare=False)
 
     @property
     def approved_request(self) -> Request | None:
@@ -137,7 +139,8 @@ def _decode(kind: WorkloadKind, key: Key, owner: Owner, content: Json, meta: Jso
         memory=content["memory"],
         blocked=request_from(content.get("blocked")),
         approved=annotations.get(labels.APPROVED, ""),
-        approver=Approver.read(annotations.get(labels.APPROVED_BY, "")),
+        approved_by=asker_of(labels.APPROVED, annotations),
+        rerun_by=asker_of(labels.RERUN, annotations),
         paused=annotations.get(labels.PAUSED, ""),
         rerun=annotations.get(labels.RERUN, ""),
         not_created=tuple(annotations.get(labels.NOT_CREATED, "").split()),

@@ -7,7 +7,7 @@ import pytest
 from raysync.operations.history import only_about
 from raysync.problems import Failure
 from raysync.report.history import AppHistory, history_lines
-from raysync.state.approver import Approver
+from raysync.state.asker import asker_annotation, asker_of
 from raysync.state.history import (
     DATA_KEY,
     MOST_BYTES,
@@ -23,7 +23,7 @@ from raysync.state.history import (
     history_from,
     with_notes,
 )
-from raysync.state.labels import Owner
+from raysync.state.labels import APPROVED, Owner
 
 OWNER = Owner("prod", "ray")
 A, B = Commit("a" * 40, "First"), Commit("b" * 40, "Second")
@@ -145,5 +145,6 @@ def test_a_name_selects_its_entries_and_rejected_commits():
 
 
 def test_an_approver_is_not_blamed_for_a_later_approval():
-    approver = Approver.read(Approver("1234", "Ana Silva").text)
-    assert (approver.name_for("1234"), approver.name_for("5678")) == ("Ana Silva", "")
+    signed = asker_annotation(APPROVED, "1234", "Ana Silva")
+    assert asker_of(APPROVED, {**signed, APPROVED: "1234"}) == "Ana Silva"
+    assert asker_of(APPROVED, {**signed, APPROVED: "5678"}) == ""

@@ -51,7 +51,9 @@ def test_a_users_text_cannot_leave_the_markdown_fence_or_steer_a_terminal(app):
 
 def test_companions_are_applied_before_any_pod_and_never_pruned(app, kube, namespace, proxy):
     app.up(cluster(group()), secret(a="1", b="2"))
-    assert proxy.writes()[0].path.endswith("/secrets/creds")
+    inventory, companion = proxy.writes()[:2]
+    assert inventory.body["metadata"]["name"].endswith("-inventory")
+    assert companion.path.endswith("/secrets/creds")
 
     app.write(cluster(group()), secret(a="1")).apply()
     assert list(kube.get("secrets", "creds", namespace)["data"]) == ["a"]

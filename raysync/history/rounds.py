@@ -86,9 +86,12 @@ def work_ended_in(event: RoundFinished) -> tuple[str, ...]:
 
 
 def approval_in(event: RoundFinished) -> Consent | None:
-    record = event.record
-    if not record or not record.approved:
+    record, plan = event.record, event.plan
+    if not record or not record.approved or not isinstance(plan, ClusterPlan | WorkloadPlan):
         return None
+    shown = record.blocked.changes if record.blocked else ()
+    if not set(shown) <= set(map(describe, plan.changes)):
+        return None  # It was given for a change that another has replaced.
     return Consent("with an approval", record.approved_by)
 
 

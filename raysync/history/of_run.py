@@ -24,7 +24,7 @@ class RunHistory:
         self._changes: list[RoundFinished] = []
         self._interruptions: list[RoundFinished] = []
         self._approvals: dict[WorkKey, rounds.Consent] = {}
-        self._drift: list[Entry] = []
+        self._others: list[Entry] = []
 
     def hear(self, event: Event) -> None:
         if not isinstance(event, RoundFinished):
@@ -35,11 +35,11 @@ class RunHistory:
             self._approvals[event.key] = approval
         if rounds.work_ended_in(event):
             self._interruptions.append(event)
-        self._drift += rounds.drift_in(event)
+        self._others += [*rounds.drift_in(event), *rounds.rollback_ended_in(event)]
 
     def write(self, result: Result | None, *, waited: bool) -> None:
         """`result` is None if the run was cut short."""
-        if not (self._changes or self._interruptions or self._drift):
+        if not (self._changes or self._interruptions or self._others):
             return
         try:
             self._guard()
@@ -60,7 +60,7 @@ class RunHistory:
             work = tuple(dict.fromkeys(line for each in events for line in rounds.work_ended_in(each)))
             consent = self._approvals.get(key) or rounds.consent_without_approval(events[0], self._app.options, user)
             yield rounds.interruption(events[0], work, consent)
-        yield from self._drift
+        yield from self._others
 
 
 def outcome_of(result: Result | None, *, waited: bool) -> tuple[Outcome, str]:

@@ -36,7 +36,7 @@ class TermHistory:
                 case RoundFinished():
                     self._note_changes(event)
                     self._note_interruption(event)
-                    self.store.note(*rounds.drift_in(event))
+                    self.store.note(*rounds.drift_in(event), *rounds.rollback_ended_in(event))
                 case Forgotten():
                     self._noted_changes.pop(event.key, None)
                     self._approvals.pop(event.key, None)

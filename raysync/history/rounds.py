@@ -15,10 +15,11 @@ from raysync.plan.model import (
     WorkloadPlan,
 )
 from raysync.plan.options import Options
+from raysync.plan.requests.pinning import revision_title
 from raysync.plan.steps import Verb
 from raysync.report.drift_text import describe_undone
 from raysync.state.history import Commit, Entry, EntryKind
-from raysync.state.kinds import RAYCLUSTER, WORKLOAD_KINDS
+from raysync.state.kinds import RAYCLUSTER, REQUESTS, WORKLOAD_KINDS
 from raysync.state.record import Record
 from raysync.status.names import CLUSTER, Named
 
@@ -55,7 +56,7 @@ def changes_in(event: RoundFinished) -> tuple[str, ...]:
         deleted = {(step.kind.name, step.key) for step in event.done if step.verb is Verb.DELETE}
         effects = (each.effect for each in plan.objects.values())
         return tuple(line for each in effects if (each.kind, each.key) in deleted for line in _companion_change(each))
-    if event.requests.pin:
+    if plan.pin and not plan.pin.ends_because:
         return ()
     lines = [f"{named}: {describe(change)}" for change in plan.changes if not _is_overridden(change, event)]
     is_new = plan.action in (Action.CREATE, Action.ADOPT) and not plan.before
@@ -68,6 +69,14 @@ def drift_in(event: RoundFinished) -> list[Entry]:
     workloads = workloads_in(event)
     place = "" if workloads else f"namespace {event.key.namespace}: "
     return [Entry(EntryKind.DRIFT, place + describe_undone(drift), workloads) for drift in event.undone]
+
+
+def rollback_ended_in(event: RoundFinished) -> list[Entry]:
+    pin = event.plan.pin if isinstance(event.plan, ClusterPlan | WorkloadPlan) else None
+    if not pin or not pin.ends_because or not any(step.kind == REQUESTS for step in event.done):
+        return []
+    summary = f"the rollback to {revision_title(pin.revision)} ended: {pin.ends_because}"
+    return [Entry(EntryKind.ROLLBACK, summary, workloads_in(event))]
 
 
 def work_ended_in(event: RoundFinished) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from raysync.plan.model import Action, ClusterPlan, PinEffect, WorkloadPlan
 from raysync.plan.options import Options
 from raysync.plan.requests.steps import change_requests
 from raysync.plan.steps import MAIN, Stage, Step
+from raysync.spec.model import WorkloadKind
 from raysync.spec.restorable import differ_beyond_counts, restorable_fields, with_counts_of, worker_groups
 from raysync.state.record import spec_digest
 from raysync.state.requests import PIN, Pin, Requests
@@ -20,6 +21,7 @@ from raysync.text import one_line
 AnyPlan = TypeVar("AnyPlan", ClusterPlan, WorkloadPlan)
 
 _COMPANIONS_STAY = "companions are not rolled back: ConfigMaps, Secrets and the like stay as Git has them"
+_NEW_RUN = "a rollback of a job is a new run, unless only its deadlines, retries or clean-up differ"
 _EDITS_WAIT = "Git's later edits wait until the rollback ends, except those of counts and policies"
 
 
@@ -44,14 +46,16 @@ class Pinning:
         pin = self.pin
         steps: list[Step] = self._steps(plan)
         effect = PinEffect(pin.revision, pin.asked.by, pin.asked.at, self.holds_edits, self.ends_because)
-        shown = replace(plan, pin=effect, notes=(*self._notes(), *plan.notes), steps=(*plan.steps, *steps))
+        shown = replace(plan, pin=effect, notes=(*self._notes(plan), *plan.notes), steps=(*plan.steps, *steps))
         return replace(shown, routine=False) if steps and isinstance(shown, ClusterPlan) else shown
 
-    def _notes(self) -> list[str]:
+    def _notes(self, plan: ClusterPlan | WorkloadPlan) -> list[str]:
         title = revision_title(self.pin.revision)
         if self.ends_because:
             return [f"the rollback to {title} ends: {self.ends_because}"]
         notes = [f"pinned to {title}: rolled back by {one_line(self.pin.asked.by, 200)}", _COMPANIONS_STAY]
+        if isinstance(plan, WorkloadPlan) and plan.kind is WorkloadKind.JOB and plan.changed:
+            notes.append(_NEW_RUN)
         return [*notes, _EDITS_WAIT] if self.holds_edits else notes
 
     def _steps(self, plan: ClusterPlan | WorkloadPlan) -> list[Step]:

@@ -35,7 +35,7 @@ def test_a_service_stays_rolled_back_until_git_changes_that_part_of_serves_confi
     assert "shop:app" in config() and "/held" not in config()
     deploy(import_path="shop:fixed")
     assert "shop:fixed" in config()
-    assert "ended: Git has changed" in raysync("history", "shop").out
+    assert "ended: Git has changed" in str(app.kube.list("configmaps", app.namespace, "raysync.dev/history"))
 
 
 def test_rolling_back_a_job_is_a_new_run_that_ends_the_present_one_only_with_consent(app, raysync):

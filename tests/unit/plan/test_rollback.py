@@ -7,10 +7,12 @@ from itertools import count, islice
 import pytest
 
 from raysync.document import Revision
-from raysync.plan.model import Reason
+from raysync.plan.model import Plan, Reason
 from raysync.plan.requests.rollback_choice import choose_pin
 from raysync.problems import Failure
-from raysync.spec import canonical
+from raysync.report.plan_json import plan_json
+from raysync.report.plan_text import plan_markdown
+from raysync.spec import Key, canonical
 from raysync.state.earlier_specs import (
     MOST_SPECS,
     Replaced,
@@ -18,8 +20,9 @@ from raysync.state.earlier_specs import (
     earlier_specs_secret,
     with_replaced,
 )
-from raysync.state.kinds import REQUESTS
-from raysync.state.record import Driver, Record
+from raysync.state.kinds import RECORD, REQUESTS
+from raysync.state.labels import PAUSED
+from raysync.state.record import Driver, Record, record_name
 from raysync.state.requests import PIN, Asked, Subject, requests_secret
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import KEY, OPTIONS, Simulator
@@ -172,3 +175,18 @@ def test_after_a_crash_at_any_write_a_pin_that_has_ended_does_not_come_back():
         assert len(list(islice(sim.commit(cluster(group(memory="3Gi"))).rounds(), writes))) == writes
         sim.commit(BAD).apply()
         assert runs(sim, BAD)
+
+
+def test_a_pause_and_a_resume_leave_the_pin_standing():
+    sim = pin(*deployed("direct"))
+    for paused in ("now", None):
+        sim.kubernetes.patch(RECORD, Key("ml", record_name(KEY)), {"metadata": {"annotations": {PAUSED: paused}}})
+        assert sim.apply(continuous=True).pin
+        assert runs(sim, BAD if paused else GOOD)
+
+
+def test_the_pin_shows_in_a_plan_that_changes_nothing():
+    sim = pin(*deployed("direct"))
+    plan = Plan(OPTIONS, Revision(), (sim.apply(),))
+    assert "rolled back by ana" in plan_markdown(plan) and "companions are not rolled back" in plan_markdown(plan)
+    assert (plan.changed, plan_json(plan)["clusters"][0]["pin"]["by"]) == (False, "ana")

@@ -25,7 +25,8 @@ def test_a_surge_is_recorded_first_raises_both_counts_and_shrinks_only_by_name(a
     old, writes = set(app.uids("workers")), []
 
     def note_what_each_write_finds(request):
-        if is_write(request, "secrets", "rayclusters", "pods"):
+        keeps_earlier_spec = is_write(request, "secrets") and request.body.get("type") == "raysync.dev/earlier-specs"
+        if is_write(request, "secrets", "rayclusters", "pods") and not keeps_earlier_spec:
             writes.append((request.resource, workers(app), set(named(app))))
         return ray(request)
 
@@ -33,7 +34,7 @@ def test_a_surge_is_recorded_first_raises_both_counts_and_shrinks_only_by_name(a
     app.write(surging("2Gi")).apply("--wait")
 
     resources = [resource for resource, _, _ in writes]
-    assert (resources[:3], "pods" in resources) == (["secrets", "secrets", "rayclusters"], False)
+    assert (resources[:2], "pods" in resources) == (["secrets", "rayclusters"], False)
     states = [(each["replicas"], each["maxReplicas"], names) for _, each, names in writes]
     counts = [(replicas, most) for replicas, most, _ in states]
     assert (counts[2], set(counts)) == ((3, 3), {(2, 2), (3, 3)})

@@ -24,6 +24,16 @@ class Duration(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return seconds
 
 
+class Span(Duration):
+    """How long a request lasts."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        seconds = super().convert(value, param, ctx)
+        if not 1 <= seconds <= 365 * 86400:
+            self.fail(f"{value!r} is not between 1s and 365d.", param, ctx)
+        return seconds
+
+
 class Name(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     """A name that ends up in a label, a selector or a URL."""
 
@@ -89,6 +99,10 @@ def group(parameter: str, kind: type, *decorators: Decorator, **renamed: str) ->
         return gather
 
     return decorate
+
+
+def lasting(help: str) -> Decorator:
+    return option("--for", "seconds", type=Span(), help=help)
 
 
 def output(*formats: str) -> Decorator:

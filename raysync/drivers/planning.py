@@ -1,6 +1,7 @@
 """Chooses a cluster's driver, and plans the cluster with it."""
 
 from dataclasses import replace
+from functools import partial
 
 from raysync.drivers.direct.driver import DirectDriver
 from raysync.drivers.kuberay.driver import KubeRayDriver
@@ -12,17 +13,38 @@ from raysync.plan.lookups import Lookups
 from raysync.plan.model import Block, ClusterPlan, Reason
 from raysync.plan.options import Options
 from raysync.plan.repair import repair_steps
+from raysync.plan.requests.adopting import Adopter, foreign_to_cluster, is_only_proposed
+from raysync.plan.requests.finishing import with_requests
 from raysync.plan.requests.pinning import Pinning, pinning_of
+from raysync.plan.requests.restarting import marked_for_restart
+from raysync.plan.requests.steps import forget_requests
 from raysync.plan.steps import Step
 from raysync.spec import cluster_from
 from raysync.state.kinds import RAYCLUSTER
 from raysync.state.record import Driver, Record, UnreadableRecord
+from raysync.state.requests import SlotChanges, Subject
 from raysync.state.snapshot import ObservedCluster
 
 DRIVERS = {driver.name: driver for driver in (DirectDriver(), KubeRayDriver())}
 
 
 def plan_cluster(desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups) -> ClusterPlan:
+    plan_with = partial(_plan, desired, observed, lookups)
+    spent: SlotChanges = {}
+    if spec := desired.cluster:
+        foreign = partial(foreign_to_cluster, observed, spec, options.owner)
+        subject = Subject(RAYCLUSTER.name, desired.key)
+        plan, spent = Adopter(subject, spec.manifest, observed.requests, options, foreign, plan_with).plan()
+    elif is_only_proposed(observed, options.owner):
+        forgetting = forget_requests(observed.requests) if desired.departed else []
+        return replace(stopped(desired, Driver.DIRECT, ()), steps=tuple(forgetting))
+    else:
+        plan = plan_with(options)
+        spec = observed.record.cluster if isinstance(observed.record, Record) and observed.requests.scales else None
+    return with_requests(plan, observed, spec, options, lookups.now(), spent)
+
+
+def _plan(desired: DesiredCluster, observed: ObservedCluster, lookups: Lookups, options: Options) -> ClusterPlan:
     if isinstance(observed.record, UnreadableRecord):
         return stopped(desired, Driver.DIRECT, [Block(Reason.CONFLICT, observed.record.problem)])
     desired, pinning = _with_pin(desired, observed, options)
@@ -61,7 +83,10 @@ def context_of(
         # Where Git and the record agree, one object serves for both, and nothing is hashed twice.
         recorded = wanted if wanted and wanted.manifest == record.manifest else record.cluster
     driver = DRIVERS[_existing_driver(observed) or _driver_for_new(observed, options, lookups)]
-    return driver.observe(ClusterContext(desired.key, options, lookups, observed, driver, record, wanted, recorded))
+    context = driver.observe(ClusterContext(desired.key, options, lookups, observed, driver, record, wanted, recorded))
+    if observed.requests.restarts:
+        return replace(context, pods=marked_for_restart(context.pods, observed.requests))
+    return context
 
 
 def _existing_driver(observed: ObservedCluster) -> Driver | None:

@@ -230,6 +230,10 @@ class Informers:
         with self._lock:
             return self._snapshot.is_owned(cluster, owner)
 
+    def proposed(self, kind: str) -> set[Key]:
+        with self._lock:
+            return self._snapshot.proposed(kind)
+
     def saw(self, kind: Kind, raw: Json) -> None:
         """Takes in the reply to a write or a read."""
         key, item = _convert(kind, raw)

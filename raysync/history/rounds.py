@@ -108,7 +108,7 @@ def consent_without_approval(event: RoundFinished, options: Options, user: str) 
     """`user` runs this process."""
     if (pin := event.requests.pin) and (pin.replace_head or pin.interrupt):
         return Consent("for a rollback", pin.asked.by)
-    if restart := next((each for each in event.requests.restarts if each.head_hash), None):
+    if restart := next((each for each in event.requests.restarts if each.consented_spec), None):
         return Consent("for a restart", restart.asked.by)
     flags = {"--replace-head": options.replace_head, "--interrupt": options.interrupt}
     if given := [flag for flag, is_given in flags.items() if is_given]:

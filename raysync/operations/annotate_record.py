@@ -12,8 +12,8 @@ from raysync.state.workload_record import WorkloadRecord, workload_record_name
 
 def annotate_record(
     client: Client, record: Record | WorkloadRecord, key: str, value: str | None, by: str | None = None
-) -> None:
-    """A `value` of None removes the annotation. `by` is who asks for an approval or a rerun."""
+) -> int:
+    """Returns the record's new version. A `value` of None removes the annotation. `by` is who asks for it."""
     name = record_name(record.key) if isinstance(record, Record) else workload_record_name(record.kind, record.key)
     path = RECORD.path(record.owner.state_namespace, name)
     annotations = {key: value}
@@ -21,8 +21,9 @@ def annotate_record(
         annotations |= asker_annotation(key, value, by)
     patch = {"metadata": {"uid": record.uid, "annotations": annotations}}
     try:
-        client.request("PATCH", path, patch, headers={"Content-Type": MERGE_PATCH})
+        written = client.json("PATCH", path, patch, headers={"Content-Type": MERGE_PATCH})
     except ApiError as error:
         if error.status not in (404, 409, 422):
             raise
         raise Failure(f"the record of {named_by(record)} was replaced meanwhile", "Run the command again.") from None
+    return int(written["metadata"]["resourceVersion"])

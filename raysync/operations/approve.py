@@ -8,8 +8,11 @@ from raysync.engine.lookups import ApiLookups
 from raysync.health.assess import recorded_context
 from raysync.health.leaving import leaving_workers
 from raysync.health.model import safe_line
+from raysync.history.requests import note_request
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
+from raysync.kube.user import who_am_i
+from raysync.operations.adoption import PendingAdoption, approve_adoption, find_adoption, withdraw_adoption
 from raysync.operations.annotate_record import annotate_record
 from raysync.operations.find_record import find_record, named_by
 from raysync.operations.inputs import AppOptions, ConnectionOptions
@@ -18,6 +21,7 @@ from raysync.plan.model import APPROVABLE, Reason
 from raysync.problems import Failure
 from raysync.spec.model import WorkloadKind
 from raysync.state import labels
+from raysync.state.history import EntryKind
 from raysync.state.kinds import WORKLOAD_KINDS
 from raysync.state.rayjob import job_status
 from raysync.state.rayservice import LiveRayService
@@ -58,7 +62,9 @@ class ApproveResult:
 
 def approve(request: ApproveRequest, confirm: Callable[[BlockedChange], bool]) -> ApproveResult:
     client = request.connection.connect()
-    record = find_record(client, request.name, request.app)
+    record = _find(client, request, lambda record: record.blocked)
+    if isinstance(record, PendingAdoption):
+        return _approve_adoption(client, record, confirm)
     blocked = record.blocked
     if not blocked:
         raise Failure(
@@ -81,19 +87,53 @@ def approve(request: ApproveRequest, confirm: Callable[[BlockedChange], bool]) -
     if not confirm(change):
         raise Failure("not confirmed, so nothing was approved")
     # The id is that of the change shown. If Git has moved since, the approval matches nothing.
-    annotate_record(client, record, labels.APPROVED, blocked.id)
+    user = who_am_i(client)
+    annotate_record(client, record, labels.APPROVED, blocked.id, by=user)
+    summary, details = f"approved: {blocked.summary}", (*running_work, *blocked.changes)
+    note_request(client, record.owner, EntryKind.APPROVAL, named_by(record), summary, details=details, by=user)
     return ApproveResult(named_by(record), is_paused=bool(record.paused))
 
 
 def withdraw_approval(request: ApproveRequest) -> Named:
     client = request.connection.connect()
-    record = find_record(client, request.name, request.app)
+    record = _find(client, request, lambda record: record.approved)
+    if isinstance(record, PendingAdoption):
+        return withdraw_adoption(client, record)
     if not record.approved:
         raise Failure(
             f"{named_by(record)} has no approval to withdraw", "If it has been acted on, revert the change in Git."
         )
     annotate_record(client, record, labels.APPROVED, None)
+    note_request(client, record.owner, EntryKind.WITHDRAWAL, named_by(record), "withdrew the approval")
     return named_by(record)
+
+
+def _find(
+    client: Client, request: ApproveRequest, is_meant: Callable[[Record | WorkloadRecord], object]
+) -> Record | WorkloadRecord | PendingAdoption:
+    """What waits to be adopted has no record, or another app's."""
+    try:
+        record = find_record(client, request.name, request.app)
+    except Failure:
+        if pending := find_adoption(client, request.name, request.app):
+            return pending
+        raise
+    pending = find_adoption(client, named_by(record).full_name, request.app)
+    return pending if pending and (pending.owner == record.owner or not is_meant(record)) else record
+
+
+def _approve_adoption(
+    client: Client, pending: PendingAdoption, confirm: Callable[[BlockedChange], bool]
+) -> ApproveResult:
+    proposal = pending.proposal
+    summary = f"be adopted by {pending.owner}: {proposal.obstacle}"
+    replaces_head = proposal.takeover.replace_head
+    if not confirm(
+        BlockedChange(pending.named, summary, proposal.changes, replaces_head, proposal.effects, client.target)
+    ):
+        raise Failure("not confirmed, so nothing was approved")
+    approve_adoption(client, pending)
+    return ApproveResult(pending.named, is_paused=False)
 
 
 def _running_workload(client: Client, record: WorkloadRecord) -> str:

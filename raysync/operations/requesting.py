@@ -28,8 +28,10 @@ def asked_now(by: str) -> Asked:
 
 
 def read_requests(client: Client, owner: Owner, named: Named) -> Requests:
-    secret = client.get(REQUESTS, owner.state_namespace, requests_name(owner, Subject(*named)))
-    return requests_from(secret) if secret else NO_REQUESTS
+    """By a list, which is all that a command has ever needed in order to read a record."""
+    by_name = f"metadata.name={requests_name(owner, Subject(*named))}"
+    found = client.list_of(REQUESTS, owner.state_namespace, fieldSelector=by_name)
+    return requests_from(found[0]) if found else NO_REQUESTS
 
 
 def leave_requests(client: Client, owner: Owner, named: Named, changes: SlotChanges) -> None:

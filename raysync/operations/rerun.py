@@ -21,6 +21,7 @@ from raysync.operations.apply import ApplyCallbacks
 from raysync.operations.carrying_out import Waiting, run_under_lease
 from raysync.operations.find_record import find_workload_record, named_by
 from raysync.operations.inputs import AppOptions, ConnectionOptions
+from raysync.operations.pause_check import refuse_if_paused
 from raysync.plan.model import Result, WorkloadResult
 from raysync.plan.options import Options
 from raysync.problems import Failure, Problem
@@ -84,8 +85,7 @@ def _ask(client: Client, record: WorkloadRecord, interrupt: bool) -> Rerun:
     standing = Rerun.read(record.rerun)
     answered = run is not None and standing is not None and run.rerun == standing.id
     is_open = standing is not None and (not answered or (run is not None and _is_unborn(record, run)))
-    if record.paused:
-        raise Failure(f"{title} is paused", f"Run: raysync resume rayjob/{record.key}")
+    refuse_if_paused(client, record)
     if wants_suspension(workload_from(record.manifest)):
         raise Failure(f"{title} is suspended", "Remove spec.suspend from its manifest.")
     if reused := reused_job_id(record.manifest, run):

@@ -16,6 +16,7 @@ from raysync.plan.preflight.surge import check_surge
 from raysync.plan.protection import marked_at_creation, plan_protection
 from raysync.plan.record import RecordTooLarge, next_record, only_notes_readiness, write_record
 from raysync.plan.renewal import effects_of, plan_renewals
+from raysync.plan.requests.pausing import PauseState
 from raysync.plan.rollout.decision import Decision, decide, drain_warnings, recheck_seconds
 from raysync.plan.rollout.head import HeadDecision, decide_head
 from raysync.plan.steps import MAIN, Step
@@ -36,8 +37,7 @@ def plan_in_context(context: ClusterContext, desired: DesiredCluster) -> Cluster
 
 
 def _plan(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:
-    record = context.record
-    if record and record.paused and context.options.continuous:
+    if context.options.continuous and PauseState.of(context.observed, context.lookups.now()).holds_sync:
         return ClusterPlan(desired.key, context.driver.name, Action.NONE, paused=True)
     if desired.departed:
         return _departed(context, desired)
@@ -121,6 +121,9 @@ def _heal(context: ClusterContext, desired: DesiredCluster, blocks: Sequence[Blo
     if not (record and recorded and context.options.continuous):
         digest = _digest(recorded)
         return ClusterPlan(desired.key, context.driver.name, Action.NONE, before=digest, after=digest)
+    in_force = replace(context, wanted=recorded)
+    if blocks is None and consent.may_ask_for_requests(in_force):
+        return replace(_tend(in_force, replace(desired, revision=record.revision), recorded), file="")
     # A new head from the record is not the change that anybody approved or was asked about.
     as_recorded = replace(context, wanted=recorded, record=consent.unapproved(record))
     plan = _tend(as_recorded, replace(desired, revision=record.revision), recorded, asked_about=(context, blocks))
@@ -323,7 +326,7 @@ def _notes(context: ClusterContext, decision: Decision, action: Action) -> tuple
 
 def _warnings(context: ClusterContext) -> list[Problem]:
     warnings = context.work.warnings()
-    if context.record and context.record.paused:
+    if PauseState.of(context.observed, context.lookups.now()).annotation:
         warnings.append(warning("it is paused, which holds for sync but not for apply"))
     return warnings
 

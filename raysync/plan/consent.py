@@ -12,6 +12,7 @@ from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.diff import describe
 from raysync.plan.model import APPROVABLE, Block, FieldChange, Reason
+from raysync.plan.requests.restarting import consents_to_new_head
 from raysync.problems import Problem
 from raysync.spec import manifest_digest
 from raysync.spec.annotations import PRUNE
@@ -48,6 +49,8 @@ def to_replace_head(context: ClusterContext, cluster: Cluster, workers: Sequence
         return HeadConsent.NOT_NEEDED
     policy = cluster.policy.replace_head
     if context.options.replace_head or policy == "always" or _is_approved(context, Reason.HEAD):
+        return HeadConsent.GIVEN
+    if consents_to_new_head(context.observed.requests, context.head, cluster):
         return HeadConsent.GIVEN
     if policy == "when-idle" and context.work.confirmed and not context.work.jobs:
         return HeadConsent.WHILE_IDLE
@@ -181,6 +184,13 @@ def with_approval_of(record: Record, context: ClusterContext) -> Record:
     if old and old.approved_request and any(_is_approved(context, reason) for reason in APPROVABLE):
         return replace(record, blocked=old.blocked, approved=old.approved)
     return record
+
+
+def may_ask_for_requests(context: ClusterContext) -> bool:
+    """Whether healing may ask for an approval of a restart or a count. What Git's change has asked comes first."""
+    requests, blocked = context.observed.requests, context.record.blocked if context.record else None
+    is_free = not blocked or any(blocked.id == _request_id(context, reason) for reason in (Reason.BUSY, Reason.HEAD))
+    return is_free and bool(requests.restarts or requests.scales)
 
 
 def unapproved(record: Record) -> Record:

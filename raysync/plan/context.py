@@ -1,13 +1,14 @@
 """One cluster as planning finds it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from raysync.lazy import lazy
 from raysync.plan.config.state import ConfigState
 from raysync.plan.driver import ClusterDriver, GroupSize
 from raysync.plan.lookups import Lookups
 from raysync.plan.options import Options
+from raysync.plan.requests.scaling import overridden_count
 from raysync.plan.selecting_jobs import selecting_jobs
 from raysync.plan.work import Work
 from raysync.render import Identity
@@ -91,7 +92,16 @@ class ClusterContext:
         return gang
 
     def size_of(self, cluster: Cluster, group: Group) -> GroupSize:
-        return self.driver.size_of(self, cluster, group)
+        return self.driver.size_of(self, cluster, self.as_scaled(cluster, group))
+
+    def as_scaled(self, cluster: Cluster, group: Group) -> Group:
+        replicas = self.override_of(cluster, group.name)
+        return group if replicas is None else replace(group, replicas=replicas)
+
+    def override_of(self, cluster: Cluster, group: str) -> int | None:
+        """The count that `raysync scale` has put in place of Git's."""
+        requests = self.observed.requests
+        return overridden_count(requests, cluster, group, self.lookups.now()) if requests.slots else None
 
     def must_leave_its_node(self, pod: Pod) -> bool:
         return pod.predates_cordon(self.observed.cordoned_nodes)

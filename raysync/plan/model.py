@@ -185,6 +185,8 @@ class ClusterPlan:
     before: str = ""
     after: str = ""
     paused: bool = False
+    # The pauses, restarts and overrides that stand, each with who asked. They are among the notes too.
+    requests: tuple[str, ...] = ()
     pin: PinEffect | None = None
     suspension: Suspension | None = None
     # Its only step notes which pods have become ready, which can wait for a run that has something else to do.
@@ -276,6 +278,8 @@ class WorkloadPlan:
     before: str = ""
     after: str = ""
     paused: bool = False
+    # The pauses, restarts and overrides that stand, each with who asked. They are among the notes too.
+    requests: tuple[str, ...] = ()
     pin: PinEffect | None = None
     suspension: Suspension | None = None
     recheck_seconds: float | None = None

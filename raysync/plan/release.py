@@ -1,6 +1,7 @@
 """Forgets a cluster or workload and leaves it running. Pods keep their hashes, so adopting it again restarts none."""
 
 from raysync.plan.protection import own_budget, unmark
+from raysync.plan.requests.steps import forget_requests
 from raysync.plan.steps import MAIN, Stage, Step, Verb, delete, key_of, relabel
 from raysync.spec.model import Key, WorkloadKind
 from raysync.state import labels, rayjob
@@ -30,6 +31,7 @@ def release_steps(observed: ObservedCluster, owner: Owner) -> list[Step]:
         for kind, each in ours
         if kind != DISRUPTION_BUDGET
     ]
+    steps += forget_requests(observed.requests)
     if observed.record and observed.record.owner == owner:
         key = Key(owner.state_namespace, record_name(observed.record.key))
         steps.append(Step(Verb.DELETE, RECORD, key, Stage.FORGET, uid=observed.record.uid))
@@ -43,6 +45,7 @@ def workload_release_steps(kind: WorkloadKind, key: Key, observed: ObservedWorkl
     steps = [_unmarked(RAYCLUSTER, each, owner, Stage.DISOWN) for each in children if each and each.owner == owner]
     if observed.live and observed.live.owner == owner:
         steps.append(_unmarked(WORKLOAD_KINDS[kind], observed.live, owner, Stage.TIDY))
+    steps += forget_requests(observed.requests)
     if observed.record and observed.record.owner == owner:
         secret = Key(owner.state_namespace, workload_record_name(kind, key))
         steps.append(Step(Verb.DELETE, WORKLOAD_RECORD, secret, Stage.FORGET, uid=observed.record.uid))

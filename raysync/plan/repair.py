@@ -11,6 +11,7 @@ from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.model import GroupEffect
 from raysync.plan.protection import repair_protection
+from raysync.plan.requests.pausing import PauseState
 from raysync.plan.rollout.decision import Decision, roll_groups
 from raysync.plan.rollout.goal import Goal, Roll
 from raysync.plan.rollout.head import HeadDecision
@@ -48,7 +49,9 @@ def repair_steps(context: ClusterContext, desired: DesiredCluster) -> list[Step]
 
 def _may_be_repaired(context: ClusterContext, desired: DesiredCluster, recorded: Cluster) -> bool:
     record, options = context.record, context.options
-    if not record or record.paused or record.owner != options.owner or not options.continuous:
+    if not record or record.owner != options.owner or not options.continuous:
+        return False
+    if PauseState.of(context.observed, context.lookups.now()).holds_sync:
         return False
     # One that has never had a pod is still being created, in order.
     if not context.pods and not record.last_ready:
@@ -64,7 +67,8 @@ def _refill(context: ClusterContext, recorded: Cluster, group: Group, last_ready
     replicas = context.size_of(recorded, group).replicas
     if context.wanted:
         # Pods that Git no longer wants would only be deleted again.
-        replicas = min(replicas, next((each.replicas for each in context.wanted.workers if each.name == group.name), 0))
+        wanted = (context.as_scaled(context.wanted, each) for each in context.wanted.workers if each.name == group.name)
+        replicas = min(replicas, next((each.replicas for each in wanted), 0))
     proven = last_ready if last_ready != group.template and context.driver.heals_from_last_ready(context) else None
     goal = Goal(
         group.name, group.template, replicas, last_ready=proven, may_roll=False, may_shrink=False, repair_only=True

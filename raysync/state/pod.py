@@ -115,6 +115,8 @@ class Pod:
     judged_ending: Ending | None = None
     # What it reads that Git has changed since it was made, if its cluster restarts on that.
     old_config: tuple[Config, ...] = ()
+    # `raysync restart` has named it.
+    restart_asked: bool = False
 
     @property
     def hash(self) -> str:
@@ -184,8 +186,13 @@ class Pod:
         wanted = {each["name"]: each.get("image", "") for each in spec["containers"] + spec.get("initContainers", [])}
         return [(name, image, wanted[name]) for name, image in self.edited_images if wanted.get(name, image) != image]
 
+    @property
+    def needs_fresh_start(self) -> bool:
+        """It has to be replaced though its template has not changed."""
+        return self.restart_asked or bool(self.old_config)
+
     def follows(self, template: Template) -> bool:
-        return self.hash == template.hash and not self.old_config and not self.image_drift(template)
+        return self.hash == template.hash and not self.needs_fresh_start and not self.image_drift(template)
 
 
 def pod_from(raw: Json) -> Pod:

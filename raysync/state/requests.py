@@ -25,7 +25,7 @@ from raysync.state.record import (
 from raysync.state.record_shape import check_manifest_shape
 
 FORMAT = 1
-PAUSE, ADOPTION, PIN = "pause", "adoption", "pin"
+PAUSE, ADOPTION, PROPOSAL, PIN = "pause", "adoption", "proposal", "pin"
 _KINDS: dict[str, str] = {kind.lower(): kind for kind in (RAYCLUSTER.name, *WorkloadKind)}
 
 
@@ -65,8 +65,8 @@ class Restart:
     asked: Asked
     group: str
     pods: frozenset[str]
-    # Consent to replace the head with one of this hash. With none, the cluster's policy decides.
-    head_hash: str | None = None
+    # Consent to replace the head, as the digest of the manifest that it holds for. With none, the policy decides.
+    consented_spec: str | None = None
 
     @property
     def slot(self) -> str:
@@ -86,10 +86,35 @@ class Scale:
 
 
 @dataclass(frozen=True, slots=True)
+class Takeover:
+    """Exactly what one adoption may do."""
+
+    # The digest of Git's manifest.
+    spec: str
+    # The UIDs of what is taken over.
+    objects: frozenset[str]
+    replace_head: bool = False
+    interrupt: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """An adoption that waits for approval. Sync writes it, and all of its text is masked."""
+
+    takeover: Takeover
+    obstacle: str
+    changes: tuple[str, ...]
+    effects: tuple[str, ...]
+
+    @property
+    def slot(self) -> str:
+        return PROPOSAL
+
+
+@dataclass(frozen=True, slots=True)
 class Adoption:
     asked: Asked
-    # Names the manifest and the live objects that were shown.
-    id: str
+    takeover: Takeover
 
     @property
     def slot(self) -> str:
@@ -115,7 +140,7 @@ class Pin:
         return PIN
 
 
-AnyRequest = Pause | Restart | Scale | Adoption | Pin
+AnyRequest = Pause | Restart | Scale | Proposal | Adoption | Pin
 # By slot, the request to put there, or None to empty it.
 SlotChanges = Mapping[str, AnyRequest | None]
 
@@ -139,6 +164,10 @@ class Requests:
     @property
     def adoption(self) -> Adoption | None:
         return next((each for each in self.slots.values() if isinstance(each, Adoption)), None)
+
+    @property
+    def proposal(self) -> Proposal | None:
+        return next((each for each in self.slots.values() if isinstance(each, Proposal)), None)
 
     @property
     def pin(self) -> Pin | None:
@@ -200,15 +229,18 @@ def requests_from(secret: Json) -> Requests:
 def _content(request: AnyRequest) -> Json:
     own: Json
     match request:
+        case Proposal():
+            shown = {"obstacle": request.obstacle, "changes": request.changes, "effects": request.effects}
+            return {"format": FORMAT, **_takeover_content(request.takeover), **shown}
         case Pause():
             until = stamp(request.until) if request.until else None
             own = {"until": until, "reason": request.reason, "record": [request.record_uid, request.record_version]}
         case Restart():
-            own = {"pods": sorted(request.pods), "head": request.head_hash}
+            own = {"pods": sorted(request.pods), "consentedSpec": request.consented_spec}
         case Scale():
             own = {"replicas": request.replicas, "until": stamp(request.until)}
         case Adoption():
-            own = {"id": request.id}
+            own = _takeover_content(request.takeover)
         case Pin():
             own = {
                 "target": request.manifest,
@@ -224,6 +256,9 @@ def _content(request: AnyRequest) -> Json:
 def _decode(slot: str, content: Json) -> AnyRequest:
     if format_of(content) > FORMAT:
         raise ValueError("a later release wrote it")
+    if slot == PROPOSAL:
+        changes, effects = (tuple(map(str, content[part])) for part in ("changes", "effects"))
+        return Proposal(_takeover_from(content), str(content["obstacle"]), changes, effects)
     asked = Asked(str(content["by"]), _moment(content["at"]))
     sort, _, group = slot.partition(".")
     if slot == PAUSE:
@@ -231,11 +266,11 @@ def _decode(slot: str, content: Json) -> AnyRequest:
         until = _moment(content["until"]) if content["until"] else None
         return Pause(asked, until, str(content["reason"]), str(uid), int(version))
     if sort == "restart":
-        return Restart(asked, group, frozenset(content["pods"]), content["head"])
+        return Restart(asked, group, frozenset(content["pods"]), content["consentedSpec"])
     if sort == "scale":
         return Scale(asked, group, int(content["replicas"]), _moment(content["until"]))
     if slot == ADOPTION:
-        return Adoption(asked, str(content["id"]))
+        return Adoption(asked, _takeover_from(content))
     if slot == PIN:
         consent = bool(content["replaceHead"]), bool(content["interrupt"])
         target, replaced = content["target"], content["replaced"]
@@ -243,6 +278,16 @@ def _decode(slot: str, content: Json) -> AnyRequest:
         check_manifest_shape(replaced or target)
         return Pin(asked, target, revision_from(content["revision"]), *consent, replaced, content.get("blockedSpec"))
     raise ValueError("no such slot is known")
+
+
+def _takeover_content(takeover: Takeover) -> Json:
+    consent = {"replaceHead": takeover.replace_head, "interrupt": takeover.interrupt}
+    return {"spec": takeover.spec, "objects": sorted(takeover.objects), **consent}
+
+
+def _takeover_from(content: Json) -> Takeover:
+    consent = bool(content["replaceHead"]), bool(content["interrupt"])
+    return Takeover(str(content["spec"]), frozenset(content["objects"]), *consent)
 
 
 def _moment(text: str) -> datetime:

@@ -354,6 +354,11 @@ class Snapshot:
             _keeps_alive(item, owner) for (kind, _), item in members.items() if not (is_child and kind == RAYCLUSTER)
         )
 
+    def proposed(self, kind: str) -> set[Key]:
+        """What sync has proposed to adopt, among the things of one kind."""
+        of_kind = ((subject.key, found) for subject, found in self._requests.items() if subject.kind == kind)
+        return {key for key, found in of_kind if any(each.proposal for each in found.values())}
+
     def _requests_of(self, subject: Subject, owner: Owner | None) -> Requests:
         """A run lists only its own app's. Where every app's are listed, those of the record's owner come first."""
         found = self._requests.get(subject, {}).values()

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def approve(yes: bool, withdraw: bool, name: str, app: AppOptions, connection: ConnectionOptions) -> None:
     """Show a blocked change, and let it through once.
 
-    The approval holds for that change only, and the Lease holder acts on it.
+    The change may be an adoption. The approval holds for that change only, and the Lease holder acts on it.
     """
     from raysync.cli import console
     from raysync.operations import approve as operation

@@ -37,6 +37,8 @@ def group_counts(
     """
     raycluster, name = context.raycluster, roll.goal.name
     counts = counts_of({**group, "scaleStrategy": None})
+    if (override := context.override_of(decision.cluster, name)) is not None:
+        counts["replicas"] = override
     if not raycluster:
         return counts, []
     # A group that comes back may still have the pods that it left behind.

@@ -240,11 +240,14 @@ def _drift(context: ClusterContext) -> tuple[FieldChange, ...]:
     ignored: tuple[str, ...] = ("scaleStrategy",)
     if context.record.rolling and recorded.policy.surge_size(1):
         ignored += ("replicas", "maxReplicas")
+    overridden = {scale.group for scale in context.observed.requests.scales}
     return tuple(
         each
         for each in cluster_changes(cluster_from(live), recorded)
         if not each.path.startswith(ignored)
-        and not (each.path == "replicas" and scaled_by_others(context, recorded, each.group))
+        and not (
+            each.path == "replicas" and (each.group in overridden or scaled_by_others(context, recorded, each.group))
+        )
     )
 
 

@@ -37,9 +37,12 @@ class RayClusterHandler:
     def load(self, reading: Reading, lister: Lister) -> Mapping[WorkKey, DesiredCluster]:
         options = lister.options
         owned = lister.informers.clusters_of(options.owner)
+        # If one of these leaves the source, its proposal has to go.
+        proposed = lister.informers.proposed(RAYCLUSTER.name) - owned if options.continuous else set()
+        owned |= proposed
 
         def already_deleted(key: Key) -> bool:
-            return is_being_deleted(lister.informers.observe(key), options.owner)
+            return key in proposed or is_being_deleted(lister.informers.observe(key), options.owner)
 
         records, workloads = lister.records(), prunable_workloads(reading.desired, lister)
         found = desired_clusters(reading.desired, reading.revision, owned, records, options, already_deleted, workloads)
@@ -49,7 +52,8 @@ class RayClusterHandler:
         return desired.cluster is not None
 
     def belongs_to_app(self, key: WorkKey, informers: Informers, options: Options) -> bool:
-        return options.selects(key.place) and informers.is_owned(key.place, options.owner)
+        is_proposed = key.place in informers.proposed(RAYCLUSTER.name)
+        return options.selects(key.place) and (is_proposed or informers.is_owned(key.place, options.owner))
 
     def observe(self, desired: DesiredCluster, informers: Informers) -> ObservedCluster:
         return informers.observe(desired.key)

@@ -35,6 +35,9 @@ class WorkloadHandler:
         options, kinds = lister.options, lister.workload_kinds
         owned = lister.informers.workloads_of(options.owner)
         refusal = prune_refusal_for(reading.desired, lister) if owned else None
+        if options.continuous:
+            # If one of these leaves the source, its proposal has to go.
+            owned |= {(kind, key) for kind in WorkloadKind for key in lister.informers.proposed(kind)}
         found = desired_workloads(reading.desired, reading.revision, owned, kinds, lister.unlisted, refusal, options)
         return {workload_key(each.kind, each.key): each for each in found}
 
@@ -43,7 +46,8 @@ class WorkloadHandler:
 
     def belongs_to_app(self, key: WorkKey, informers: Informers, options: Options) -> bool:
         workload = KEY_KINDS[key.kind], key.place
-        return options.selects_workload(*workload) and informers.owns_workload(workload, options.owner)
+        is_proposed = key.place in informers.proposed(KEY_KINDS[key.kind])
+        return options.selects_workload(*workload) and (is_proposed or informers.owns_workload(workload, options.owner))
 
     def observe(self, desired: DesiredWorkload, informers: Informers) -> ObservedWorkload:
         return informers.observe_workload(desired.kind, desired.key)

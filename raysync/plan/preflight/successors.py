@@ -33,14 +33,14 @@ def replaced_by_change(context: ClusterContext, cluster: Cluster) -> list[Group]
 
 
 def replaced_unchanged(context: ClusterContext, cluster: Cluster) -> list[Group]:
-    """The groups with a pod that goes although its template stays: it was edited, has old data, or leaves its node."""
+    """The groups with a pod that goes although its template stays: it was edited, is restarted, or leaves its node."""
     evacuates = cluster.policy.protects_work and bool(context.observed.cordoned_nodes)
-    if not evacuates and not any(pod.edited_images or pod.old_config for pod in context.pods):
+    if not evacuates and not any(pod.edited_images or pod.needs_fresh_start for pod in context.pods):
         return []
 
     def goes(pod: Pod, group: Group) -> bool:
         moves = evacuates and not pod.is_head and context.must_leave_its_node(pod)
-        return moves or bool(pod.old_config or pod.image_drift(group.template))
+        return moves or bool(pod.needs_fresh_start or pod.image_drift(group.template))
 
     return [group for group in cluster.groups if any(goes(pod, group) for pod in running_pods(context, group))]
 

@@ -1,12 +1,17 @@
 """The Lease holder's writes to a Secret of requests."""
 
-from raysync.plan.steps import Stage, Step, Verb
+from raysync.plan.steps import Stage, Step, Verb, create
 from raysync.spec.model import Key
 from raysync.state.kinds import REQUESTS
-from raysync.state.requests import Requests, SlotChanges, requests_name, slot_data
+from raysync.state.labels import Owner
+from raysync.state.requests import Requests, SlotChanges, Subject, requests_name, requests_secret, slot_data
 
 # A failure to tidy requests stops no pod's step.
 LANE = "the requests"
+
+
+def create_requests(owner: Owner, subject: Subject, changes: SlotChanges) -> Step:
+    return create(REQUESTS, requests_secret(owner, subject, changes), Stage.TIDY, LANE)
 
 
 def change_requests(requests: Requests, changes: SlotChanges) -> list[Step]:

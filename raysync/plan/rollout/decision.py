@@ -9,7 +9,7 @@ from raysync.plan.context import ClusterContext
 from raysync.plan.driver import DriverPlan
 from raysync.plan.model import Block, Bounds, GroupEffect
 from raysync.plan.rollout.draining import QUIET_SECONDS, Draining
-from raysync.plan.rollout.effect import config_notes
+from raysync.plan.rollout.effect import fresh_start_notes
 from raysync.plan.rollout.goal import Goal, Roll
 from raysync.plan.rollout.head import HeadDecision
 from raysync.plan.rollout.last_ready import last_ready_templates
@@ -201,6 +201,6 @@ def _head_effect(cluster: Cluster, head: Pod | None, goes: bool) -> GroupEffect:
     elif head.edited_images:
         notes = ("its image was edited",)
     else:
-        notes = tuple(config_notes([head]))
+        notes = tuple(fresh_start_notes([head]))
     names = (head.name,)
     return GroupEffect(HEAD, wanted, replace=names if wanted else (), delete=() if wanted else names, notes=notes)

@@ -98,9 +98,12 @@ def trouble_of(pods: Sequence[Pod]) -> str:
     return next((f"{pod.name} is {pod.trouble}" for pod in pods if pod.trouble), "")
 
 
-def config_notes(pods: Sequence[Pod]) -> list[str]:
+def fresh_start_notes(pods: Sequence[Pod]) -> list[str]:
     changed = sorted({config for pod in pods for config in pod.old_config})
-    return [f"it reads the {config}, which changed" for config in changed]
+    notes = [f"it reads the {config}, which changed" for config in changed]
+    if any(pod.restart_asked for pod in pods):
+        notes.append("a restart was asked for")
+    return notes
 
 
 def why_pending(effect: GroupEffect, left: int, starting: int, leaving: Sequence[Pod]) -> str:
@@ -132,7 +135,7 @@ def _notes(goal: Goal, members: Members, waiting: Waiting, named: list[Pod], hea
         notes.append(f"{cordoned} cordoned in Ray, which cannot be undone")
     if evacuated := sum(pod.uid in goal.evacuated for pod in outdated):
         notes.append(f"{evacuated} on a cordoned node")
-    notes += config_notes([*outdated, *pods_of(members.dismissed)])
+    notes += fresh_start_notes([*outdated, *pods_of(members.dismissed)])
     if waiting.lacks_taker and outdated:
         notes.append(f"no other worker can take over their tasks: {MAX_SURGE} starts one first")
     if target := goal.target:

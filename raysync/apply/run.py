@@ -6,6 +6,7 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from raysync.apply.app_state import leave_state, tracker_for
 from raysync.apply.policy import ApplyPolicy, Progress
 from raysync.apply.workloads import is_job, shows_log, workload_result
 from raysync.backoff import Backoff
@@ -82,8 +83,10 @@ def _run(app: App, desired: DesiredState, plan: Plan, writer: Writer, guard: Gua
     deadline, shown = time.monotonic() + settings.timeout, plans_by_key(desired, plan)
     collector = HealthCollector(app.client, app.informers)
     logs = _job_logs(app, collector) if settings.wait and any(map(is_job, plan.workloads)) else None
+    tracker = tracker_for(desired, shown)
 
     def heard(event: Event) -> None:
+        tracker.hear(event)
         settings.on_event(event)
         if isinstance(event, RoundFinished) and isinstance(event.plan, ClusterPlan | WorkloadPlan):
             if logs and is_job(event.plan):
@@ -101,7 +104,8 @@ def _run(app: App, desired: DesiredState, plan: Plan, writer: Writer, guard: Gua
         controller.wake(key)
 
     policy = ApplyPolicy(shown, app.informers, settings.wait, settings.agreed, heard)
-    controller, monitor = Controller(app, policy, writer.take), HealthMonitor(collector, _EXAMINING, diagnosed)
+    controller = Controller(app, policy, writer.take)
+    monitor = HealthMonitor(collector, _EXAMINING, diagnosed, tracker.examined)
     with closing(logs) if logs else nullcontext():
         with closing(controller), closing(monitor):
             # What is pruned is planned anew, once the inventory has been written.
@@ -117,7 +121,11 @@ def _run(app: App, desired: DesiredState, plan: Plan, writer: Writer, guard: Gua
         if policy.error:
             raise policy.error
         workloads = tuple(_workload_results(plan, policy, collector, logs, settings.wait))
-        return replace(_result(app, plan, policy, collector), workloads=workloads)
+        result = replace(_result(app, plan, policy, collector), workloads=workloads)
+    has_changed_something = any(each.done for each in policy.progress.values())
+    if has_changed_something and (problem := leave_state(app, tracker, guard)):
+        result = replace(result, warnings=(*result.warnings, problem))
+    return result
 
 
 def _job_logs(app: App, collector: HealthCollector) -> "JobLogs":

@@ -24,6 +24,7 @@ from raysync.cli.commands.sandbox import sandbox
 from raysync.cli.commands.status import status
 from raysync.cli.commands.sync import sync
 from raysync.cli.commands.validate import validate
+from raysync.cli.commands.wait import wait
 
 _COMMANDS = (
     apply,
@@ -42,6 +43,7 @@ _COMMANDS = (
     status,
     sync,
     validate,
+    wait,
 )
 
 

@@ -52,7 +52,7 @@ class App:
                 items |= load_inventory(reading, self._lister)
             absent = items[ABSENT].objects if ABSENT in items else ()
             keys = frozenset(WorkKey(*each.entry.id) for each in absent)
-            return DesiredState(reading.revision, items, frozenset(self._lister.served), keys)
+            return DesiredState(reading.revision, items, frozenset(self._lister.served), keys, reading)
 
     def lookups(self, desired: DesiredState, ask_ray: AskRay = at_once) -> Lookups:
         return ApiLookups(self.client, desired.served, self.answers, self.ray_memory, ask_ray)

@@ -59,3 +59,5 @@ class DesiredState:
     served: frozenset[Kind] = frozenset()
     # The objects that are tended under ABSENT.
     absent: frozenset[WorkKey] = frozenset()
+    # What it was made from.
+    reading: Reading = NOTHING

@@ -5,6 +5,7 @@ from dataclasses import replace
 from raysync.drivers.planning import context_of
 from raysync.health.causes.deletion import deletion_cause
 from raysync.health.causes.queueing import why_queued
+from raysync.health.dashboard import dashboard_of
 from raysync.health.diagnosis import diagnose
 from raysync.health.evidence import Evidence, PodLookups
 from raysync.health.leaving import is_being_moved, leaving_head, leaving_workers
@@ -91,6 +92,7 @@ def assess(
         timeline=drawn,
         notes=tuple(notes),
         old_configs=tuple(behind),
+        dashboard=dashboard_of(observed),
     )
 
 

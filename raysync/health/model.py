@@ -6,6 +6,8 @@ from datetime import datetime
 from enum import StrEnum
 
 from raysync.document import Revision
+from raysync.health.app import AppHealth
+from raysync.health.dashboard import Dashboard
 from raysync.masking import mask_outside_text
 from raysync.problems import Problem
 from raysync.spec.model import Key, WorkloadKind
@@ -272,6 +274,7 @@ class Health:
     # What could not be looked at.
     notes: tuple[str, ...] = ()
     old_configs: tuple[OldConfig, ...] = ()
+    dashboard: Dashboard | None = None
 
 
 class WorkloadState(StrEnum):
@@ -415,3 +418,4 @@ class Status:
     notes: tuple[str, ...] = ()
     target: Target | None = None
     workloads: tuple[WorkloadHealth, ...] = ()
+    apps: tuple[AppHealth, ...] = ()

@@ -43,6 +43,10 @@ def all_ready(status: Status) -> bool:
     return bool(passed) and all(passed)
 
 
+def passes_check(status: Status, *, strict: bool) -> bool:
+    return all_ready(status) and (not strict or all(app.is_sound for app in status.apps))
+
+
 def _query(request: StatusRequest) -> StatusQuery:
     client, app = request.connection.connect(), request.app
     namespace = EVERYWHERE if request.all_namespaces else app.working_namespace(client.namespace)
@@ -80,7 +84,7 @@ def _changes(
 def _gist(status: Status) -> object:
     """A status without what differs at every look: the time, the evidence, the work and the age of each Lease."""
     clusters, workloads = map(_cluster_gist, status.clusters), map(_workload_gist, status.workloads)
-    return [*clusters, *workloads], [each.identity for each in status.leases]
+    return [*clusters, *workloads], [each.identity for each in status.leases], status.apps
 
 
 def _cluster_gist(health: Health) -> Health:

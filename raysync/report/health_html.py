@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
+from raysync.health.app import AppHealth
 from raysync.health.model import (
     Cause,
     ChildHealth,
@@ -15,10 +16,12 @@ from raysync.health.model import (
     WorkloadHealth,
     WorkloadState,
 )
+from raysync.report.app_text import app_details, app_heading
 from raysync.report.health_text import (
     application_text,
     child_role,
     consent,
+    dashboard_texts,
     group_name,
     leaving_texts,
     old_config_text,
@@ -31,13 +34,14 @@ from raysync.report.health_text import (
     totals,
     workload_facts,
 )
+from raysync.report.lines import Tone
 from raysync.text import duration, printable
 
 _STYLE = """
 :root{color-scheme:light dark;--line:#8884;--quiet:light-dark(#57606a,#9da7b1)}
 body{font:15px/1.45 system-ui,sans-serif;max-width:60rem;margin:2rem auto;padding:0 1rem;overflow-wrap:anywhere}
 h1{font-size:1.3rem;margin:0}h2{font-size:1.1rem;margin:0}h3{font-size:1rem;margin:0}p{margin:.35rem 0}
-section{border:1px solid var(--line);border-radius:8px;padding:1rem 1.2rem;margin:1rem 0}
+header,section{border:1px solid var(--line);border-radius:8px;padding:1rem 1.2rem;margin:1rem 0}
 .quiet,th{color:var(--quiet);font-weight:400}
 .state{color:#fff;border-radius:1em;padding:.1em .7em;margin-left:.6em;font-size:.8rem;vertical-align:middle}
 .ready,.serving,.running,.succeeded{background:#1a7f37}.progressing,.queued{background:#9a6700}
@@ -87,6 +91,7 @@ def status_html(status: Status) -> str:
         "body",
         _tag("h1", "raysync status"),
         (_tag("p", each, kind="quiet") for each in remarks),
+        map(_app, status.apps),
         (_cluster(each) if isinstance(each, Health) else _workload(each) for each in shown),
     )
     return (
@@ -95,6 +100,11 @@ def status_html(status: Status) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f"<title>raysync status</title><style>{_STYLE}</style></head>\n{body}</html>\n"
     )
+
+
+def _app(app: AppHealth) -> _Markup:
+    details = (_tag("p", line.text, kind="cause fault" if line.tone is Tone.BAD else "") for line in app_details(app))
+    return _tag("header", _tag("p", _tag("b", app_heading(app).text)), details)
 
 
 def _cluster(health: Health) -> _Markup:
@@ -118,6 +128,7 @@ def _cluster_details(health: Health) -> list[str]:
         _leaving(health),
         *(_tag("p", _tag("b", "Config: "), old_config_text(each)) for each in health.old_configs),
         *map(_cause, health.causes),
+        *(_tag("p", text, kind="quiet") for text in dashboard_texts(health)),
         _timeline(health.timeline) if health.timeline else "",
         *(_tag("p", note, kind="quiet") for note in health.notes),
     ]

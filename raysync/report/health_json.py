@@ -16,6 +16,7 @@ from raysync.health.model import (
     Timeline,
     WorkloadHealth,
 )
+from raysync.report.app_json import app_json
 from raysync.report.plan_json import revision_json, target_json
 
 FORMAT = 1
@@ -30,6 +31,7 @@ def status_json(status: Status) -> Json:
         "formatVersion": FORMAT,
         "time": status.at.isoformat(timespec="seconds"),
         "kubernetes": status.target and target_json(status.target),
+        "apps": list(map(app_json, status.apps)),
         "clusters": list(map(_cluster, status.clusters)),
         "workloads": list(map(_workload, status.workloads)),
         "leases": leases,
@@ -38,7 +40,7 @@ def status_json(status: Status) -> Json:
 
 
 def _cluster(health: Health) -> Json:
-    head = health.leaving_head
+    head, dashboard = health.leaving_head, health.dashboard
     return {
         "namespace": health.key.namespace,
         "name": health.key.name,
@@ -56,6 +58,7 @@ def _cluster(health: Health) -> Json:
         "leaving": list(map(_leaving, health.leaving)),
         "leavingHead": head and {"pod": head.pod, "cordonedNode": head.cordoned_node, "waitsFor": head.waits_for},
         "oldConfig": list(map(_old_config, health.old_configs)),
+        "dashboard": dashboard and {"address": dashboard.address, "portForward": dashboard.port_forward},
         "timeline": health.timeline and _timeline(health.timeline),
         "notes": list(health.notes),
     }

@@ -25,6 +25,7 @@ from raysync.health.model import (
     WorkloadState,
 )
 from raysync.plan.model import APPROVABLE
+from raysync.report.app_text import app_lines
 from raysync.report.lines import Line, Tone
 from raysync.spec.model import HEAD, WorkloadKind
 from raysync.state.rayservice import ServeState
@@ -67,7 +68,8 @@ _CONFIG_USES = {
 
 
 def status_lines(status: Status) -> list[Line]:
-    lines = [line for health in status.clusters for line in (*_cluster(health), Line())]
+    lines = [line for app in status.apps for line in (*app_lines(app), Line())]
+    lines += [line for health in status.clusters for line in (*_cluster(health), Line())]
     lines += [line for health in status.workloads for line in (*_workload(health), Line())]
     lines += [Line(text, Tone.QUIET) for text in remarks_on(status)]
     return [*lines, Line(totals(status), Tone.HEADING)]
@@ -160,6 +162,15 @@ def leaving_texts(health: Health) -> list[str]:
         state = f"waits for {head.waits_for}" if head.waits_for else "may be evicted"
         texts.append(f"the head {head.pod} on the cordoned node {head.cordoned_node} {state}")
     return texts
+
+
+def dashboard_texts(health: Health) -> list[str]:
+    if not (dashboard := health.dashboard):
+        return []
+    return [
+        f"dashboard and job address: {dashboard.address}",
+        f"to have it at {dashboard.forwarded_address}: {dashboard.port_forward}",
+    ]
 
 
 def old_config_text(old: OldConfig) -> str:
@@ -262,6 +273,7 @@ def _cluster_details(health: Health) -> Iterator[Line]:
     yield from (Line(f"{_INDENT}config: {old_config_text(each)}", Tone.CHANGE) for each in health.old_configs)
     yield from _causes(health.causes)
     yield from (Line(f"{_INDENT}{note}", Tone.QUIET) for note in health.notes)
+    yield from (Line(f"{_INDENT}{text}", Tone.QUIET) for text in dashboard_texts(health))
     if health.timeline:
         yield from _timeline(health.timeline)
 

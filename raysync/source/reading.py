@@ -12,7 +12,9 @@ from raysync.problems import Failure
 from raysync.source.files.disk import DiskTree
 from raysync.source.files.unparsed import Files
 from raysync.source.files.walking import collect
+from raysync.source.git.ancestors import ancestors_in
 from raysync.source.git.local import is_bare, read_local
+from raysync.source.git.process import GitError
 from raysync.source.git.remote import Remote
 from raysync.source.git.worktree import missing_submodules, revision_of, top_of
 from raysync.source.location import Location
@@ -57,6 +59,16 @@ class Follower:
         source = self._parsed(files, revision)
         self._commit = revision.commit
         return source
+
+    def ancestors(self, commit: str) -> tuple[str, ...] | None:
+        """The nearest ones of the commit that the last poll gave. None if Git cannot tell."""
+        source = self._location.source
+        try:
+            if self._location.is_url:
+                return self._remote.ancestors(commit)
+            return ancestors_in(source if os.path.isdir(source) else os.path.dirname(source), commit)
+        except (GitError, OSError):
+            return None
 
     @lazy
     def _remote(self) -> Remote:

@@ -23,6 +23,7 @@ _TEXT_MAPS = {"ConfigMap": ("data", "binaryData"), "Secret": ("data", "stringDat
 _ENCODED = {"ConfigMap": "binaryData", "Secret": "data"}
 _RECORD_NAME = re.compile(r"raysync\.[^.]+\.[^.]+")
 _WORKLOAD_RECORD_NAME = re.compile(r"raysync\.(?:rayservice|rayjob)\.[^.]+\.[^.]+")
+_STATE_NAME = re.compile(r"raysync\.[^.]+\.state")
 _API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*")
 _RECORD_TYPES = (f"{PREFIX}record", f"{PREFIX}workload-record", f"{PREFIX}inventory")
 
@@ -39,6 +40,8 @@ def read_companion(document: Document, namespace: str, findings: Findings, is_li
         if kind.lower() == "secret":
             _check_is_no_record(body, findings)
     name = metadata.get("name", "")
+    if body["apiVersion"] == "v1" and kind.lower() == "configmap" and _STATE_NAME.fullmatch(name):
+        findings.error(("metadata", "name"), "ConfigMaps named raysync.APP.state are raysync's own", "Rename it.")
     if (body["apiVersion"], kind) == ("v1", NAMESPACE_KIND):
         del metadata["namespace"]
         if name:

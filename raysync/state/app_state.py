@@ -69,7 +69,7 @@ class WorkloadState:
     # Waiting will not make it live.
     needs_person: bool = False
     paused: bool = False
-    # The commit whose spec a rollback keeps it at.
+    # The commit whose spec a rollback keeps it at. Empty if that spec is from no commit.
     pinned_to: str | None = None
     # Each count that overrides Git's, in words.
     overrides: tuple[str, ...] = ()
@@ -102,6 +102,10 @@ class CommitState:
     uncommitted: bool = False
     # The nearest ones, in full.
     ancestors: tuple[str, ...] = ()
+
+    @property
+    def severity(self) -> tuple[bool, int]:
+        return self.needs_person, self.verdict.severity
 
     def contains(self, abbreviated: str) -> bool:
         return any(each.startswith(abbreviated) for each in (self.commit, *self.ancestors))

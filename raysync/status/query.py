@@ -19,6 +19,7 @@ from raysync.state.kinds import LEASE, NODE, POD, RAYCLUSTER, RECORD, SERVICE, W
 from raysync.state.labels import Owner
 from raysync.state.record import Record
 from raysync.state.snapshot import WorkloadId, parent_of
+from raysync.status.apps import apps_with_state, examine_apps
 from raysync.status.collector import HealthCollector
 from raysync.status.names import (
     CLUSTER,
@@ -61,7 +62,12 @@ class StatusQuery:
         owners = {each.owner for each in clusters if each.owner} | {each.owner for each in examined if each.owner}
         leases = tuple(filter(None, map(self._holder, sorted(owners))))
         notes = tuple(f"no permission to read {what}" for what in self._unseen)
-        return Status(datetime.now(UTC), clusters, leases, notes, self._client.target, examined)
+        apps = examine_apps(self._client, owners if self._name else owners | self._apps_at_home())
+        return Status(datetime.now(UTC), clusters, leases, notes, self._client.target, examined, apps)
+
+    def _apps_at_home(self) -> set[Owner]:
+        found = apps_with_state(self._client, self._state_namespace if self._namespace else EVERYWHERE)
+        return {owner for owner in found if self._is_of_app(owner)}
 
     def find(self) -> list[Key]:
         """Among clusters alone."""

@@ -103,7 +103,7 @@ class SourcePoller:
         source = None
         try:
             source = self._follower.poll()
-            return self._interpret(source) if source else None
+            return self._with_ancestors(self._interpret(source)) if source else None
         except Failure:
             raise
         except Exception as error:
@@ -113,3 +113,10 @@ class SourcePoller:
                 raise failure from None
             # The follower hands each commit over once, so the next poll would confirm the reading before it.
             return Reading(Desired(problems=failure.problems), source.revision)
+
+    def _with_ancestors(self, reading: Reading) -> Reading:
+        commit = reading.revision.commit
+        ancestors = self._follower.ancestors(commit) if commit else ()
+        if ancestors is None:
+            log.warning("Git did not list the ancestors of %s, so `raysync wait` knows only that commit", commit[:7])
+        return replace(reading, ancestors=ancestors or ())

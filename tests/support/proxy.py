@@ -53,6 +53,11 @@ class Request:
         return "raysync-drain" in self.command
 
     @property
+    def is_app_state(self):
+        """Like an Event, that ConfigMap only reports."""
+        return "/configmaps/raysync." in self.path and self.path.endswith(".state")
+
+    @property
     def resource(self):
         """The lower-case plural that the path names, such as "pods"."""
         parts = self.path.strip("/").split("/")
@@ -137,6 +142,7 @@ class Proxy:
             if (request.method in ("POST", "PUT", "PATCH", "DELETE") or request.is_drain)
             and request.resource not in ("leases", "events", "selfsubjectreviews")
             and not request.is_about_history
+            and not request.is_app_state
             and "dryRun" not in request.query
             and not (isinstance(request.body, dict) and request.body.get("dryRun"))
         ]

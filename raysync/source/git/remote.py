@@ -7,6 +7,7 @@ from raysync.document import Revision
 from raysync.source.files.unparsed import Files
 from raysync.source.git import cache
 from raysync.source.git.address import address_of
+from raysync.source.git.ancestors import MOST_ANCESTORS, ancestors_in
 from raysync.source.git.commit import FULL_ID, commit_named, read_commit
 from raysync.source.git.environment import NO_REPOSITORY, environment, has_askpass, timeout
 from raysync.source.git.errors import explain, is_disk_fault, is_refusal, is_server_fault
@@ -26,18 +27,33 @@ class Remote:
         self._address = address_of(location)
         self._silence = timeout()
         self._env = environment(self._address, self._silence * _FETCH_PATIENCE)
+        self._target: Target | None = None
 
     def read(self, unless: str = "") -> tuple[Files, Revision] | None:
         """None if the ref still names the commit `unless`."""
         url = self._address.url
         try:
-            target = target_in(self._list_refs(), self._location)
+            self._target = target = target_in(self._list_refs(), self._location)
             if unless.startswith(target.commit):
                 return None
             # A commit may need the whole history, which is kept apart from the shallow repository.
             return cache.use(url if target.name else f"{url} {target.commit}", partial(self._read, target))
         except (GitError, OSError) as error:
             raise explain(error, self._location.display, self._address) from None
+
+    def ancestors(self, commit: str) -> tuple[str, ...]:
+        """Of the commit that was just read. They get a repository of their own, as that of the files has no history."""
+        return cache.use(f"{self._address.url} ancestors", partial(self._ancestors, commit))
+
+    def _ancestors(self, commit: str, repository: Path) -> tuple[str, ...]:
+        target, git_dir = self._target, str(repository)
+        assert target
+        if not repository.exists():
+            run("init", "--quiet", "--bare", "--template=", f"--object-format={target.object_format}", git_dir)
+        # A server that cannot filter sends the commits' files too.
+        options = [f"--depth={MOST_ANCESTORS + 1}", "--filter=tree:0"]
+        self._fetch(git_dir, options, f"+{target.name or commit}:{_LAST}")
+        return ancestors_in(git_dir, commit)
 
     def _list_refs(self) -> bytes:
         address = self._address
@@ -65,7 +81,7 @@ class Remote:
         return read_commit(git_dir, commit, self._location)
 
     def _fetch_ref(self, git_dir: str, target: Target) -> str:
-        self._fetch(git_dir, "--depth=1", f"+{target.name or target.commit}:{_LAST}")
+        self._fetch(git_dir, ["--depth=1"], f"+{target.name or target.commit}:{_LAST}")
         # Not target.commit: the ref may have moved since it was listed.
         if commit := commit_named(git_dir, _LAST):
             return commit
@@ -82,14 +98,14 @@ class Remote:
                 if is_server_fault(error) or is_disk_fault(error):
                     raise
         # Names of our own, so that no branch or tag can be taken for the abbreviated id.
-        self._fetch(git_dir, "--update-shallow", "+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*")
+        self._fetch(git_dir, ["--update-shallow"], "+refs/heads/*:refs/all/heads/*", "+refs/tags/*:refs/all/tags/*")
         if not (commit := commit_named(git_dir, target.commit)):
             raise unknown_ref(self._location)
         run(f"--git-dir={git_dir}", "-c", "core.hooksPath=/dev/null", "update-ref", _LAST, commit)
         return commit
 
-    def _fetch(self, git_dir: str, option: str, *refspecs: str) -> None:
+    def _fetch(self, git_dir: str, extent: list[str], *refspecs: str) -> None:
         # Progress is what tells a slow download from a stalled one.
-        options = [option, "--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
+        options = [*extent, "--progress", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
         command = [f"--git-dir={git_dir}", "fetch", *options, "--", self._address.url, *refspecs]
         run_remote(command, self._env, self._silence * _FETCH_PATIENCE)

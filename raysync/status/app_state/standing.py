@@ -7,7 +7,7 @@ from raysync.engine.events import RoundFinished
 from raysync.engine.writer import Stale, may_pass
 from raysync.health.model import Cause, Code
 from raysync.kube.errors import ApiError
-from raysync.plan.model import ClusterPlan, InventoryPlan, ItemPlan, WorkloadPlan
+from raysync.plan.model import ClusterPlan, InventoryPlan, ItemPlan, PinEffect, WorkloadPlan
 from raysync.problems import Failure
 from raysync.spec.model import WorkloadKind
 from raysync.state.app_state import Phase
@@ -75,6 +75,18 @@ def with_causes(standing: Standing, causes: Sequence[Cause], going: Collection[s
     worst = max(fatal, key=lambda each: each.final)
     is_hopeless = worst.final and not (worst.code is Code.CRASH and new_config)
     return replace(standing, phase=Phase.FAILED, reason=_in_words(worst), needs_person=is_hopeless)
+
+
+def with_pin(standing: Standing, pin: PinEffect | None) -> Standing:
+    """However well it runs, what is pinned is not as Git says."""
+    if not pin or pin.ends_because:
+        return standing
+    pinned = replace(standing, pinned_to=pin.revision.commit, needs_person=True)
+    if standing.phase in (Phase.BLOCKED, Phase.FAILED):
+        return pinned
+    spec = f"the spec of {pin.revision.commit[:7]}" if pin.revision.commit else "an earlier spec"
+    reason = f"it is pinned to {spec} by a rollback. To end that, run `raysync rollback` with --clear."
+    return replace(pinned, phase=Phase.BLOCKED, reason=reason)
 
 
 def _in_words(cause: Cause) -> str:

@@ -7,11 +7,6 @@ from raysync.state.kinds import CONFIG_MAP
 from raysync.state.labels import FIELD_MANAGER, Owner
 
 
-def read_state(client: Client, owner: Owner) -> AppState | None:
-    found = client.get(CONFIG_MAP, owner.state_namespace, state_name(owner.app))
-    return from_config_map(found) if found else None
-
-
 def state_to_build_on(client: Client, owner: Owner) -> AppState:
     """For the holder of the Lease. A state that it cannot make sense of is written anew, as no plan rests on it."""
     found = client.get(CONFIG_MAP, owner.state_namespace, state_name(owner.app), attempts=1, timeout=5.0)

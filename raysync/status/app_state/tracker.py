@@ -9,10 +9,10 @@ from raysync.engine.events import Event, Forgotten, PlanningFailed, RoundFinishe
 from raysync.engine.handlers import handler_of
 from raysync.engine.handlers.workload import KEY_KINDS
 from raysync.health.model import Cause
-from raysync.plan.model import ClusterPlan, ItemPlan, WorkloadPlan
+from raysync.plan.model import ClusterPlan, ItemPlan, PinEffect, WorkloadPlan
 from raysync.problems import Problem
 from raysync.state.app_state import Phase
-from raysync.status.app_state.standing import Standing, of_failure, of_plan, of_round, with_causes
+from raysync.status.app_state.standing import Standing, of_failure, of_plan, of_round, with_causes, with_pin
 from raysync.status.app_state.verdict import Findings, Id
 
 
@@ -22,6 +22,7 @@ class _LastRound:
     # What it was planned from.
     desired: object
     is_current: bool
+    pin: PinEffect | None = None
     # A digest of the spec that it works towards. A diagnosis holds only for as long as that does.
     target: str = ""
     going: frozenset[str] = frozenset()
@@ -64,11 +65,11 @@ class Tracker:
     def source_failed(self, problems: Sequence[Problem]) -> None:
         self._outage = problems
 
-    def findings(self) -> Findings | None:
-        """None until the source has been read, or has failed to be."""
+    def findings(self, *, without_source: bool = False) -> Findings | None:
+        """None until the source has been read or has failed to be, unless `without_source`."""
         with self._lock:
             loaded, rounds = self._loaded, dict(self._rounds)
-        if not loaded or not (loaded.reading.desired or loaded.reading.is_outage):
+        if not loaded or not (loaded.reading.desired or loaded.reading.is_outage or without_source):
             return None
         workloads: dict[Id, Standing | None] = {}
         companions: dict[Id, Standing | None] = {}
@@ -82,7 +83,8 @@ class Tracker:
     def _standing(self, last: _LastRound | None) -> Standing | None:
         if not last or not last.is_current:
             return None
-        return with_causes(last.standing, last.causes or (), last.going, new_config=self._has_new_config)
+        diagnosed = with_causes(last.standing, last.causes or (), last.going, new_config=self._has_new_config)
+        return with_pin(diagnosed, last.pin)
 
     def _take_in(self, loaded: SourceLoaded) -> None:
         previous, self._loaded = self._loaded, loaded
@@ -101,7 +103,8 @@ class Tracker:
     def _note(self, key: WorkKey, standing: Standing, desired: object, plan: ItemPlan | None) -> None:
         # A round may end before the source that it was planned from is told of.
         is_current = self._loaded is not None and self._loaded.desired.items.get(key) == desired
-        noted = _LastRound(standing, desired, is_current)
+        pin = plan.pin if isinstance(plan, ClusterPlan | WorkloadPlan) else None
+        noted = _LastRound(standing, desired, is_current, pin)
         if isinstance(plan, ClusterPlan | WorkloadPlan) and _is_examined(plan) and standing.phase is Phase.ROLLING:
             last = self._rounds.get(key)
             causes = last.causes if last and last.target == plan.after else None

@@ -31,6 +31,8 @@ class Findings:
     load_failure: Failure | None = None
     # Why the source could not be read.
     outage: Sequence[Problem] = ()
+    # The run concerned only some of the source.
+    is_partial: bool = False
 
 
 def next_state(before: AppState, findings: Findings, keeper: Keeper, now: datetime) -> AppState:
@@ -56,9 +58,10 @@ def next_state(before: AppState, findings: Findings, keeper: Keeper, now: dateti
 
 def _earlier(before: AppState, reading: Reading) -> CommitState | None:
     """What was last said of the commit that is being worked on."""
-    if before.seen and (not reading.desired or before.seen.commit == reading.revision.commit):
-        return before.seen
-    return None
+    seen, revision = before.seen, reading.revision
+    if not seen or not reading.desired:
+        return seen
+    return seen if (seen.commit, seen.uncommitted) == (revision.commit, revision.uncommitted) else None
 
 
 def _entries(
@@ -77,14 +80,14 @@ def _entries(
         may_still_fail = last and last.phase is Phase.FAILED and is_same_commit and id_ in findings.unexamined
         if last and (not standing or may_still_fail):
             entries[id_] = last
-        elif id_ not in entries or (standing and standing.pinned_to):
+        elif id_ not in entries or (standing and standing.pinned_to is not None):
             entries[id_] = _entry(id_, standing or Standing(Phase.ROLLING, "it has yet to be planned"), last, now)
     return [entries[id_] for id_ in sorted(entries)]
 
 
 def _waits_on_source(entry: WorkloadState) -> bool:
     """Its block is about what the source asks for, so a plan that is made without the source does not show it."""
-    return entry.phase is Phase.BLOCKED and not entry.paused and not entry.pinned_to
+    return entry.phase is Phase.BLOCKED and not entry.paused and entry.pinned_to is None
 
 
 def _entry(id_: Id, standing: Standing, last: WorkloadState | None, now: datetime) -> WorkloadState:
@@ -132,10 +135,10 @@ def _judged(live: CommitState, after: AppState, findings: Findings) -> CommitSta
 
 def _stands(earlier: CommitState, judged: CommitState, before: AppState, findings: Findings) -> bool:
     """Whether what was said of the same commit before still holds."""
-    is_no_worse = judged.verdict.severity <= earlier.verdict.severity
+    is_no_worse = judged.severity <= earlier.severity
     if earlier.verdict is Verdict.LIVE and judged.verdict is Verdict.ROLLING:
         # A replaced or autoscaled pod is no new deployment. Only the commit can tell that from an edit.
-        return bool(earlier.commit) and not (earlier.uncommitted or judged.uncommitted)
+        return bool(earlier.commit) and not earlier.uncommitted
     if None in _standings(findings) and is_no_worse:
         return True
     if not findings.reading.is_outage:
@@ -146,7 +149,8 @@ def _stands(earlier: CommitState, judged: CommitState, before: AppState, finding
 
 
 def _standings(findings: Findings) -> list[Standing | None]:
-    return [*findings.workloads.values(), *findings.companions.values()]
+    standings = [*findings.workloads.values(), *findings.companions.values()]
+    return [*standings, None] if findings.is_partial else standings
 
 
 def _safe(text: str) -> str:

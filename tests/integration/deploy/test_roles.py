@@ -76,6 +76,7 @@ def form(request, sandbox, kube, namespace):
             if meta["name"].startswith("raysync"):
                 kube.delete(kind, meta["name"], meta.get("namespace"))
     kube.delete("leases", "raysync-default", form.state)
+    kube.delete("configmaps", "raysync.default.state", form.state)
     for label in ("raysync.dev/app", "raysync.dev/inventory"):
         for record in kube.list("secrets", form.state, label):
             kube.delete("secrets", record["metadata"]["name"], form.state)
@@ -270,3 +271,18 @@ def test_both_forms_grant_the_same_but_for_nodes(folder, verbs):
         }
 
     assert grants("cluster-wide") == grants("single-namespace") | {("", "nodes", verb) for verb in verbs}
+
+
+def test_the_viewer_role_serves_status_and_wait_and_reads_no_secret(form, sync, raysync, sandbox, kube, proxy):
+    kubectl(sandbox, "apply", "-k", DEPLOY / "viewer" / form.name)
+    env, commit = settings(kube, form), sync.push(cluster(group()))
+    proxy.token = kube.token("raysync", form.home)
+    raysync("apply", sync.repo.url, "--yes", "--wait", env=env)
+
+    eventually(lambda: may(kube, form, "raysync-viewer", "get", "configmaps", form.state))
+    proxy.token = kube.token("raysync-viewer", form.home)
+    assert "is live" in raysync("wait", "--commit", commit, "--timeout", "0s", env=env).out
+    shown = raysync("status", "--check", "--strict", env=env).out
+    assert commit[:7] in shown and "kubectl port-forward" in shown
+    for verb in ("get", "list", "watch"):
+        assert not any(may(kube, form, "raysync-viewer", verb, "secrets", each) for each in ("ray", form.state))

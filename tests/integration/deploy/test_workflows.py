@@ -16,7 +16,7 @@ import yaml
 from tests.support.cli import ROOT
 from tests.support.manifests import as_yaml, cluster, group
 
-NAMES = ("plan", "apply", "drift")
+NAMES = ("plan", "apply", "drift", "wait")
 BRANCH = "x$(touch${IFS}injected)`touch${IFS}injected`\";touch${IFS}injected;'"
 MARKUP = "``` @everyone <img src=x> $(touch injected) ##[error]"
 
@@ -30,7 +30,7 @@ def workflow(name):
 class Runner:
     def __init__(self, directory, repo, kubeconfig):
         self.directory, self.repo, self.secret = directory, repo, kubeconfig.read_text()
-        self.log = ""
+        self.log = self.commit = ""
         (directory / "bin").mkdir()
         for name, program in {"raysync": "-m raysync", "gh": f"'{Path(__file__).with_name('fake_gh.py')}'"}.items():
             (directory / "bin" / name).write_text(f"#!/bin/sh\nexec '{sys.executable}' {program} \"$@\"\n")
@@ -62,6 +62,7 @@ class Runner:
             "GITHUB_STEP_SUMMARY": self.directory / "summary",
             "GITHUB_REPOSITORY": "ml/infra",
             "GITHUB_HEAD_REF": BRANCH,
+            "GITHUB_SHA": self.commit,
             "RAYSYNC_DRIVER": "direct",
             "RAYSYNC_LOCK_TIMEOUT": "0s",
             # A repository variable that is not set arrives empty.
@@ -148,6 +149,16 @@ def test_beside_a_running_sync_drift_is_only_reported(runner, git_repo, kube, na
     assert runner.run("drift") == [0, 0], runner.log
     assert "3 to create" in runner.summary
     assert proxy.writes() == []
+
+
+def test_beside_sync_a_merge_is_waited_for_and_a_rejected_one_fails(runner, git_repo, sync):
+    runner.commit = git_repo.commit({"a.yaml": as_yaml(cluster())}, MARKUP)
+    sync.start()
+    assert runner.run("wait") == [0, 0], runner.log
+    runner.commit = git_repo.commit({"a.yaml": "\tbroken"}, MARKUP)
+    assert runner.run("wait") == [0, 1], runner.log
+    assert "is rejected" in runner.summary and "@everyone" in runner.summary
+    assert "@everyone" not in markup_of(runner.summary)
 
 
 def test_a_forks_pull_request_is_validated_with_no_secret_and_no_variable(runner, git_repo, proxy):

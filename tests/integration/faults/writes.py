@@ -11,6 +11,8 @@ SECOND_WRITE = "the second write"
 
 
 def is_write(request):
+    if request.is_app_state:
+        return False
     changes_something = request.method != "GET" or request.is_drain
     return changes_something and request.resource != "events" and "dryRun" not in request.query
 

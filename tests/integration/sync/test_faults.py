@@ -28,7 +28,8 @@ def test_a_commit_that_trips_a_fault_counts_as_invalid_until_the_next():
             raise KeyError("a fault")
         return Reading(Desired(), source.revision)
 
-    tracker = SourcePoller(SimpleNamespace(poll=iter([good, bad, None, fixed]).__next__), interpret, 1, lambda *_: None)
+    follower = SimpleNamespace(poll=iter([good, bad, None, fixed]).__next__, ancestors=lambda commit: ())
+    tracker = SourcePoller(follower, interpret, 1, lambda *_: None)
     seen = []
     for _ in range(4):
         tracker._poll()

@@ -1,0 +1,5 @@
+# An account that can run `status` and `wait` and reads no Secret, to go with ../../cluster-wide.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - rbac.yaml

@@ -1,0 +1,38 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: raysync-viewer
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: raysync-viewer
+rules:
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: [get, list, watch]
+  - apiGroups: [ray.io]
+    resources: [rayclusters, rayservices, rayjobs]
+    verbs: [get, list, watch]
+  # To say why a pod does not start.
+  - apiGroups: [""]
+    resources: [events, resourcequotas, limitranges]
+    verbs: [list]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+  # The app's state, and whether sync runs. `raysync wait` needs nothing else.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: raysync-viewer
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: raysync-viewer}
+subjects:
+  - {kind: ServiceAccount, name: raysync-viewer}

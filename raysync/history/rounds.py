@@ -67,7 +67,7 @@ def changes_in(event: RoundFinished) -> tuple[str, ...]:
 
 def drift_in(event: RoundFinished) -> list[Entry]:
     workloads = workloads_in(event)
-    place = "" if workloads else f"namespace {event.key.namespace}: "
+    place = f"namespace {event.key.namespace}: " if event.key.namespace and not workloads else ""
     return [Entry(EntryKind.DRIFT, place + describe_undone(drift), workloads) for drift in event.undone]
 
 

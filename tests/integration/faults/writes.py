@@ -11,7 +11,7 @@ SECOND_WRITE = "the second write"
 
 
 def is_write(request):
-    if request.is_app_state:
+    if request.is_app_state or request.is_about_history or request.resource == "selfsubjectreviews":
         return False
     changes_something = request.method != "GET" or request.is_drain
     return changes_something and request.resource != "events" and "dryRun" not in request.query

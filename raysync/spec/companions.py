@@ -23,9 +23,11 @@ _TEXT_MAPS = {"ConfigMap": ("data", "binaryData"), "Secret": ("data", "stringDat
 _ENCODED = {"ConfigMap": "binaryData", "Secret": "data"}
 _RECORD_NAME = re.compile(r"raysync\.[^.]+\.[^.]+")
 _WORKLOAD_RECORD_NAME = re.compile(r"raysync\.(?:rayservice|rayjob)\.[^.]+\.[^.]+")
+_EARLIER_SPECS_NAME = re.compile(r"raysync\.(?:raycluster|rayservice|rayjob)\..+\.earlier")
+_REQUESTS_NAME = re.compile(r"raysync\.requests\..+")
 _STATE_NAME = re.compile(r"raysync\.[^.]+\.state")
 _API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*")
-_RECORD_TYPES = (f"{PREFIX}record", f"{PREFIX}workload-record", f"{PREFIX}inventory")
+_RECORD_TYPES = tuple(PREFIX + each for each in ("record", "workload-record", "inventory", "earlier-specs", "requests"))
 
 
 def read_companion(document: Document, namespace: str, findings: Findings, is_listed: bool = False) -> Companion:
@@ -88,6 +90,12 @@ def _check_is_no_record(secret: Json, findings: Findings) -> None:
         findings.error(("metadata", "name"), cause, "Rename it.")
     if _WORKLOAD_RECORD_NAME.fullmatch(secret["metadata"].get("name", "")):
         cause = "Secrets named raysync.KIND.NAMESPACE.NAME are raysync's own records"
+        findings.error(("metadata", "name"), cause, "Rename it.")
+    if _EARLIER_SPECS_NAME.fullmatch(secret["metadata"].get("name", "")):
+        cause = "Secrets named raysync.KIND.NAMESPACE.NAME.earlier hold raysync's own earlier specs"
+        findings.error(("metadata", "name"), cause, "Rename it.")
+    if _REQUESTS_NAME.fullmatch(secret["metadata"].get("name", "")):
+        cause = "Secrets whose names start with raysync.requests. hold raysync's own requests"
         findings.error(("metadata", "name"), cause, "Rename it.")
     if secret.get("type") in _RECORD_TYPES:
         findings.error(("type",), "Secrets of this type are raysync's own records", "Remove it from the source.")

@@ -6,13 +6,13 @@ from itertools import count, islice
 
 import pytest
 
-from raysync.document import Revision
+from raysync.document import Document, Revision, Source
 from raysync.plan.model import Plan, Reason
 from raysync.plan.requests.rollback_choice import choose_pin
 from raysync.problems import Failure
 from raysync.report.plan_json import plan_json
 from raysync.report.plan_text import plan_markdown
-from raysync.spec import Key, canonical
+from raysync.spec import Key, canonical, load
 from raysync.state.earlier_specs import (
     MOST_SPECS,
     Replaced,
@@ -190,3 +190,12 @@ def test_the_pin_shows_in_a_plan_that_changes_nothing():
     plan = Plan(OPTIONS, Revision(), (sim.apply(),))
     assert "rolled back by ana" in plan_markdown(plan) and "companions are not rolled back" in plan_markdown(plan)
     assert (plan.changed, plan_json(plan)["clusters"][0]["pin"]["by"]) == (False, "ana")
+
+
+@pytest.mark.parametrize("keeps_name", [True, False], ids=["by name", "by type"])
+def test_a_source_can_supply_neither_earlier_specs_nor_a_pin(keeps_name):
+    earlier = earlier_specs_secret(record_of(BAD, "b"), [])
+    for secret in (earlier, requests_secret(OPTIONS.owner, Subject("RayCluster", KEY), {})):
+        name, of_type = (secret["metadata"]["name"], "Opaque") if keeps_name else ("plain", secret["type"])
+        body = {"apiVersion": "v1", "kind": "Secret", "type": of_type, "metadata": {"name": name}}
+        assert "raysync's own" in str(load(Source((Document(body, "secret.yaml"),)), "ml").problems[0])

@@ -10,7 +10,7 @@ from raysync.plan.model import ClusterPlan, FieldChange, WorkloadPlan
 from raysync.plan.steps import Stage, Step, Verb
 from raysync.problems import Failure, Problem
 from raysync.state.drain import DrainKind
-from raysync.state.kinds import POD, RECORD, WORKLOAD_RECORD
+from raysync.state.kinds import POD, RECORD, REQUESTS, WORKLOAD_RECORD
 from raysync.text import count, group_title, some
 
 _DONE = {Verb.CREATE: "created", Verb.PATCH: "updated", Verb.APPLY: "applied", Verb.DELETE: "deleted"}
@@ -120,6 +120,6 @@ def describe_steps(steps: Iterable[Step]) -> list[str]:
             created[key] += 1
             pods = count(created[key], "pod") + (f" of {group_title(step.lane)}" if step.lane else "")
             phrases[key] = f"{_DONE[step.verb]} {'the head' if key == (Verb.CREATE, '') else pods}"
-        elif step.kind not in (POD, RECORD, WORKLOAD_RECORD):
+        elif step.kind not in (POD, RECORD, REQUESTS, WORKLOAD_RECORD):
             phrases[step.verb, step.kind, step.key] = f"{_DONE[step.verb]} {step.kind.name} {step.key.name}"
     return list(phrases.values())

@@ -27,6 +27,7 @@ def test_without_sync_the_command_rolls_back_and_apply_honours_the_pin_until_it_
     assert "pinned to an earlier spec" in app.apply().out
     assert [each for each in proxy.writes() if each.resource == "pods"] == []
     assert app.planned()["clusters"][0]["pin"]["holdsEdits"] is False
+    assert "pinned to an earlier spec" in raysync("status").out
 
     raysync("rollback", "ray", "--clear")
     app.apply()
@@ -52,6 +53,7 @@ def test_beside_sync_a_rollback_works_while_git_is_down_and_ends_when_git_change
     raysync("rollback", "ray", "--yes", "--replace-head")
     eventually(lambda: memories(app, "headgroup") == good)
     logged(replica, f"pinned to {first[:7]}")
+    eventually(lambda: f"pinned to the spec of {first[:7]}" in raysync("status").out)
 
     shutil.move(away, git_repo.path)
     sync.push(cluster(group(replicas=2), head=head(memory="2Gi")))

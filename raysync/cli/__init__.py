@@ -18,9 +18,11 @@ from raysync.cli.commands.plan import plan
 from raysync.cli.commands.release import release
 from raysync.cli.commands.render import render
 from raysync.cli.commands.rerun import rerun
+from raysync.cli.commands.restart import restart
 from raysync.cli.commands.resume import resume
 from raysync.cli.commands.rollback import rollback
 from raysync.cli.commands.sandbox import sandbox
+from raysync.cli.commands.scale import scale
 from raysync.cli.commands.status import status
 from raysync.cli.commands.sync import sync
 from raysync.cli.commands.validate import validate
@@ -37,9 +39,11 @@ _COMMANDS = (
     release,
     render,
     rerun,
+    restart,
     resume,
     rollback,
     sandbox,
+    scale,
     status,
     sync,
     validate,

@@ -17,6 +17,8 @@ from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.lookups import Lookups
 from raysync.plan.options import Options
+from raysync.plan.requests.describing import standing_requests
+from raysync.plan.requests.pausing import PauseState
 from raysync.spec.model import HEAD, Group, Key
 from raysync.state.labels import Owner
 from raysync.state.raycluster import LiveRayCluster
@@ -82,7 +84,7 @@ def assess(
         state,
         owner,
         revision=record.revision if record else None,
-        paused=bool(record and record.paused),
+        paused=bool(PauseState.of(observed, lookups.now()).annotation),
         blocked=record.blocked if record else None,
         approved=bool(record and record.approved_request),
         groups=tuple(groups),
@@ -90,7 +92,7 @@ def assess(
         leaving=tuple(leaving_workers(context)) if ask_ray else (),
         leaving_head=leaving_head(context) if ask_ray else None,
         timeline=drawn,
-        notes=tuple(notes),
+        notes=(*standing_requests(observed, cluster, lookups.now()), *notes),
         old_configs=tuple(behind),
         dashboard=dashboard_of(observed),
     )

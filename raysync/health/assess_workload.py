@@ -7,6 +7,8 @@ from raysync.health.model import ChildHealth, Code, Role, WorkloadHealth, Worklo
 from raysync.health.rayjob import is_due_again, job_health, remembered_health, waiting_to_start
 from raysync.health.rayservice import service_health
 from raysync.health.workload_evidence import WorkloadEvidence
+from raysync.plan.requests.describing import standing_requests
+from raysync.plan.requests.pausing import PauseState
 from raysync.spec.model import WorkloadKind
 from raysync.state.rayservice import LiveRayService
 from raysync.state.workload_record import UnreadableWorkloadRecord
@@ -17,7 +19,8 @@ def assess_workload(evidence: WorkloadEvidence) -> WorkloadHealth:
     if isinstance(damaged := evidence.observed.record, UnreadableWorkloadRecord):
         conflict = cause(Code.CONFLICT, damaged.problem.cause, (), damaged.problem.remedy)
         health = replace(health, state=WorkloadState.DEGRADED, causes=(conflict, *health.causes))
-    notes = list(health.notes)
+    now = evidence.lookups.now()
+    notes = [*standing_requests(evidence.observed, None, now), *health.notes]
     if health.run and not health.run.outcome and is_due_again(evidence):
         notes.append("another run is due after this one")
     if owner and not evidence.observed.record:
@@ -28,7 +31,7 @@ def assess_workload(evidence: WorkloadEvidence) -> WorkloadHealth:
         health,
         owner=owner,
         revision=record.revision if record else None,
-        paused=bool(record and record.paused),
+        paused=bool(PauseState.of(evidence.observed, now).annotation),
         blocked=record.blocked if record else None,
         approved=bool(record and record.approved_request),
         notes=tuple(notes),

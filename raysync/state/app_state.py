@@ -71,7 +71,7 @@ class WorkloadState:
     paused: bool = False
     # The commit whose spec a rollback keeps it at. Empty if that spec is from no commit.
     pinned_to: str | None = None
-    # Each count that overrides Git's, in words.
+    # Each override, restart and pause that stands, in words, with who asked.
     overrides: tuple[str, ...] = ()
 
     @property

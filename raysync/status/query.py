@@ -15,7 +15,18 @@ from raysync.kube.errors import ApiError
 from raysync.kube.lease import holder_of, lease_name
 from raysync.problems import Failure
 from raysync.spec.model import Key, WorkloadKind
-from raysync.state.kinds import LEASE, NODE, POD, RAYCLUSTER, RECORD, SERVICE, WORKLOAD_KINDS, WORKLOAD_RECORD, Kind
+from raysync.state.kinds import (
+    LEASE,
+    NODE,
+    POD,
+    RAYCLUSTER,
+    RECORD,
+    REQUESTS,
+    SERVICE,
+    WORKLOAD_KINDS,
+    WORKLOAD_RECORD,
+    Kind,
+)
 from raysync.state.labels import Owner
 from raysync.state.record import Record
 from raysync.state.snapshot import WorkloadId, parent_of
@@ -55,6 +66,7 @@ class StatusQuery:
     def status(self, timeline: bool) -> Status:
         keys, workloads = self._find_all()
         self.list_nodes_for(keys)
+        self._list_requests(keys, workloads)
         with ThreadPoolExecutor(self._client.concurrency) as pool:
             of_clusters = pool.map(partial(self._collector.examine, ask_ray=True, timeline=timeline), keys)
             of_workloads = pool.map(partial(self._examine_workload, timeline=timeline), workloads)
@@ -191,6 +203,10 @@ class StatusQuery:
         if any(record.cluster.policy.protects_work for record in records):
             self._try(NODE, [EVERYWHERE], "Nodes, so what a node drain waits for is not shown")
 
+    def _list_requests(self, keys: Collection[Key], workloads: Collection[WorkloadId]) -> None:
+        owners = [*(owner_of(self.informers.observe(key)) for key in keys), *map(self._manager, workloads)]
+        self._try(REQUESTS, sorted(_state_namespaces(owners)))
+
     def _list(self, namespaces: Collection[str]) -> None:
         self.informers.ensure([want(POD, namespaces)])
         self._try(SERVICE, namespaces)
@@ -223,8 +239,8 @@ class StatusQuery:
 
 
 def _title(kind: Kind, namespace: str) -> str:
-    # Records of both sorts are Secrets, so a refusal of one spares asking for the other.
-    name = RECORD.name if kind == WORKLOAD_RECORD else kind.name
+    # Records and requests are all Secrets, so a refusal of one spares asking for the others.
+    name = RECORD.name if kind in (WORKLOAD_RECORD, REQUESTS) else kind.name
     return f"{name}s in {f'namespace {namespace}' if namespace else 'all namespaces'}"
 
 

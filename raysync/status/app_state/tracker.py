@@ -104,6 +104,8 @@ class Tracker:
         # A round may end before the source that it was planned from is told of.
         is_current = self._loaded is not None and self._loaded.desired.items.get(key) == desired
         pin = plan.pin if isinstance(plan, ClusterPlan | WorkloadPlan) else None
+        if isinstance(plan, ClusterPlan | WorkloadPlan):
+            standing = replace(standing, overrides=plan.requests)
         noted = _LastRound(standing, desired, is_current, pin)
         if isinstance(plan, ClusterPlan | WorkloadPlan) and _is_examined(plan) and standing.phase is Phase.ROLLING:
             last = self._rounds.get(key)

@@ -12,6 +12,7 @@ from raysync.cli.commands.apply import apply
 from raysync.cli.commands.approve import approve
 from raysync.cli.commands.demo import demo
 from raysync.cli.commands.export import export
+from raysync.cli.commands.history import history
 from raysync.cli.commands.init import init
 from raysync.cli.commands.pause import pause
 from raysync.cli.commands.plan import plan
@@ -33,6 +34,7 @@ _COMMANDS = (
     approve,
     demo,
     export,
+    history,
     init,
     pause,
     plan,

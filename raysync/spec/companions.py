@@ -25,7 +25,7 @@ _RECORD_NAME = re.compile(r"raysync\.[^.]+\.[^.]+")
 _WORKLOAD_RECORD_NAME = re.compile(r"raysync\.(?:rayservice|rayjob)\.[^.]+\.[^.]+")
 _EARLIER_SPECS_NAME = re.compile(r"raysync\.(?:raycluster|rayservice|rayjob)\..+\.earlier")
 _REQUESTS_NAME = re.compile(r"raysync\.requests\..+")
-_STATE_NAME = re.compile(r"raysync\.[^.]+\.state")
+_STATE_NAME = re.compile(r"raysync\.[^.]+\.(state|history)")
 _API_VERSION = re.compile(r"(?:[a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*")
 _RECORD_TYPES = tuple(PREFIX + each for each in ("record", "workload-record", "inventory", "earlier-specs", "requests"))
 
@@ -42,8 +42,8 @@ def read_companion(document: Document, namespace: str, findings: Findings, is_li
         if kind.lower() == "secret":
             _check_is_no_record(body, findings)
     name = metadata.get("name", "")
-    if body["apiVersion"] == "v1" and kind.lower() == "configmap" and _STATE_NAME.fullmatch(name):
-        findings.error(("metadata", "name"), "ConfigMaps named raysync.APP.state are raysync's own", "Rename it.")
+    if body["apiVersion"] == "v1" and kind.lower() == "configmap" and (own := _STATE_NAME.fullmatch(name)):
+        findings.error(("metadata", "name"), f"ConfigMaps named raysync.APP.{own[1]} are raysync's own", "Rename it.")
     if (body["apiVersion"], kind) == ("v1", NAMESPACE_KIND):
         del metadata["namespace"]
         if name:

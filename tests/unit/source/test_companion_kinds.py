@@ -82,6 +82,7 @@ def test_one_folder_cannot_switch_on_pruning_for_the_others(source_of, top, inne
         manifest("Secret", "a", metadata={"labels": {"raysync.dev/inventory": "app"}}),
         manifest("Secret", "raysync.requests.app.raycluster.ml.ray"),
         manifest("Secret", "a", type="raysync.dev/requests"),
+        manifest("ConfigMap", "raysync.app.history"),
         manifest("Lease", "raysync-app", "coordination.k8s.io/v1"),
     ],
 )

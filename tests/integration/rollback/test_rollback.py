@@ -23,11 +23,11 @@ def test_without_sync_the_command_rolls_back_and_apply_honours_the_pin_until_it_
     done = raysync("rollback", "ray", "--yes")
     assert "companions are not rolled back" in done.out and memories(app) == [good]
     app.wait_ready(2)
+    assert "pinned to an earlier spec" in raysync("status").out
     proxy.clear()
     assert "pinned to an earlier spec" in app.apply().out
     assert [each for each in proxy.writes() if each.resource == "pods"] == []
     assert app.planned()["clusters"][0]["pin"]["holdsEdits"] is False
-    assert "pinned to an earlier spec" in raysync("status").out
 
     raysync("rollback", "ray", "--clear")
     app.apply()

@@ -82,9 +82,9 @@ def with_pin(standing: Standing, pin: PinEffect | None) -> Standing:
     if not pin or pin.ends_because:
         return standing
     pinned = replace(standing, pinned_to=pin.revision.commit, needs_person=True)
-    if standing.phase in (Phase.BLOCKED, Phase.FAILED):
-        return pinned
     spec = f"the spec of {pin.revision.commit[:7]}" if pin.revision.commit else "an earlier spec"
+    if standing.phase in (Phase.BLOCKED, Phase.FAILED):
+        return replace(pinned, reason=f"it is pinned to {spec}, and {standing.reason}")
     reason = f"it is pinned to {spec} by a rollback. To end that, run `raysync rollback` with --clear."
     return replace(pinned, phase=Phase.BLOCKED, reason=reason)
 

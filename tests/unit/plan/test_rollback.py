@@ -24,6 +24,7 @@ from raysync.state.kinds import RECORD, REQUESTS
 from raysync.state.labels import PAUSED
 from raysync.state.record import Driver, Record, record_name
 from raysync.state.requests import PIN, Asked, Subject, requests_secret
+from raysync.status.app_state.standing import of_plan, with_pin
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import KEY, OPTIONS, Simulator
 
@@ -199,3 +200,10 @@ def test_a_source_can_supply_neither_earlier_specs_nor_a_pin(keeps_name):
         name, of_type = (secret["metadata"]["name"], "Opaque") if keeps_name else ("plain", secret["type"])
         body = {"apiVersion": "v1", "kind": "Secret", "type": of_type, "metadata": {"name": name}}
         assert "raysync's own" in str(load(Source((Document(body, "secret.yaml"),)), "ml").problems[0])
+
+
+def test_the_state_of_a_blocked_rollback_names_the_pin_and_the_block():
+    plan = pin(*deployed("direct", bad=NEW_HEAD)).plan()
+    assert with_pin(of_plan(plan), plan.pin).reason.startswith(
+        "it is pinned to an earlier spec, and this replaces the head"
+    )

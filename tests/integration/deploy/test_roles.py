@@ -284,5 +284,6 @@ def test_the_viewer_role_serves_status_and_wait_and_reads_no_secret(form, sync, 
     assert "is live" in raysync("wait", "--commit", commit, "--timeout", "0s", env=env).out
     shown = raysync("status", "--check", "--strict", env=env).out
     assert commit[:7] in shown and "kubectl port-forward" in shown
+    assert commit[:7] in raysync("history", "ray", env=env).out
     for verb in ("get", "list", "watch"):
         assert not any(may(kube, form, "raysync-viewer", verb, "secrets", each) for each in ("ray", form.state))

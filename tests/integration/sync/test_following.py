@@ -34,9 +34,17 @@ def test_idle_it_makes_no_request_but_watches_and_renewals(app, sync, proxy):
     some_time_passes(proxy)
     proxy.clear()
 
-    sync.repo.commit({"README.md": "no cluster changes"})
+    def others():
+        return [each for each in proxy.requests if each.resource != "leases" and "watch" not in each.query]
+
     some_time_passes(proxy)
-    assert [each for each in proxy.requests if each.resource != "leases" and "watch" not in each.query] == []
+    assert others() == []
+
+    # Only the app's state and its history are written, to say that this commit is live.
+    sync.repo.commit({"README.md": "no cluster changes"})
+    eventually(others)
+    some_time_passes(proxy)
+    assert [(each.method, each.is_app_state) for each in others() if not each.is_about_history] == [("PATCH", True)]
 
 
 def test_a_force_push_is_followed(app, sync):

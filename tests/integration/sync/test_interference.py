@@ -25,7 +25,7 @@ def test_a_refused_companion_holds_its_roll_through_every_retry(app, sync, proxy
     before = app.uids()
 
     def refuse_slowly(request):
-        if (request.method, request.resource) != ("PATCH", "configmaps"):
+        if (request.method, request.resource) != ("PATCH", "configmaps") or request.is_app_state:
             return None
         # Something that has the cluster planned while the companion is being tried again.
         kube.patch("pods", "ray-head", namespace, {"metadata": {"annotations": {"n": str(len(proxy.requests))}}})

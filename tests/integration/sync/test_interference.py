@@ -25,7 +25,7 @@ def test_a_refused_companion_holds_its_roll_through_every_retry(app, sync, proxy
     before = app.uids()
 
     def refuse_slowly(request):
-        if (request.method, request.resource) != ("PATCH", "configmaps") or request.is_app_state:
+        if request.method != "PATCH" or not request.path.endswith("/configmaps/settings"):
             return None
         # Something that has the cluster planned while the companion is being tried again.
         kube.patch("pods", "ray-head", namespace, {"metadata": {"annotations": {"n": str(len(proxy.requests))}}})
@@ -79,7 +79,7 @@ def test_a_service_that_appears_while_the_cluster_is_planned_is_not_taken_over(a
 
 def test_a_companion_that_appears_after_it_was_looked_for_is_not_taken_over(app, sync, proxy, kube, namespace):
     def appear(request):
-        if (request.method, request.resource) == ("PATCH", "configmaps"):
+        if request.method == "PATCH" and request.path.endswith("/configmaps/settings"):
             proxy.intercept = None
             kube.create(settings(a="theirs"), namespace)
 

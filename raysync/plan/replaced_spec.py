@@ -18,7 +18,7 @@ def replacing_cluster_spec(step: Step, old: Record, new: Record) -> Step:
     proven = {*old.last_ready.items(), *new.last_ready.items()}
     groups = [group for group in old.cluster.groups if group.replicas]
     became_ready = bool(groups) and all((group.name, group.template.hash) in proven for group in groups)
-    return replace(step, replaces=Replaced(old, became_ready))
+    return replace(step, replaces=Replaced(old, became_ready, followed_by_blocked=new.blocked is not None))
 
 
 def replacing_workload_spec(steps: Sequence[Step], old: WorkloadRecord, live: Object | None) -> list[Step]:

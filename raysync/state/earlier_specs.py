@@ -34,6 +34,8 @@ class EarlierSpec:
     # The commits that put it in force, the latest first. They differ in counts at most. There is at least one.
     revisions: tuple[Revision, ...]
     became_ready: bool
+    # It gave way to the counts of a commit whose other changes were blocked.
+    followed_by_blocked: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,7 @@ class Replaced:
 
     record: Record | WorkloadRecord
     became_ready: bool
+    followed_by_blocked: bool = False
 
 
 class NewerFormat(Exception):
@@ -56,11 +59,11 @@ def earlier_specs_key(record: Record | WorkloadRecord) -> Key:
 def with_replaced(kept: Sequence[EarlierSpec], replaced: Replaced) -> list[EarlierSpec]:
     """The latest comes first. Specs that differ only in counts share one place, so scaling pushes nothing out."""
     record = replaced.record
-    spec = EarlierSpec(record.manifest, (record.revision,), replaced.became_ready)
+    spec = EarlierSpec(record.manifest, (record.revision,), replaced.became_ready, replaced.followed_by_blocked)
     same = next((each for each in kept if not differ_beyond_counts(each.manifest, spec.manifest)), None)
     if same:
         # While a commit is blocked, the record may have its name and counts, but has the templates from before.
-        is_half_applied = record.blocked is not None
+        is_half_applied = record.blocked is not None and same.followed_by_blocked
         revisions = same.revisions if is_half_applied else (record.revision, *same.revisions)
         unique = tuple(dict.fromkeys(revisions))[:_MOST_COMMITS]
         spec = replace(spec, revisions=unique, became_ready=spec.became_ready or same.became_ready)
@@ -98,7 +101,9 @@ def earlier_specs_from(secret: Json | None, record: Record | WorkloadRecord) -> 
         if format_of(content) > FORMAT:
             raise NewerFormat
         specs = [
-            EarlierSpec(each["manifest"], tuple(map(revision_from, each["revisions"])), each["ready"])
+            EarlierSpec(
+                each["manifest"], tuple(map(revision_from, each["revisions"])), each["ready"], each["followedByBlocked"]
+            )
             for each in content["specs"]
         ]
         for each in specs:
@@ -128,6 +133,7 @@ def _packed(specs: Sequence[EarlierSpec]) -> dict[str, str]:
             "manifest": each.manifest,
             "revisions": list(map(revision_content, each.revisions)),
             "ready": each.became_ready,
+            "followedByBlocked": each.followed_by_blocked,
         }
         for each in specs
     ]

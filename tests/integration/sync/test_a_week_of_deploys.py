@@ -180,8 +180,7 @@ def test_status_wait_history_metrics_and_messages_agree_at_every_step(team, app,
     views = team.sees(new_head, "blocked", workload="blocked", last_live=new_head)
     (rollback,) = requests_in(views.history, "rollback")
     pinned_to = views.status["workloads"][0]["pinnedTo"]
-    # Both have the same spec.
-    assert pinned_to in (mended, restored)
+    assert pinned_to == restored
     for text in (message, views.wait, rollback["summary"]):
         assert pinned_to[:7] in text
     assert rollback["by"] == approval["by"]

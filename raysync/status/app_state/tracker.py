@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from raysync.document import Revision
 from raysync.engine.desired import INVENTORY_KEYS, WorkKey
 from raysync.engine.events import Event, Forgotten, PlanningFailed, RoundFinished, SourceLoaded
 from raysync.engine.handlers import handler_of
@@ -28,6 +29,9 @@ class _LastRound:
     going: frozenset[str] = frozenset()
     awaits_diagnosis: bool = False
     causes: Sequence[Cause] | None = None
+    revision: Revision | None = None
+    # A commit has changed a companion since, so its pods may have to be replaced.
+    predates_config: bool = False
 
 
 class Tracker:
@@ -36,6 +40,8 @@ class Tracker:
         self._rounds: dict[WorkKey, _LastRound] = {}
         self._outage: Sequence[Problem] = ()
         self._has_new_config = False
+        # The last one before a companion changed. A round that was planned from it may still be under way.
+        self._revision_of_old_config: Revision | None = None
         self._lock = threading.Lock()
 
     def hear(self, event: Event) -> None:
@@ -46,7 +52,7 @@ class Tracker:
                 case RoundFinished():
                     last = self._rounds.get(event.key)
                     before = last.standing if last and last.desired is event.desired else None
-                    self._note(event.key, of_round(event, before), event.desired, event.plan)
+                    self._note(event.key, of_round(event, before), event.desired, event.plan, event.revision)
                 case PlanningFailed():
                     self._note(event.key, of_failure(event.failure), event.desired, None)
                 case Forgotten():
@@ -81,7 +87,7 @@ class Tracker:
         return Findings(loaded.reading, workloads, companions, frozenset(unexamined), loaded.failure, outage)
 
     def _standing(self, last: _LastRound | None) -> Standing | None:
-        if not last or not last.is_current:
+        if not last or not last.is_current or last.predates_config:
             return None
         diagnosed = with_causes(last.standing, last.causes or (), last.going, new_config=self._has_new_config)
         return with_pin(diagnosed, last.pin)
@@ -93,20 +99,32 @@ class Tracker:
         companion_changed = any(old.get(key) != new[key] for key in companions)
         if previous and previous.reading.desired and previous.reading.revision != loaded.reading.revision:
             self._has_new_config = companion_changed
+        revision = loaded.desired.revision
+        brings_config = False
+        if previous and companion_changed and previous.desired.revision != revision:
+            brings_config, self._revision_of_old_config = True, previous.desired.revision
+        elif revision == self._revision_of_old_config:
+            self._revision_of_old_config = None
         for key, last in self._rounds.items():
+            predates_config = (brings_config or last.predates_config) and last.revision != revision
             is_current = new.get(key) == last.desired
             # Every workload is planned again after a companion, which may be what it was blocked by.
             if old and companion_changed and not _is_companion(key) and last.standing.phase is not Phase.LIVE:
                 is_current = False
-            self._rounds[key] = replace(last, is_current=is_current)
+            self._rounds[key] = replace(
+                last, is_current=is_current, predates_config=predates_config and not _is_companion(key)
+            )
 
-    def _note(self, key: WorkKey, standing: Standing, desired: object, plan: ItemPlan | None) -> None:
+    def _note(
+        self, key: WorkKey, standing: Standing, desired: object, plan: ItemPlan | None, revision: Revision | None = None
+    ) -> None:
         # A round may end before the source that it was planned from is told of.
         is_current = self._loaded is not None and self._loaded.desired.items.get(key) == desired
         pin = plan.pin if isinstance(plan, ClusterPlan | WorkloadPlan) else None
         if isinstance(plan, ClusterPlan | WorkloadPlan):
             standing = replace(standing, overrides=plan.requests)
-        noted = _LastRound(standing, desired, is_current, pin)
+        predates_config = revision is not None and revision == self._revision_of_old_config and not _is_companion(key)
+        noted = _LastRound(standing, desired, is_current, pin, revision=revision, predates_config=predates_config)
         if isinstance(plan, ClusterPlan | WorkloadPlan) and _is_examined(plan) and standing.phase is Phase.ROLLING:
             last = self._rounds.get(key)
             causes = last.causes if last and last.target == plan.after else None

@@ -1,6 +1,7 @@
 """The app's state as sync keeps it, and what `status` and `wait` make of it."""
 
 from raysync.state.app_state import Phase, Verdict, from_config_map
+from tests.support.companions import config_map
 from tests.support.manifests import as_yaml, cluster, group, head
 from tests.support.proxy import Reply
 from tests.support.sync import logged, some_time_passes
@@ -46,6 +47,14 @@ def test_status_and_wait_follow_each_commit_and_notice_a_stopped_sync(app, sync,
     assert "sync has stopped" in raysync("status", "--check", "--strict", expect=1).out
     late = raysync("wait", "--commit", "0" * 40, "--timeout", "0s", expect=1).err
     assert "timed out" in late and "sync has stopped" in late and "no commit that contains 0000000" in late
+
+
+def test_a_commit_that_only_adds_or_removes_a_companion_becomes_live(app, sync):
+    first = sync.push(cluster(group()))
+    sync.start()
+    state_once(app, first, Verdict.LIVE)
+    for companions in ([config_map("a")], [config_map("a"), config_map("b")], []):
+        assert state_once(app, sync.push(cluster(group()), *companions), Verdict.LIVE)
 
 
 def test_a_failed_and_a_blocked_workload_are_not_rewritten_by_a_takeover(app, sync, proxy):

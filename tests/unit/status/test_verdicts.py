@@ -56,12 +56,13 @@ class Leader:
         return self.load(Reading(desired, Revision(commit), is_outage, ancestors), items or {RAY: 1})
 
     def load(self, reading, items):
-        self._items = items
-        self.tracker.hear(SourceLoaded(None, reading, DesiredState(items=items)))
+        self._items, self._revision = items, reading.revision
+        self.tracker.hear(SourceLoaded(None, reading, DesiredState(reading.revision, items)))
         return self
 
-    def plan(self, plan, key=RAY):
-        self.tracker.hear(RoundFinished(key, plan, (), {}, False, 0.0, desired=self._items[key]))
+    def plan(self, plan, key=RAY, planned_at=None):
+        revision = Revision(planned_at) if planned_at else self._revision
+        self.tracker.hear(RoundFinished(key, plan, (), {}, False, 0.0, desired=self._items[key], revision=revision))
         return self
 
     def examine(self, *causes):
@@ -119,6 +120,19 @@ def test_a_blocked_companion_is_listed_and_blocks_the_commit(leader):
 def test_a_commit_that_adds_the_missing_companion_does_not_inherit_the_block(leader):
     leader.plan(BLOCKED).publish()
     assert leader.read(B, {RAY: 1, SETTINGS: 1}).plan(APPLIED, SETTINGS).publish().seen.verdict is Verdict.ROLLING
+
+
+def test_a_commit_that_changes_a_companion_is_not_live_until_the_workloads_are_planned_with_it(leader):
+    leader.read(B, {RAY: 1, SETTINGS: 1}).plan(APPLIED, SETTINGS)
+    assert leader.publish().seen.verdict is Verdict.ROLLING
+    assert leader.read(B, {RAY: 1, SETTINGS: 1}).publish().seen.verdict is Verdict.ROLLING
+    assert leader.plan(READY, planned_at=A).publish().seen.verdict is Verdict.ROLLING
+    assert leader.plan(READY).publish().live.commit == B
+
+
+def test_a_round_with_the_new_companion_counts_even_if_it_ends_before_its_commit_is_told_of(leader):
+    leader.plan(READY, planned_at=B).read(B, {RAY: 1, SETTINGS: 1}).plan(APPLIED, SETTINGS)
+    assert leader.publish().live.commit == B
 
 
 def test_a_crash_fails_the_workload_until_its_spec_changes_and_its_log_is_not_published(leader):

@@ -108,7 +108,9 @@ def _commit(before: AppState, after: AppState, findings: Findings, now: datetime
     )
     judged = _judged(live, after, findings)
     if not earlier:
-        return judged
+        # An outage hides the commit's errors.
+        is_unproven = reading.is_outage and judged.verdict is Verdict.LIVE
+        return replace(judged, verdict=Verdict.ROLLING) if is_unproven else judged
     if _stands(earlier, judged, before, findings):
         return earlier
     return replace(judged, since=earlier.since) if judged.verdict is earlier.verdict else judged

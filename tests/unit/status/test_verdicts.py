@@ -186,6 +186,12 @@ def test_an_outage_does_not_make_a_rejected_commit_live(leader):
     assert not AppHealth(OWNER, replace(state, seen=state.live), SyncPresence.RUNNING).is_sound
 
 
+def test_a_commit_that_is_first_judged_during_an_outage_is_not_live(leader):
+    leader.read(B, errors=["a typo"]).read(B, errors=["Git is down"], is_outage=True)
+    assert [leader.publish().live.commit for _ in range(2)] == [A, A]
+    assert leader.read(B, errors=["a typo"]).publish().seen.verdict is Verdict.REJECTED
+
+
 def test_a_takeover_during_an_outage_keeps_what_is_blocked_and_has_no_record(leader):
     blocked = leader.plan(BLOCKED).publish()
     state = Leader(blocked).load(UNREADABLE, {}).publish()

@@ -15,6 +15,7 @@ from raysync.operations.apply import ApplyCallbacks
 from raysync.operations.plan import checked_plan
 from raysync.plan.model import Result
 from raysync.plan.options import Options
+from raysync.plan.shown import ShownPlan
 from raysync.problems import Failure
 from raysync.spec.model import WorkloadKind
 from raysync.state.kinds import LEASE
@@ -39,6 +40,10 @@ class LeftTo:
     holder: str
 
 
+class StalePlan(Failure):
+    """The request would now do more than was agreed to, so none of it was done."""
+
+
 def app_for_one(client: Client, owner: Owner, named: Named) -> App:
     """It plans that one thing as sync does while Git is down: from its record and its requests."""
     workloads = frozenset() if named.is_cluster else frozenset({(WorkloadKind(named.kind), named.key)})
@@ -53,12 +58,18 @@ def load_recorded(app: App) -> DesiredState:
 
 
 def carry_out_or_leave(
-    client: Client, owner: Owner, named: Named, role: str, waiting: Waiting, callbacks: ApplyCallbacks
+    client: Client,
+    owner: Owner,
+    named: Named,
+    role: str,
+    waiting: Waiting,
+    callbacks: ApplyCallbacks,
+    agreed: ShownPlan | None = None,
 ) -> Result | LeftTo:
     """Needs no source. `role` names the command in the Lease."""
     with closing(app_for_one(client, owner, named)) as app:
         try:
-            return run_under_lease(app, role, lambda: load_recorded(app), waiting, callbacks, _SyncIsAlive(app))
+            return run_under_lease(app, role, lambda: load_recorded(app), waiting, callbacks, _SyncIsAlive(app), agreed)
         except LeaseHeld as held:
             if held.holder.startswith("sync@"):
                 return LeftTo(held.holder)
@@ -73,16 +84,19 @@ def run_under_lease(
     waiting: Waiting,
     callbacks: ApplyCallbacks,
     unless: Callable[[], bool],
+    agreed: ShownPlan | None = None,
 ) -> Result:
     """Raises LeaseHeld at the timeout, or once `unless` is true. `load` is called when the Lease is held."""
     with holding_lease(app, role, waiting.lock_timeout, callbacks.say, unless=unless) as (lease, writer):
         desired = load()
         plan = checked_plan(app, desired, ())
+        if agreed and (objections := agreed.objections(plan)):
+            raise StalePlan(objections)
         callbacks.show_plan(plan)
         try:
             with callbacks.progress as progress:
                 settings = RunSettings(
-                    waiting.wait, waiting.timeout, progress.hear, progress.found, applies_source=False
+                    waiting.wait, waiting.timeout, progress.hear, progress.found, agreed, applies_source=False
                 )
                 return carry_out(app, desired, plan, writer, lease.seconds_left, settings)
         except KeyboardInterrupt:

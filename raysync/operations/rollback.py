@@ -11,7 +11,7 @@ from raysync.kube.client import Client
 from raysync.kube.user import who_am_i
 from raysync.masking import remember_secrets_in
 from raysync.operations.apply import ApplyCallbacks
-from raysync.operations.carrying_out import LeftTo, Waiting, app_for_one, carry_out_or_leave, load_recorded
+from raysync.operations.carrying_out import LeftTo, StalePlan, Waiting, app_for_one, carry_out_or_leave, load_recorded
 from raysync.operations.find_record import find_record, named_by
 from raysync.operations.inputs import AppOptions, ConnectionOptions, ConsentOptions
 from raysync.operations.requesting import asked_now, leave_requests, read_requests
@@ -19,6 +19,7 @@ from raysync.plan.diff import describe
 from raysync.plan.model import APPROVABLE, ClusterPlan, Plan, Result, WorkloadPlan
 from raysync.plan.requests.pinning import revision_title
 from raysync.plan.requests.rollback_choice import choose_pin
+from raysync.plan.shown import ShownPlan
 from raysync.problems import Failure
 from raysync.spec.restorable import differ_beyond_counts
 from raysync.state.earlier_specs import EarlierSpec, NewerFormat, earlier_specs_from, earlier_specs_key
@@ -73,6 +74,11 @@ def rollback(request: RollbackRequest, callbacks: ApplyCallbacks) -> RollbackRes
         raise Failure("not confirmed, so nothing was changed")
     if differ_beyond_counts(_read_again(client, owner, named).manifest, record.manifest):
         raise Failure(f"the plan is stale: {named} was changed after it was made", "Run the command again.")
+    shown = ShownPlan.of(plan)
+    agreed = shown if callbacks.confirm else None
+    # The question may have stood for hours, and a sync acts on the pin at once.
+    if agreed and (objections := agreed.objections(_preview(client, owner, named, pin)[0])):
+        raise Failure(objections)
 
     leave_requests(client, owner, named, {PIN: pin})
     spec = revision_title(pin.revision)
@@ -81,8 +87,18 @@ def rollback(request: RollbackRequest, callbacks: ApplyCallbacks) -> RollbackRes
     if record.paused:
         return RollbackResult(named, spec, None)
     waiting = Waiting(wait=False, timeout=request.timeout, lock_timeout=request.lock_timeout)
-    shown_already = replace(callbacks, show_plan=lambda _plan: None)
-    outcome = carry_out_or_leave(client, owner, named, "rollback", waiting, shown_already)
+
+    def show_if_it_does_more(now: Plan) -> None:
+        if shown.objections(now):
+            callbacks.show_plan(now)
+
+    try:
+        running = replace(callbacks, show_plan=show_if_it_does_more)
+        outcome = carry_out_or_leave(client, owner, named, "rollback", waiting, running, agreed)
+    except StalePlan as stale:
+        _withdraw_consent(client, owner, named, pin)
+        remedy = "The pin stands, without consent to end work. Run the command again, or with --clear."
+        raise Failure(replace(each, remedy=remedy) for each in stale.problems) from None
     if isinstance(outcome, LeftTo):
         _await_holder(client, owner, named, pin, outcome, request.lock_timeout)
     return RollbackResult(named, spec, outcome)
@@ -99,6 +115,13 @@ def clear_rollback(connection: ConnectionOptions, app: AppOptions, name: str) ->
     leave_requests(client, record.owner, named, {PIN: None})
     note_request(client, record.owner, EntryKind.ROLLBACK, named, "cleared the rollback")
     return named
+
+
+def _withdraw_consent(client: Client, owner: Owner, named: Named, pin: Pin) -> None:
+    """Or the next holder of the Lease would end the work that this run has spared."""
+    standing = read_requests(client, owner, named).pin
+    if standing and standing.asked == pin.asked:
+        leave_requests(client, owner, named, {PIN: replace(standing, replace_head=False, interrupt=False)})
 
 
 def _summary(pin: Pin) -> str:

@@ -20,7 +20,7 @@ def on_terminal(app, words, answer="", meanwhile=lambda: None, **variables):
     with suppress(OSError):  # Reading ends in EIO once the process has gone.
         while chunk := os.read(ours, 4096):
             shown += chunk
-            if answer and b"Apply? [y/N]" in shown:
+            if answer and b"? [y/N]" in shown:
                 meanwhile()
                 os.write(ours, answer.encode())
                 answer = ""

@@ -2,6 +2,8 @@
 
 import shutil
 
+from raysync.state.requests import requests_from
+from tests.integration.cli.test_terminal import on_terminal
 from tests.support.changing import memory_of
 from tests.support.manifests import cluster, group, head
 from tests.support.proxy import Reply
@@ -71,3 +73,25 @@ def test_a_change_goes_ahead_though_its_earlier_spec_cannot_be_kept(app, proxy):
     proxy.intercept = lambda request: Reply(403) if request.path.endswith(".earlier") else None
     assert "is not kept for a rollback" in app.write(cluster(group(replicas=1, memory="2Gi"))).apply().err
     assert memories(app) == ["2Gi"]
+
+
+def test_a_job_that_began_after_the_plan_was_shown_is_not_ended(app, ray, proxy):
+    app.up(cluster(group(replicas=1)))
+    before = app.up(cluster(group(replicas=1), head=head(memory="2Gi")), flags=["--replace-head"])
+    words = ["rollback", "ray", "--replace-head", "-n", app.namespace]
+    proxy.clear()
+    code, shown = on_terminal(app, words, "y\n", lambda: ray.jobs.append("week-long"))
+    assert (code, app.uids(), proxy.writes()) == (1, before, [])
+    assert "would now end a job that the plan did not show" in shown
+
+    def start_a_job_while_it_takes_the_lease(request):
+        if "/leases" in request.path and "later" not in ray.jobs:
+            ray.jobs.append("later")
+        return ray(request)
+
+    proxy.intercept = start_a_job_while_it_takes_the_lease
+    code, shown = on_terminal(app, words, "y\n")
+    assert (code, app.uids()) == (1, before)
+    assert "would now end a job that the plan did not show" in shown
+    (secret,) = app.kube.list("secrets", app.namespace, "raysync.dev/requests")
+    assert not requests_from(secret).pin.replace_head

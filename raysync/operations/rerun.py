@@ -18,10 +18,11 @@ from raysync.kube.client import Client
 from raysync.kube.user import who_am_i
 from raysync.operations.annotate_record import annotate_record
 from raysync.operations.apply import ApplyCallbacks
-from raysync.operations.carrying_out import Waiting, run_under_lease
+from raysync.operations.carrying_out import Waiting, load_recorded, run_under_lease
 from raysync.operations.find_record import find_workload_record, named_by
 from raysync.operations.inputs import AppOptions, ConnectionOptions
 from raysync.operations.pause_check import refuse_if_paused
+from raysync.operations.requesting import read_requests
 from raysync.plan.model import Result, WorkloadResult
 from raysync.plan.options import Options
 from raysync.problems import Failure, Problem
@@ -67,7 +68,7 @@ def rerun(request: RerunRequest, callbacks: ApplyCallbacks) -> RerunResult:
         run = _run_for(asked, _read_again(client, record))
         return run is not None and run.phase in (Phase.RELEASED, Phase.ENDED)
 
-    with closing(App(Lister(client, options))) as app:
+    with closing(App(Lister(client, options, manage=[_JOB]))) as app:
         try:
             return RerunResult(record.key, _start_it(app, record, request, callbacks, has_started))
         except LeaseHeld as held:
@@ -120,7 +121,11 @@ def _start_it(
 ) -> Result:
     def load() -> DesiredState:
         # The last holder may have accepted another spec meanwhile.
-        return app.load(_as_source(_read_again(app.client, record)))
+        latest = _read_again(app.client, record)
+        if read_requests(app.client, record.owner, named_by(record)).pin:
+            # Given as the source, the pinned spec would pass for a revert in Git, which ends the pin.
+            return load_recorded(app)
+        return app.load(_as_source(latest))
 
     waiting = Waiting(request.wait, request.timeout, request.lock_timeout)
     return run_under_lease(app, "rerun", load, waiting, callbacks, has_started)

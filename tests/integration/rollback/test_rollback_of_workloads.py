@@ -51,3 +51,21 @@ def test_rolling_back_a_job_is_a_new_run_that_ends_the_present_one_only_with_con
     assert "--interrupt" in waiting.out and entrypoint() == "bad"
     assert "a rollback of a job is a new run" in raysync("rollback", "train", "--yes", "--interrupt").out
     assert entrypoint() == "good"
+
+
+def test_a_rerun_leaves_the_pin_standing_so_that_the_next_apply_starts_no_run(app, raysync):
+    def finish():
+        set_status(app, "RayJob", "train", jobDeploymentStatus="Complete", jobStatus="SUCCEEDED")
+        return live_workload(app, "RayJob", "train")["metadata"]["uid"]
+
+    for entrypoint in ("good", "bad"):
+        app.write(job(entrypoint=entrypoint)).apply(*MANAGE)
+        finish()
+    raysync("rollback", "train", "--yes")
+    rolled_back = finish()
+    raysync("rerun", "train")
+    rerun = finish()
+    app.apply(*MANAGE)
+    live = live_workload(app, "RayJob", "train")
+    assert (live["spec"]["entrypoint"], live["metadata"]["uid"]) == ("good", rerun)
+    assert rerun != rolled_back

@@ -59,3 +59,13 @@ def test_sync_adopts_one_cluster_on_approval_and_ends_an_override_and_a_pause_by
 
 def owner_of(body):
     return body["metadata"]["labels"]["raysync.dev/app"]
+
+
+def test_the_approval_of_one_request_does_not_pass_for_the_next(app, raysync, ray):
+    before = app.up(cluster(group(replicas=1), group("other", 1)))
+    ray.actors = dict.fromkeys([*app.uids("workers"), *app.uids("other")], "Trainer")
+    raysync("restart", "ray", "--group", "workers", "--timeout", "0.1s", expect=1)
+    raysync("approve", "ray", "--yes")
+    scale = ["scale", "ray", "--group", "other", "--replicas", "0", "--for", "1h", "--timeout", "0.1s"]
+    assert "approval is withdrawn" in raysync(*scale, expect=1).err
+    assert app.uids() == before

@@ -47,7 +47,7 @@ def plan_cluster(desired: DesiredCluster, observed: ObservedCluster, options: Op
 def _plan(desired: DesiredCluster, observed: ObservedCluster, lookups: Lookups, options: Options) -> ClusterPlan:
     if isinstance(observed.record, UnreadableRecord):
         return stopped(desired, Driver.DIRECT, [Block(Reason.CONFLICT, observed.record.problem)])
-    desired, pinning = _with_pin(desired, observed, options)
+    desired, pinning = _with_pin(desired, observed, options, lookups)
     options = pinning.options if pinning else options
     context = with_config(context_of(desired, observed, options, lookups), desired)
     # The driver has taken out of Git's spec what is another controller's.
@@ -58,16 +58,16 @@ def _plan(desired: DesiredCluster, observed: ObservedCluster, lookups: Lookups, 
 def plan_repair(desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups) -> list[Step]:
     if not isinstance(observed.record, Record):
         return []
-    desired, _ = _with_pin(desired, observed, options)
+    desired, _ = _with_pin(desired, observed, options, lookups)
     return repair_steps(context_of(desired, observed, options, lookups), desired)
 
 
 def _with_pin(
-    desired: DesiredCluster, observed: ObservedCluster, options: Options
+    desired: DesiredCluster, observed: ObservedCluster, options: Options, lookups: Lookups
 ) -> tuple[DesiredCluster, Pinning | None]:
     in_git = desired.cluster.manifest if desired.cluster else None
     recorded = observed.record.manifest if isinstance(observed.record, Record) else None
-    pinning = pinning_of(observed.requests, in_git, recorded, options, departed=desired.departed)
+    pinning = pinning_of(observed.requests, in_git, recorded, options, lookups.now(), departed=desired.departed)
     if not pinning or not pinning.manifest:
         return desired, pinning
     pinned = replace(desired, cluster=cluster_from(pinning.manifest), revision=pinning.pin.revision)

@@ -59,7 +59,7 @@ def _plan(desired: DesiredWorkload, observed: ObservedWorkload, lookups: Lookups
         return replace(untouched, blocks=(Block(Reason.CONFLICT, problem),))
     if options.continuous and not observed.record and PauseState.of(observed, lookups.now()).holds_sync:
         return replace(untouched, paused=True)
-    desired, pinning = _with_pin(desired, observed, options)
+    desired, pinning = _with_pin(desired, observed, options, lookups)
     plan = _planner(desired, observed, pinning.options if pinning else options, lookups).plan()
     if pinning:
         plan = pinning.shown_in(plan)
@@ -76,16 +76,16 @@ def plan_workload_repair(
 ) -> list[Step]:
     if desired.switched_off or _obstacle(desired, observed):
         return []
-    desired, _ = _with_pin(desired, observed, options)
+    desired, _ = _with_pin(desired, observed, options, lookups)
     return _planner(desired, observed, options, lookups).repair()
 
 
 def _with_pin(
-    desired: DesiredWorkload, observed: ObservedWorkload, options: Options
+    desired: DesiredWorkload, observed: ObservedWorkload, options: Options, lookups: Lookups
 ) -> tuple[DesiredWorkload, Pinning | None]:
     in_git = desired.workload.manifest if desired.workload else None
     recorded = observed.record.manifest if isinstance(observed.record, WorkloadRecord) else None
-    pinning = pinning_of(observed.requests, in_git, recorded, options, departed=desired.departed)
+    pinning = pinning_of(observed.requests, in_git, recorded, options, lookups.now(), departed=desired.departed)
     if not pinning or not pinning.manifest:
         return desired, pinning
     pinned = replace(desired, workload=workload_from(pinning.manifest), revision=pinning.pin.revision)

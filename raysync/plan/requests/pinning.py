@@ -5,6 +5,7 @@ was rolled back, which ends the pin.
 """
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TypeVar
 
 from raysync.document import Json, Revision
@@ -71,7 +72,7 @@ class Pinning:
 
 
 def pinning_of(
-    requests: Requests, in_git: Json | None, recorded: Json | None, options: Options, *, departed: bool
+    requests: Requests, in_git: Json | None, recorded: Json | None, options: Options, now: datetime, *, departed: bool
 ) -> Pinning | None:
     """`in_git` is None if the source lacks it, or cannot be read. None if no pin of this app stands."""
     pin = requests.pin
@@ -86,7 +87,9 @@ def pinning_of(
         return Pinning(requests, pin, None, options, f"Git has changed {field}, which was rolled back")
     manifest = with_counts_of(pin.manifest, in_git or recorded or pin.manifest)
     holds_edits = bool(in_git and pin.replaced and differ_beyond_counts(in_git, pin.replaced))
-    return Pinning(requests, pin, manifest, _with_consent(options, pin, manifest, recorded), holds_edits=holds_edits)
+    consenting = replace(pin, interrupt=False) if _has_later_request(requests, pin, now) else pin
+    options = _with_consent(options, consenting, manifest, recorded)
+    return Pinning(requests, pin, manifest, options, holds_edits=holds_edits)
 
 
 def changed_field(pin: Pin, in_git: Json) -> str | None:
@@ -113,6 +116,18 @@ def _with_consent(options: Options, pin: Pin, manifest: Json, recorded: Json | N
     replace_head = pin.replace_head and (not recorded or differ_beyond_counts(recorded, manifest))
     interrupt = pin.interrupt and not _shrinks(pin.manifest, manifest)
     return replace(options, replace_head=options.replace_head or replace_head, interrupt=options.interrupt or interrupt)
+
+
+def _has_later_request(requests: Requests, pin: Pin, now: datetime) -> bool:
+    """Whether a restart, an override or the end of one takes pods that the rollback's plan did not show."""
+    since = pin.asked.at
+    if any(each.pods and each.asked.at > since for each in requests.restarts):
+        return True
+    for scale in requests.scales:
+        was_cleared = scale.until < scale.asked.at
+        if scale.asked.at > since or since < scale.until <= now or was_cleared:
+            return True
+    return False
 
 
 def _shrinks(shown: Json, now: Json) -> bool:

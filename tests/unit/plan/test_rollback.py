@@ -1,7 +1,7 @@
 """Which earlier spec a rollback chooses, what its pin holds, and when that ends."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import count, islice
 
 import pytest
@@ -23,10 +23,11 @@ from raysync.state.earlier_specs import (
 from raysync.state.kinds import RECORD, REQUESTS
 from raysync.state.labels import PAUSED
 from raysync.state.record import Driver, Record, record_name
-from raysync.state.requests import PIN, Asked, Subject, requests_secret
+from raysync.state.requests import PIN, Asked, Restart, Scale, Subject, requests_secret
 from raysync.status.app_state.standing import of_plan, with_pin
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import KEY, OPTIONS, Simulator
+from tests.unit.plan.test_requests import ask
 
 ASKED = Asked("ana", datetime(2025, 1, 1, tzinfo=UTC))
 GOOD, BAD = cluster(group()), cluster(group(memory="2Gi"))
@@ -152,6 +153,25 @@ def test_consent_to_interrupt_does_not_reach_a_later_scale_down():
     sim.busy = dict.fromkeys(sim.names("workers"), "Trainer")
     assert any(each.interrupted for each in sim.plan().groups)
     assert not any(each.interrupted for each in sim.commit(cluster(group(replicas=1, memory="2Gi"))).plan().groups)
+
+
+@pytest.mark.parametrize("later", ["restart", "scale", "end of an override"])
+def test_consent_to_interrupt_does_not_reach_a_later_request(later):
+    sim, kept = deployed("direct", cluster(group(), group("other")), cluster(group(memory="2Gi"), group("other")))
+    now, hour = sim.now().replace(microsecond=0), timedelta(hours=1)
+    if later == "end of an override":
+        ask(sim, Scale(Asked("bo", now - hour), "other", 3, now + hour))
+        sim.apply()
+    ask(sim, replace(choose_pin("ml/ray", sim.record, kept, None, None, Asked("ana", now)), interrupt=True))
+    sim.busy = dict.fromkeys([*sim.names("workers"), *sim.names("other")], "Trainer")
+    assert [each.name for each in sim.plan().groups if each.interrupted] == ["workers"]
+
+    sim.ray.seconds += 2 * hour.seconds
+    if later == "restart":
+        ask(sim, Restart(Asked("bo", sim.now()), "other", frozenset(sim.uids("other").values())))
+    if later == "scale":
+        ask(sim, Scale(Asked("bo", sim.now()), "other", 0, sim.now() + hour))
+    assert "other" not in [each.name for each in sim.plan().groups if each.interrupted]
 
 
 @both_drivers

@@ -18,6 +18,7 @@ KINDS = {"RayCluster": "rayclusters", "Service": "services", "ConfigMap": "confi
 ALLOCATED = ("nodePort", "externalTrafficPolicy", "clusterIP", "ipFamil", "allocateLoadBalancerNodePorts")
 # raysync's own marks, and how it names pods to the operator.
 BOOKKEEPING = ("raysync.dev/", "scaleStrategy")
+OWN_NOTES = ("raysync.default.state", "raysync.default.history")
 WORDS = ("one", "two", "two words", None)
 
 
@@ -115,7 +116,7 @@ def live_objects(app):
         (kind, body["metadata"]["name"]): (body["metadata"]["uid"], fields_of(kind, body))
         for kind, plural in KINDS.items()
         for body in app.kube.list(plural, app.namespace)
-        if "deletionTimestamp" not in body["metadata"]
+        if "deletionTimestamp" not in body["metadata"] and body["metadata"]["name"] not in OWN_NOTES
     }
 
 

@@ -206,7 +206,16 @@ def unspent_approval(context: ClusterContext, *, rolling: bool, suspending: bool
 def _request_id(context: ClusterContext, reason: Reason) -> str:
     """Names one change to one cluster, so that an approval cannot pass for a later change."""
     manifest = context.wanted and manifest_digest(context.wanted.manifest)
-    return digest([reason, context.identity.cluster_id, manifest, *context.config.wanted.values()])
+    overrides = _overrides(context) if reason is Reason.BUSY else []
+    return digest([reason, context.identity.cluster_id, manifest, *context.config.wanted.values(), *overrides])
+
+
+def _overrides(context: ClusterContext) -> list[tuple[str, int]]:
+    """They decide which workers go, so an approval must not outlast one."""
+    if not (cluster := context.wanted or context.recorded):
+        return []
+    counts = {group.name: context.override_of(cluster, group.name) for group in cluster.workers}
+    return [(name, replicas) for name, replicas in counts.items() if replicas is not None]
 
 
 def _is_approved(context: ClusterContext, reason: Reason) -> bool:

@@ -338,3 +338,26 @@ def test_requests_read_back_as_they_were_written():
     slots = {each.slot: each for each in written}
     read = requests_from(requests_secret(OPTIONS.owner, SUBJECT, slots))
     assert (read.owner, read.subject, read.slots) == (OPTIONS.owner, SUBJECT, slots)
+
+
+@drivers
+def test_an_approval_does_not_pass_for_the_workers_that_go_when_an_override_runs_out(driver):
+    def held_for_a_while():
+        for _ in range(5):
+            plan = sim.round(**SYNC)
+            sim.ray.seconds += 120
+        return [block.reason for block in plan.blocks]
+
+    sim = running(driver)
+    scale(sim, 5)
+    sync(sim)
+    sim.busy = {*sim.names("workers"), *sim.names("other")}
+    restart(sim, "other")
+    assert held_for_a_while() == [Reason.BUSY]
+    sim.approve()
+    sim.ray.seconds += HOUR
+    assert held_for_a_while() == [Reason.BUSY]
+    assert not sim.deleted
+    sim.approve()
+    sync(sim)
+    assert len(sim.pods("workers")) == 3

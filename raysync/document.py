@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from raysync.problems import Problem, Severity
+from raysync.problems import Failure, Problem, Severity
 
 Json = dict[str, Any]
 FieldPath = tuple[str | int, ...]
@@ -49,6 +49,14 @@ class Revision:
     # Only the history and saved plans keep these two. The time is that of the commit, in UTC.
     author: str = field(default="", compare=False)
     time: str = field(default="", compare=False)
+
+
+class CommitRefused(Failure):
+    """Git has answered, and something in this commit keeps all of it from being read."""
+
+    def __init__(self, failure: Failure, revision: Revision) -> None:
+        super().__init__(failure.problems)
+        self.revision = revision
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,6 +44,8 @@ class Reading:
     is_outage: bool = False
     # The commit's nearest ancestors, where they are known.
     ancestors: tuple[str, ...] = ()
+    # The commit that made that attempt fail, if the fault was not in reaching Git.
+    refused: Revision | None = None
 
 
 NOTHING = Reading(None, Revision())

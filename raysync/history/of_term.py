@@ -31,7 +31,9 @@ class TermHistory:
     def hear(self, event: Event) -> None:
         with self._lock:
             match event:
-                case SourceLoaded() if event.reading.desired:
+                case SourceLoaded() if event.reading.refused:
+                    self._begin(Commit.of(event.reading.refused))
+                case SourceLoaded() if event.reading.desired and not (event.reading.is_outage and self._commits):
                     self._begin(Commit.of(event.reading.revision))
                 case RoundFinished():
                     self._note_changes(event)

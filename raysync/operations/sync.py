@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from raysync.apply.lock import HeldBySync, holding_lease
 from raysync.apply.run import RunSettings, carry_out
+from raysync.document import CommitRefused
 from raysync.engine.app import App
 from raysync.engine.desired import UNREADABLE, DesiredState, Reading
 from raysync.engine.listing import Lister
@@ -181,7 +182,8 @@ def _load(app: App, source: SourceOptions, reporter: Reporter) -> tuple[DesiredS
     try:
         reading = _read(app, source)
     except Failure as error:
-        reading, failure = UNREADABLE, error
+        refused = error.revision if isinstance(error, CommitRefused) else None
+        reading, failure = replace(UNREADABLE, refused=refused), error
     reporter.polled(reading, failure, 0.0)
     return app.load(reading), reading.desired is not None and not errors_in(reading.desired.problems)
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from raysync.document import Source
+from raysync.document import CommitRefused, Source
 from raysync.engine.desired import NOTHING, UNREADABLE, Reading
 from raysync.plan.authority import outside_namespaces, refusal_of
 from raysync.plan.namespaces import with_namespace_warnings
@@ -52,6 +52,7 @@ class SourcePoller:
         """`polled` is given a new reading, if there is one, any failure, and the seconds that the poll took."""
         self._follower, self._interpret, self._interval, self._polled = follower, interpret, interval, polled
         self._good = self._current = NOTHING
+        self._unreadable = UNREADABLE
         self._confirmed_at = self._failed_at = float("-inf")
         self._poke = threading.Event()
         self._closed = False
@@ -63,7 +64,7 @@ class SourcePoller:
         """A standby's last look at Git may be older than the last leader's. Acting on it would undo a commit."""
         if self._confirmed_at >= moment:
             return self._current
-        return UNREADABLE if self._failed_at >= moment else NOTHING
+        return self._unreadable if self._failed_at >= moment else NOTHING
 
     def poke(self) -> None:
         self._poke.set()
@@ -91,12 +92,22 @@ class SourcePoller:
                 self._good = fresh
             self._current, self._confirmed_at = self._good, started
         except Failure as error:
-            self.last_failure = error.problems
-            failure, desired, self._failed_at = error, self._good.desired, time.monotonic()
-            if desired and self._current is self._good:
-                self._current = replace(self._good, desired=replace(desired, problems=error.problems), is_outage=True)
+            failure = error
+            self._note_failure(error)
         self.busy_since = None
         self._polled(fresh, failure, time.monotonic() - started)
+
+    def _note_failure(self, failure: Failure) -> None:
+        """A reading is replaced only when there is news, since each new one is loaded again."""
+        self.last_failure = failure.problems
+        refused = failure.revision if isinstance(failure, CommitRefused) else None
+        is_news = refused != self._unreadable.refused
+        if is_news:
+            self._unreadable = replace(UNREADABLE, refused=refused)
+        self._failed_at = time.monotonic()
+        if (desired := self._good.desired) and (is_news or self._current is self._good):
+            in_doubt = replace(desired, problems=failure.problems)
+            self._current = replace(self._good, desired=in_doubt, is_outage=True, refused=refused)
 
     def _read(self) -> Reading | None:
         """A commit that trips a fault in raysync would trip every replica and restart, so it counts as invalid."""

@@ -8,7 +8,7 @@ import posixpath
 import re
 from datetime import UTC, datetime
 
-from raysync.document import Revision
+from raysync.document import CommitRefused, Revision
 from raysync.masking import mask_text
 from raysync.problems import Failure
 from raysync.source.files.unparsed import Files
@@ -57,6 +57,14 @@ def _utc(seconds: str) -> str:
 
 def read_commit(git_dir: str, commit: str, location: Location, prefix: str = "") -> tuple[Files, Revision]:
     """`prefix` is the folder of the repository that --path starts from."""
+    revision = describe(git_dir, commit)
+    try:
+        return _files_in(git_dir, commit, location, prefix), revision
+    except Failure as failure:
+        raise CommitRefused(failure, revision) from None
+
+
+def _files_in(git_dir: str, commit: str, location: Location, prefix: str) -> Files:
     for option, given in (("--path", location.path), *(("--values", name) for name in location.values)):
         if posixpath.isabs(given):
             cause = f"{location.display}: {option} {one_line(given)} leads out of the repository"
@@ -67,9 +75,9 @@ def read_commit(git_dir: str, commit: str, location: Location, prefix: str = "")
         if location.values:
             from raysync.source.helm.listing import read_given
 
-            return read_given(tree, path, location), describe(git_dir, commit)
+            return read_given(tree, path, location)
         files = collect(tree, path)
     if files is None:
         cause = f'{location.display}: there is no "{one_line(posixpath.normpath(path))}" at {commit[:7]}'
         raise Failure(cause, "Check --path and --ref.")
-    return files, describe(git_dir, commit)
+    return files

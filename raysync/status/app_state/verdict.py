@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 
+from raysync.document import Revision
 from raysync.engine.desired import Reading
 from raysync.engine.writer import may_pass
 from raysync.masking import mask_outside_text
@@ -50,10 +51,20 @@ def next_state(before: AppState, findings: Findings, keeper: Keeper, now: dateti
         companions=tuple(each for each in companions if each.phase in (Phase.BLOCKED, Phase.FAILED)),
         omitted=0,
     )
-    if not reading.desired:
+    if reading.refused:
+        return replace(after, unreachable_since=None, seen=_refused(reading.refused, after, now))
+    # An outage hides a commit's errors, and may leave only the commit before it to go by.
+    stays_rejected = reading.is_outage and before.seen is not None and before.seen.verdict is Verdict.REJECTED
+    if not reading.desired or stays_rejected:
         return after
     seen = _commit(before, after, findings, now)
     return replace(after, seen=seen, live=seen if seen.verdict is Verdict.LIVE else before.live)
+
+
+def _refused(revision: Revision, state: AppState, now: datetime) -> CommitState:
+    since = state.seen.since if state.seen and state.seen.commit == revision.commit else now
+    reason = next(iter(state.source_errors), "")
+    return CommitState(revision.commit, revision.subject, Verdict.REJECTED, since, reason=reason, needs_person=True)
 
 
 def _earlier(before: AppState, reading: Reading) -> CommitState | None:
@@ -145,9 +156,9 @@ def _stands(earlier: CommitState, judged: CommitState, before: AppState, finding
         return True
     if not findings.reading.is_outage:
         return False
-    # An outage hides the commit's errors and stops pruning, so it cannot show that all of a commit is applied.
+    # An outage stops pruning, so it cannot show that all of a commit is applied.
     was_live = before.live is not None and before.live.commit == earlier.commit
-    return earlier.verdict is Verdict.REJECTED or (judged.verdict is Verdict.LIVE and not was_live)
+    return judged.verdict is Verdict.LIVE and not was_live
 
 
 def _standings(findings: Findings) -> list[Standing | None]:

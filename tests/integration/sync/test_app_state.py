@@ -96,3 +96,29 @@ def test_only_an_apply_that_changes_something_leaves_a_state(app, raysync, git_r
     assert stored(app) == before
     (found,) = raysync("status", "--check", "--strict", "-o", "json").json["apps"]
     assert (found["sync"], found["keptBy"], found["live"]["commit"]) == ("unused", "apply", commit)
+
+
+def test_a_commit_of_which_nothing_can_be_read_is_rejected_and_is_no_outage(app, sync, raysync):
+    good = sync.push(cluster(group()))
+    replica = sync.start()
+    state_once(app, good, Verdict.LIVE)
+
+    typo = sync.push(cluster(group()), **{"raysync.yaml": "kinds: RayJob"})
+    state = state_once(app, typo, Verdict.REJECTED)
+    assert (state.unreachable_since, state.live.commit) == (None, good)
+    refused = raysync("wait", "--commit", typo, expect=1).err
+    assert "raysync.yaml:1" in refused and "timed out" not in refused
+
+    def newest_in_history():
+        entry = raysync("history", "-o", "json").json["apps"][0]["entries"][0]
+        return entry["commit"]["id"], entry["outcome"]
+
+    eventually(lambda: newest_in_history() == (typo, "rejected"))
+
+    # A replica that has never read a good commit says the same.
+    replica.process.terminate()
+    replica.wait()
+    another = sync.push(cluster(group()), **{"raysync.yaml": "kinds: RayService"})
+    sync.start()
+    assert state_once(app, another, Verdict.REJECTED).unreachable_since is None
+    state_once(app, sync.push(cluster(group()), **{"raysync.yaml": "kinds: []"}), Verdict.LIVE)

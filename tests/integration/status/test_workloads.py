@@ -134,7 +134,8 @@ def test_what_is_only_included_is_not_counted_and_is_shown_by_name(app, raysync,
     proxy.clear()
     assert raysync("status", "--check", "-o", "json").json["workloads"] == []
     paths = [request.path.rpartition("/")[2] for request in proxy.requests]
-    assert (paths.count("secrets"), paths.count("rayjobs"), paths.count("rayservices")) == (2, 0, 0)
+    # The Secrets are listed for clusters' records, workloads' records and requests.
+    assert (paths.count("secrets"), paths.count("rayjobs"), paths.count("rayservices")) == (3, 0, 0)
 
     assert raysync("status", "ray", "--check", "-o", "json").json["workloads"] == []
     found = only_workload(raysync, "rayjob/ray")

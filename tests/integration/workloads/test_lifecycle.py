@@ -206,7 +206,5 @@ def test_an_approval_stops_a_running_job_for_the_edit_that_was_shown(operated, s
     assert "at stake: the job" in approved.out + approved.err
     eventually(lambda: (live := live_workload(app, "RayJob", "train")) and "other" in live["spec"]["entrypoint"])
     eventually(
-        lambda: (
-            "raysync.dev/approved" not in str(workload_record(app, "RayJob", "train")["metadata"].get("annotations"))
-        )
+        lambda: "raysync.dev/approved" not in workload_record(app, "RayJob", "train")["metadata"].get("annotations", {})
     )

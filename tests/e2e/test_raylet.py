@@ -97,7 +97,11 @@ def test_a_worker_leaves_only_when_it_has_no_work_and_no_driver(pods):
     for kind in DrainKind:
         reply = worker.drain(first.node_id, kind)
         assert (reply.answer, "a driver" in reply.reason) == (DrainAnswer.REFUSED, True)
+    driver = ("pgrep", "-f", "/tmp/detach")
+    assert worker.run(*driver).code == 0
     worker.run("touch", "/tmp/detach")
+    # A driver that is still exiting would be the reason for the next refusal.
+    eventually(lambda: worker.run(*driver).code == 1, 120)
 
     head.start(TASK)
     worker.wait_for("/tmp/working")

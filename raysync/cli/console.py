@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, TextIO
 
+import click
+
 from raysync import json_codec
-from raysync.problems import Problem
+from raysync.problems import Failure, Problem
 from raysync.report.lines import Line, Tone
 
 if TYPE_CHECKING:
@@ -50,6 +52,12 @@ def show_json(value: object) -> None:
 
 def say(text: str) -> None:
     show([Line(text)], sys.stderr)
+
+
+def confirm(question: str) -> bool:
+    if not sys.stdin.isatty():
+        raise Failure("there is no terminal on which to confirm", "Pass --yes.")
+    return click.confirm(question, err=True)
 
 
 def report(problems: Iterable[Problem]) -> None:

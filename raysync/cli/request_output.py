@@ -1,5 +1,6 @@
-"""What `restart` and `scale` print."""
+"""What the commands that leave a request print."""
 
+from collections.abc import Callable
 from functools import partial
 
 from raysync.cli import console, signals
@@ -8,12 +9,13 @@ from raysync.cli.progress import Progress
 from raysync.operations.apply import ApplyCallbacks
 from raysync.operations.carrying_out import LeftTo
 from raysync.operations.cluster_request import RequestResult
+from raysync.plan.model import Plan
 from raysync.report.lines import Line, Tone
 
 
-def terminal_callbacks() -> ApplyCallbacks:
+def terminal_callbacks(confirm: Callable[[Plan], bool] | None = None) -> ApplyCallbacks:
     signals.interrupt_on_sigterm()
-    return ApplyCallbacks(console.say, partial(show_plan, output="text"), confirm=None, progress=Progress())
+    return ApplyCallbacks(console.say, partial(show_plan, output="text"), confirm, Progress())
 
 
 def report_request(done: RequestResult) -> int:

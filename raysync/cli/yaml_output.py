@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from raysync.document import Json
-from raysync.yaml_reader.scalars import plain
+from raysync.yaml_reader.quoting import represent_text
 
 
 class _Dumper(yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper):  # type: ignore[misc]
@@ -14,13 +14,7 @@ class _Dumper(yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper):  
         return True
 
 
-def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
-    """Kubernetes reads `y`, `1e3` and `089` as no strings, where PyYAML would leave them unquoted."""
-    style = "|" if "\n" in text else None if plain(text) == text else '"'
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _text)
+_Dumper.add_representer(str, represent_text)
 
 
 def as_yaml(objects: Iterable[Json]) -> str:

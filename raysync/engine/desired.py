@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from raysync.document import Revision
-from raysync.spec.model import Desired, Key
+from raysync.spec.model import Desired, Key, ObjectId
 from raysync.state.kinds import Kind
 
 
@@ -19,8 +19,7 @@ class WorkKey(NamedTuple):
 
     @classmethod
     def of(cls, api_version: str, kind: str, place: Key) -> "WorkKey":
-        group, _, _ = api_version.rpartition("/")
-        return cls(f"{kind}.{group}" if group else kind, *place)
+        return cls(*ObjectId.of(api_version, kind, place))
 
     @property
     def place(self) -> Key:

@@ -8,7 +8,7 @@ import yaml
 from raysync.document import Json
 from raysync.problems import Failure, Problem, errors_in
 from raysync.source.yaml.parsing import parse
-from raysync.yaml_reader.scalars import plain
+from raysync.yaml_reader.quoting import represent_text
 
 _ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF8: "utf-8"}
 _NO_FOLDING = 1 << 20
@@ -23,13 +23,7 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, False)
 
 
-def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
-    """Kubernetes reads `y`, `1e3` and `089` as no strings, where PyYAML would leave them unquoted."""
-    style = "|" if "\n" in text else None if plain(text) == text else '"'
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _represent_text)
+_Dumper.add_representer(str, represent_text)
 
 
 def extended(data: bytes, additions: Json, file: str) -> bytes:

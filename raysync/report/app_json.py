@@ -1,9 +1,8 @@
 """An app's state for programs, as part of `status -o json`."""
 
-from datetime import datetime
-
 from raysync.document import Json
 from raysync.health.app import AppHealth
+from raysync.report.times import time_json
 from raysync.state.app_state import AppState, CommitState, WorkloadState
 
 
@@ -13,13 +12,13 @@ def app_json(app: AppHealth) -> Json:
         "app": app.owner.app,
         "stateNamespace": app.owner.state_namespace,
         "sync": app.sync,
-        "stoppedAt": _time(app.stopped_at),
+        "stoppedAt": time_json(app.stopped_at),
         "keptBy": app.state and app.state.kept_by,
         "unreadable": app.unreadable,
         "seen": state.seen and _commit(state.seen),
         "live": state.live and _commit(state.live),
         "sourceErrors": list(state.source_errors),
-        "unreachableSince": _time(state.unreachable_since),
+        "unreachableSince": time_json(state.unreachable_since),
         "workloads": list(map(_entry, state.workloads)),
         "companions": list(map(_entry, state.companions)),
         "omitted": state.omitted,
@@ -32,7 +31,7 @@ def _commit(commit: CommitState) -> Json:
         "subject": commit.subject,
         "uncommitted": commit.uncommitted,
         "verdict": commit.verdict,
-        "since": _time(commit.since),
+        "since": time_json(commit.since),
         "reason": commit.reason or None,
         "needsPerson": commit.needs_person,
     }
@@ -44,14 +43,10 @@ def _entry(entry: WorkloadState) -> Json:
         "namespace": entry.namespace,
         "name": entry.name,
         "state": entry.phase,
-        "since": _time(entry.since),
+        "since": time_json(entry.since),
         "reason": entry.reason or None,
         "needsPerson": entry.needs_person,
         "paused": entry.paused,
         "pinnedTo": entry.pinned_to,
         "overrides": list(entry.overrides),
     }
-
-
-def _time(moment: datetime | None) -> str | None:
-    return moment.isoformat(timespec="seconds") if moment else None

@@ -1,10 +1,10 @@
 """An app's state for people: what `status` opens with, and what `wait` says."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from raysync.health.app import AppHealth, SyncPresence
 from raysync.report.lines import Line, Tone
+from raysync.report.times import time_text
 from raysync.state.app_state import AppState, CommitState, Keeper, Phase, Verdict, WorkloadState
 from raysync.text import count
 
@@ -39,9 +39,9 @@ def app_heading(app: AppHealth) -> Line:
     if not (seen := app.state.seen):
         return Line(f"{title}: no commit has been read", Tone.BAD)
     if app.state.kept_by is Keeper.APPLY and seen.verdict is Verdict.ROLLING:
-        text = f"{commit_title(seen)} was applied at {_time(seen.since)}, and not followed until it was live"
+        text = f"{commit_title(seen)} was applied at {time_text(seen.since)}, and not followed until it was live"
         return Line(f"{title}: {text}")
-    return Line(f"{title}: {verdict_text(seen)} since {_time(seen.since)}", _TONES[seen.verdict])
+    return Line(f"{title}: {verdict_text(seen)} since {time_text(seen.since)}", _TONES[seen.verdict])
 
 
 def app_details(app: AppHealth) -> Iterator[Line]:
@@ -50,15 +50,15 @@ def app_details(app: AppHealth) -> Iterator[Line]:
     if not (state := app.state):
         return
     if state.live and state.live != state.seen:
-        yield Line(f"last fully live: {commit_title(state.live)}, from {_time(state.live.since)}")
+        yield Line(f"last fully live: {commit_title(state.live)}, from {time_text(state.live.since)}")
     if state.unreachable_since:
-        yield Line(f"the source is unreachable since {_time(state.unreachable_since)}", Tone.BAD)
+        yield Line(f"the source is unreachable since {time_text(state.unreachable_since)}", Tone.BAD)
     yield from (Line(f"error: {each}", Tone.BAD) for each in state.source_errors)
     yield from _entries(state)
 
 
 def stopped_text(app: AppHealth) -> str:
-    when = f" (the Lease was last renewed at {_time(app.stopped_at)})" if app.stopped_at else ""
+    when = f" (the Lease was last renewed at {time_text(app.stopped_at)})" if app.stopped_at else ""
     return f"sync has stopped{when}, so no commit is applied and nothing is healed"
 
 
@@ -98,7 +98,3 @@ def _entries(state: AppState) -> Iterator[Line]:
         yield Line(f"and {rest} more, which -o json lists", Tone.QUIET)
     if state.omitted:
         yield Line(f"{count(state.omitted, 'workload')} did not fit into the state", Tone.QUIET)
-
-
-def _time(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -1,7 +1,5 @@
 """Health for programs. Keys may be added within a format version, and none is removed or changes its meaning."""
 
-from datetime import datetime
-
 from raysync.document import Json
 from raysync.health.model import (
     ApplicationHealth,
@@ -18,6 +16,7 @@ from raysync.health.model import (
 )
 from raysync.report.app_json import app_json
 from raysync.report.plan_json import revision_json, target_json
+from raysync.report.times import time_json
 
 FORMAT = 1
 
@@ -29,7 +28,7 @@ def status_json(status: Status) -> Json:
     ]
     return {
         "formatVersion": FORMAT,
-        "time": status.at.isoformat(timespec="seconds"),
+        "time": time_json(status.at),
         "kubernetes": status.target and target_json(status.target),
         "apps": list(map(app_json, status.apps)),
         "clusters": list(map(_cluster, status.clusters)),
@@ -68,7 +67,7 @@ def _old_config(old: OldConfig) -> Json:
     return {
         "kind": old.kind,
         "name": old.name,
-        "writtenAt": old.written_at.isoformat(timespec="seconds"),
+        "writtenAt": time_json(old.written_at),
         "certain": old.is_certain,
         "use": old.use,
         "pods": list(old.pods),
@@ -109,8 +108,8 @@ def _run(run: RunHealth) -> Json:
         "outcome": run.outcome,
         "jobId": run.job_id,
         "cluster": run.cluster,
-        "startedAt": _time(run.started_at),
-        "endedAt": _time(run.ended_at),
+        "startedAt": time_json(run.started_at),
+        "endedAt": time_json(run.ended_at),
         "fromRecord": run.from_record,
     }
 
@@ -136,10 +135,6 @@ def _application(application: ApplicationHealth) -> Json:
     }
 
 
-def _time(moment: datetime | None) -> str | None:
-    return moment.isoformat(timespec="seconds") if moment else None
-
-
 def _cause(cause: Cause) -> Json:
     return {
         "code": cause.code,
@@ -160,7 +155,7 @@ def _leaving(worker: LeavingWorker) -> Json:
         "group": worker.group,
         "state": worker.state,
         "work": worker.work,
-        "cordonedAt": _time(worker.cordoned_at),
+        "cordonedAt": time_json(worker.cordoned_at),
         "cordonedNode": worker.cordoned_node,
     }
 

@@ -1,7 +1,6 @@
 """Health for people, in a terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 
 from raysync.health.model import (
     ApplicationHealth,
@@ -27,6 +26,7 @@ from raysync.health.model import (
 from raysync.plan.model import APPROVABLE
 from raysync.report.app_text import app_lines
 from raysync.report.lines import Line, Tone
+from raysync.report.times import time_text
 from raysync.spec.model import HEAD, WorkloadKind
 from raysync.state.rayservice import ServeState
 from raysync.text import count, duration, some
@@ -176,7 +176,7 @@ def dashboard_texts(health: Health) -> list[str]:
 def old_config_text(old: OldConfig) -> str:
     changed = "changed" if old.is_certain else "may have changed"
     started = f"{some(list(old.pods), _MOST_IDLE_NAMES)} started before the {old.kind} {old.name} {changed}"
-    return f"{started} at {_time(old.written_at)}; {_CONFIG_USES[old.use]}"
+    return f"{started} at {time_text(old.written_at)}; {_CONFIG_USES[old.use]}"
 
 
 def _leaving_text(worker: LeavingWorker) -> str:
@@ -184,13 +184,9 @@ def _leaving_text(worker: LeavingWorker) -> str:
     state = "waiting for its turn" if worker.state is Leaving.WAITING else str(worker.state)
     if worker.cordoned_at:
         cordoned = ", and cordoned" if worker.state is Leaving.HELD else ""
-        state += f"{cordoned} since {_time(worker.cordoned_at)}"
+        state += f"{cordoned} since {time_text(worker.cordoned_at)}"
     work = f": {some(list(worker.work))}" if worker.work else ""
     return f"{worker.pod}{where} is {state}{work}"
-
-
-def _time(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def workload_facts(health: WorkloadHealth) -> Iterator[str]:
@@ -211,11 +207,11 @@ def _run_text(run: RunHealth) -> str:
     if run.cluster:
         parts.append(f"on cluster {run.cluster}")
     if run.started_at:
-        parts.append(f"started {_time(run.started_at)}")
+        parts.append(f"started {time_text(run.started_at)}")
     if run.started_at and run.ended_at:
         parts.append(f"took {duration((run.ended_at - run.started_at).total_seconds())}")
     elif run.ended_at:
-        parts.append(f"ended {_time(run.ended_at)}")
+        parts.append(f"ended {time_text(run.ended_at)}")
     return f"run: {', '.join(parts)}" if parts else ""
 
 

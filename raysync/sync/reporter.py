@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from raysync.engine.desired import INVENTORY_KEYS, Reading, WorkKey
+from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.events import Crashed, Event, Forgotten, PlanningFailed, Repaired, RoundFinished, SourceLoaded
-from raysync.engine.handlers import handler_of
+from raysync.engine.handlers import concerns_companions
 from raysync.engine.handlers.workload import KEY_KINDS
 from raysync.engine.writer import Stale
 from raysync.health.model import Cause
@@ -89,7 +89,7 @@ class Reporter:
                 self._inventory_round(plan, event)
             case Repaired():
                 self._repaired(event)
-            case PlanningFailed() if _is_of_companions(event.key):
+            case PlanningFailed() if concerns_companions(event.key):
                 self._companion_problems(event.key, event.failure.problems)
             case PlanningFailed():
                 self._planning_failed(event.key, event.failure)
@@ -178,7 +178,7 @@ class Reporter:
 
     def _tell_about(self, key: WorkKey, text: str, reason: str | None = None, level: int = logging.INFO) -> None:
         """Companions have no Events."""
-        if _is_of_companions(key):
+        if concerns_companions(key):
             log.log(level, "namespace %s: %s", key.namespace, text)
         else:
             self._tell(key, text, reason, level)
@@ -268,7 +268,7 @@ class Reporter:
     def _forget(self, key: WorkKey) -> None:
         with self._lock:
             self._fights.pop(key, None)
-            if _is_of_companions(key):
+            if concerns_companions(key):
                 self._companions.pop(key, None)
                 self._inventory_warnings.pop(key, None)
             else:
@@ -302,10 +302,6 @@ class Reporter:
     def _of_workloads(self, has_trait: Callable[[_State], bool]) -> int:
         with self._lock:
             return sum(has_trait(state) for key, state in self._states.items() if key.kind in KEY_KINDS)
-
-
-def _is_of_companions(key: WorkKey) -> bool:
-    return key in INVENTORY_KEYS or handler_of(key).is_companion
 
 
 def _noun(key: WorkKey) -> str:

@@ -1,6 +1,5 @@
 """`raysync approve`: shows a blocked change, and lets it through once."""
 
-import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -41,7 +40,6 @@ def approve(yes: bool, withdraw: bool, name: str, app: AppOptions, connection: C
 
 def _show_and_confirm(change: "BlockedChange", yes: bool) -> bool:
     from raysync.cli import console
-    from raysync.problems import Failure
     from raysync.report.lines import Line, Tone
 
     lines = [Line(f"{change.named} waits for consent to {change.summary}.", Tone.HEADING)]
@@ -52,6 +50,4 @@ def _show_and_confirm(change: "BlockedChange", yes: bool) -> bool:
     console.show([Line(f"On {change.target}")])
     if yes:
         return True
-    if not sys.stdin.isatty():
-        raise Failure("there is no terminal on which to confirm", "Pass --yes.")
-    return click.confirm("Approve?", err=True)
+    return console.confirm("Approve?")

@@ -1,7 +1,5 @@
 """`raysync rerun`: runs a RayJob once more."""
 
-from functools import partial
-
 import click
 
 from raysync.cli import options
@@ -30,18 +28,14 @@ def rerun(
 
     A running sync starts it. Without one, this command takes the app's Lease and starts it.
     """
-    from raysync.cli import console, signals
-    from raysync.cli.plan_output import show_plan
-    from raysync.cli.progress import Progress
+    from raysync.cli import console
+    from raysync.cli.request_output import terminal_callbacks
     from raysync.operations import rerun as operation
-    from raysync.operations.apply import ApplyCallbacks
     from raysync.report.lines import Line
     from raysync.report.workload_text import log_lines
 
     request = operation.RerunRequest(connection, app, name, interrupt, wait, timeout, lock_timeout)
-    callbacks = ApplyCallbacks(console.say, partial(show_plan, output="text"), confirm=None, progress=Progress())
-    signals.interrupt_on_sigterm()
-    done = operation.rerun(request, callbacks)
+    done = operation.rerun(request, terminal_callbacks())
     console.show(list(log_lines(done.result.workloads)))
     console.report(done.result.errors())
     if not done.result.succeeded:

@@ -1,7 +1,5 @@
 """`raysync rollback`: pins a cluster, RayService or RayJob to an earlier spec."""
 
-import sys
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -13,7 +11,6 @@ from raysync.operations.inputs import AppOptions, ConnectionOptions, ConsentOpti
 
 if TYPE_CHECKING:
     from raysync.operations.rollback import RollbackResult
-    from raysync.plan.model import Plan
 
 
 @click.command(cls=Command)
@@ -42,11 +39,9 @@ def rollback(
     Shows a plan and asks. A running sync carries it out. Without one, this command takes the app's Lease and does.
     The pin ends with --clear, or when Git changes a field that was rolled back.
     """
-    from raysync.cli import console, signals
-    from raysync.cli.plan_output import show_plan
-    from raysync.cli.progress import Progress
+    from raysync.cli import console
+    from raysync.cli.request_output import terminal_callbacks
     from raysync.operations import rollback as operation
-    from raysync.operations.apply import ApplyCallbacks
     from raysync.report.lines import Line
 
     if clear and origin_of("to") is ParameterSource.COMMANDLINE:
@@ -56,17 +51,8 @@ def rollback(
         console.show([Line(f"{named} is no longer pinned. Sync or the next apply makes it as Git says.")])
         return 0
     request = operation.RollbackRequest(connection, app, name, to, consent, timeout, lock_timeout)
-    callbacks = ApplyCallbacks(console.say, partial(show_plan, output="text"), None if yes else _confirm, Progress())
-    signals.interrupt_on_sigterm()
+    callbacks = terminal_callbacks(None if yes else lambda _plan: console.confirm("Roll back?"))
     return _report(operation.rollback(request, callbacks))
-
-
-def _confirm(plan: "Plan") -> bool:
-    from raysync.problems import Failure
-
-    if not sys.stdin.isatty():
-        raise Failure("there is no terminal on which to confirm", "Pass --yes.")
-    return click.confirm("Roll back?", err=True)
 
 
 def _report(done: "RollbackResult") -> int:

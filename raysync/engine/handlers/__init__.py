@@ -25,3 +25,8 @@ def handler_of(key: WorkKey) -> Handler:
 
         return RecordingHandler() if key == RECORDING else AbsentHandler()
     return _BY_KIND.get(key.kind, _FOR_ANY_OTHER_KIND)
+
+
+def concerns_companions(key: WorkKey) -> bool:
+    """Whether the key is a companion's, or one of the inventory's."""
+    return key in INVENTORY_KEYS or handler_of(key).is_companion

@@ -7,6 +7,7 @@ from typing import Any
 from raysync.document import FieldPath, Json
 from raysync.problems import errors_in
 from raysync.source.gitops.model import Assignment, Layer
+from raysync.source.helm.values import merged
 from raysync.source.yaml.parsing import parse
 
 _UNESCAPED_DOT = re.compile(r"(?<!\\)\.")
@@ -52,7 +53,7 @@ def flattened(layers: Iterable[Layer], read: Callable[[str], bytes | None]) -> l
         if isinstance(layer, Assignment):
             layer = _as_mapping(layer, combined(flat, read))
         if isinstance(layer, dict) and flat and isinstance(flat[-1], dict):
-            flat[-1] = _merged(flat[-1], layer)
+            flat[-1] = merged(flat[-1], layer)
         elif layer:
             flat.append(layer)
     return flat
@@ -62,14 +63,8 @@ def combined(layers: Iterable[str | Json], read: Callable[[str], bytes | None]) 
     """A file that cannot be read adds nothing."""
     total: Json = {}
     for layer in layers:
-        total = _merged(total, layer if isinstance(layer, dict) else values_in(read(layer)) or {})
+        total = merged(total, layer if isinstance(layer, dict) else values_in(read(layer)) or {})
     return total
-
-
-def _merged(base: Any, over: Any) -> Any:
-    if isinstance(base, dict) and isinstance(over, dict):
-        return base | {key: _merged(base.get(key), value) for key, value in over.items()}
-    return over
 
 
 def _as_mapping(given: Assignment, earlier: Json) -> Json:

@@ -41,10 +41,6 @@ class RemoteChart:
     name: str
     version: str
 
-    @property
-    def is_oci(self) -> bool:
-        return self.repository.startswith(OCI)
-
 
 NamedChart = BuiltInChart | LocalChart | RemoteChart
 

@@ -15,9 +15,9 @@ class Values:
     def __init__(self, files: Sequence[Document]) -> None:
         """Each file's body is a mapping, and there is at least one."""
         self._files = files
-        self.given: Json = reduce(_merged, (file.body for file in files))
+        self.given: Json = reduce(merged, (file.body for file in files))
         # The defaults come in last, so a null removes one only if no later file fills that key again.
-        self._all = _merged(DEFAULTS, self.given)
+        self._all = merged(DEFAULTS, self.given)
 
     def get(self, *path: str | int) -> Any:
         value: Any = self._all
@@ -38,9 +38,9 @@ class Values:
         return Problem(cause, remedy, origin.file, origin.line, origin.field, severity)
 
 
-def _merged(base: Any, over: Any) -> Any:
+def merged(base: Any, over: Any) -> Any:
     if isinstance(base, dict) and isinstance(over, dict):
-        return base | {key: _merged(base.get(key), value) for key, value in over.items()}
+        return base | {key: merged(base.get(key), value) for key, value in over.items()}
     return over
 
 

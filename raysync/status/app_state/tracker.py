@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from raysync.document import Revision
 from raysync.engine.desired import INVENTORY_KEYS, WorkKey
 from raysync.engine.events import Event, Forgotten, PlanningFailed, RoundFinished, SourceLoaded
-from raysync.engine.handlers import handler_of
+from raysync.engine.handlers import concerns_companions
 from raysync.engine.handlers.workload import KEY_KINDS
 from raysync.health.model import Cause
 from raysync.plan.model import ClusterPlan, ItemPlan, PinEffect, WorkloadPlan
@@ -80,7 +80,7 @@ class Tracker:
         workloads: dict[Id, Standing | None] = {}
         companions: dict[Id, Standing | None] = {}
         for key in loaded.desired.items:
-            standings = companions if _is_companion(key) else workloads
+            standings = companions if concerns_companions(key) else workloads
             standings[_id_of(key)] = self._standing(rounds.get(key))
         unexamined = (_id_of(key) for key, last in rounds.items() if last.awaits_diagnosis and last.causes is None)
         outage = self._outage if loaded.reading.is_outage else ()
@@ -95,7 +95,7 @@ class Tracker:
     def _take_in(self, loaded: SourceLoaded) -> None:
         previous, self._loaded = self._loaded, loaded
         old, new = previous.desired.items if previous else {}, loaded.desired.items
-        companions = (key for key in new if _is_companion(key) and key not in INVENTORY_KEYS)
+        companions = (key for key in new if concerns_companions(key) and key not in INVENTORY_KEYS)
         companion_changed = any(old.get(key) != new[key] for key in companions)
         if previous and previous.reading.desired and previous.reading.revision != loaded.reading.revision:
             self._has_new_config = companion_changed
@@ -109,10 +109,10 @@ class Tracker:
             predates_config = (brings_config or last.predates_config) and last.revision != revision
             is_current = new.get(key) == last.desired
             # Every workload is planned again after a companion, which may be what it was blocked by.
-            if old and companion_changed and not _is_companion(key) and last.standing.phase is not Phase.LIVE:
+            if old and companion_changed and not concerns_companions(key) and last.standing.phase is not Phase.LIVE:
                 is_current = False
             self._rounds[key] = replace(
-                last, is_current=is_current, predates_config=predates_config and not _is_companion(key)
+                last, is_current=is_current, predates_config=predates_config and not concerns_companions(key)
             )
 
     def _note(
@@ -123,7 +123,9 @@ class Tracker:
         pin = plan.pin if isinstance(plan, ClusterPlan | WorkloadPlan) else None
         if isinstance(plan, ClusterPlan | WorkloadPlan):
             standing = replace(standing, overrides=plan.requests)
-        predates_config = revision is not None and revision == self._revision_of_old_config and not _is_companion(key)
+        predates_config = (
+            revision is not None and revision == self._revision_of_old_config and not concerns_companions(key)
+        )
         noted = _LastRound(standing, desired, is_current, pin, revision=revision, predates_config=predates_config)
         if isinstance(plan, ClusterPlan | WorkloadPlan) and _is_examined(plan) and standing.phase is Phase.ROLLING:
             last = self._rounds.get(key)
@@ -141,10 +143,6 @@ def _is_examined(plan: ClusterPlan | WorkloadPlan) -> bool:
 def _going(plan: ClusterPlan | WorkloadPlan) -> frozenset[str]:
     groups = plan.groups if isinstance(plan, ClusterPlan) else ()
     return frozenset(pod for group in groups for pod in (*group.replace, *group.delete))
-
-
-def _is_companion(key: WorkKey) -> bool:
-    return key in INVENTORY_KEYS or handler_of(key).is_companion
 
 
 def _id_of(key: WorkKey) -> Id:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from raysync.document import Json
+from raysync.health.fleet import AppHistory
 from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.operations.inputs import AppOptions, ConnectionOptions
 from raysync.problems import Failure, Problem, warning
-from raysync.report.history import AppHistory
 from raysync.spec.model import Key
 from raysync.state import labels
 from raysync.state.history import LABEL, Entry, Outcome, history_from

@@ -1,12 +1,11 @@
 """An app's history as text and as JSON."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from raysync.document import Json
+from raysync.health.fleet import AppHistory
 from raysync.report.lines import Line, Tone
 from raysync.state.history import Commit, Entry, EntryKind, Outcome
-from raysync.state.labels import Owner
 
 _INDENT = " " * 4
 _TONES: dict[str, Tone] = {
@@ -17,12 +16,6 @@ _TONES: dict[str, Tone] = {
     Outcome.FAILED: Tone.BAD,
     Outcome.SUPERSEDED: Tone.QUIET,
 }
-
-
-class AppHistory(NamedTuple):
-    owner: Owner
-    # The newest first.
-    entries: tuple[Entry, ...]
 
 
 def history_lines(histories: Sequence[AppHistory]) -> Iterator[Line]:

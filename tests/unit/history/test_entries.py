@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from raysync.health.fleet import AppHistory
 from raysync.operations.history import only_about
 from raysync.problems import Failure
-from raysync.report.history import AppHistory, history_lines
+from raysync.report.history import history_lines
 from raysync.state.asker import asker_annotation, asker_of
 from raysync.state.history import (
     DATA_KEY,

@@ -5,7 +5,6 @@ import sys
 from raysync import json_codec
 from raysync.cli import console
 from raysync.health.model import Status
-from raysync.report.health_html import status_html
 from raysync.report.health_json import status_json
 from raysync.report.health_text import status_lines, totals
 from raysync.report.lines import Line, Tone, fenced
@@ -15,6 +14,8 @@ def show_status(status: Status, output: str) -> None:
     if output == "json":
         console.show_json(status_json(status))
     elif output == "html":
+        from raysync.report.html.pages import status_html
+
         sys.stdout.buffer.write(status_html(status).encode())
     elif output == "markdown":
         console.write(f"### raysync status\n\n**{totals(status)}**\n\n{fenced(status_lines(status)[:-1])}\n")

@@ -32,8 +32,9 @@ def test_an_approval_that_waits_behind_a_pause_is_shown(app, sync, raysync, name
     asked = raysync("approve", "ray", "--yes").out
     assert "ends running jobs" in asked and "On context proxy, server http://127.0.0.1:" in asked
     assert only(raysync)["blocked"]["approved"] is True
-    for output in ("text", "html"):
-        assert "approved, and waits for `raysync resume`" in raysync("status", "-o", output).out
+    assert "approved, and waits for `raysync resume`" in raysync("status").out
+    page = raysync("status", "-o", "html").out
+    assert "approved, and waits for the pause to end" in page and "raysync resume raycluster/" in page
     assert "approval to replace the head" in raysync("resume", "ray").out
 
 

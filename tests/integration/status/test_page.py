@@ -25,11 +25,11 @@ FLAGS = (
 # The page may run no script, so one around it does the measuring.
 FRAME = """<link rel="icon" href="data:,"><pre></pre><iframe src="/page" width="%d" height="900" onload="
 const page = this.contentDocument, all = (within, selector) => [...within.querySelectorAll(selector)];
-const bars = track => all(track, 'i').map(bar => {
+const bars = track => all(track, 'rect').map(bar => {
   const box = bar.getBoundingClientRect(), whole = track.getBoundingClientRect();
-  return {phase: bar.className, start: (box.left - whole.left) / whole.width,
+  return {phase: bar.classList[0], start: (box.left - whole.left) / whole.width,
           end: (box.right - whole.left) / whole.width,
-          height: box.height, colour: getComputedStyle(bar).backgroundColor, room: whole.width};
+          height: box.height, colour: getComputedStyle(bar).fill, room: whole.width};
 });
 document.querySelector('pre').textContent = JSON.stringify({
   title: page.title, text: page.body.innerText, rows: all(page, '.track').map(bars),

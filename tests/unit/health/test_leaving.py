@@ -7,9 +7,9 @@ import pytest
 
 from raysync.health.assess import assess
 from raysync.health.model import Code, Leaving, State, Status
-from raysync.report.health_html import status_html
 from raysync.report.health_json import status_json
 from raysync.report.health_text import status_lines
+from raysync.report.html.pages import status_html
 from raysync.spec import HEAD
 from raysync.state.activity import Answer
 from raysync.state.kinds import POD

@@ -8,7 +8,7 @@ import pytest
 from raysync.health.evidence import Sighting
 from raysync.health.model import Health, State, Status
 from raysync.health.old_config import old_configs
-from raysync.report.health_html import status_html
+from raysync.report.html.pages import status_html
 from raysync.spec import Key
 from raysync.state.data_write import DataWrite, last_data_write
 from raysync.state.record import Driver

@@ -1,0 +1,128 @@
+"""A member of the fleet at a glance: how it is, whether the last commit has reached it, and why not."""
+
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from raysync.health.app import AppHealth
+from raysync.health.fleet import Member
+from raysync.health.model import Cause, Health, WorkloadHealth
+from raysync.plan.model import APPROVABLE
+from raysync.state.app_state import Phase, Verdict
+from raysync.state.labels import Owner
+from raysync.state.rayjob import Outcome
+
+
+class Look(StrEnum):
+    """Each has a colour and an icon of its own."""
+
+    GOOD = "good"
+    MOVING = "moving"
+    HELD = "held"
+    BAD = "bad"
+    QUIET = "quiet"
+
+
+class Shelf(StrEnum):
+    """How the fleet page sorts its members, in order. These are the values of `state` in its address."""
+
+    ATTENTION = "attention"
+    CHANGING = "changing"
+    HEALTHY = "healthy"
+    RESTING = "resting"
+
+
+# By the word for a health, a commit's verdict, a history entry's outcome or a Serve status.
+_WORDS = {
+    Look.GOOD: ("ready", "serving", "running", "succeeded", "live", "applied", "healthy"),
+    Look.MOVING: ("progressing", "queued", "rolling", "deploying", "updating", "upscaling", "downscaling"),
+    Look.HELD: ("blocked", "paused"),
+    Look.BAD: ("degraded", "failed", "unknown", "rejected", "unhealthy", "deploy_failed"),
+}
+_LOOKS = {word: look for look, words in _WORDS.items() for word in words}
+
+
+def look_of(word: str) -> Look:
+    return _LOOKS.get(word.lower(), Look.QUIET)
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    member: Member
+    shelf: Shelf
+    # How the latest commit has fared here. None if nothing has followed it.
+    change: Verdict | None
+    why: str
+
+    @property
+    def order(self) -> tuple[int, bool, str, str]:
+        is_broken = look_of(self.member.health.state) is Look.BAD
+        return list(Shelf).index(self.shelf), not is_broken, *self.member.ref.key
+
+
+def summarize(member: Member, rejecting: Container[Owner] = ()) -> Summary:
+    """`rejecting` are the apps whose latest commit is rejected."""
+    phase = _phase(member)
+    change = Verdict(phase) if phase else None
+    if member.health.owner in rejecting:
+        # What is live there is an earlier commit. The app's card asks for attention, once for all of its members.
+        change = Verdict.REJECTED
+    return Summary(member, _shelf(member.health, phase), change, _why(member))
+
+
+def apps_rejecting(apps: Iterable[AppHealth]) -> set[Owner]:
+    return {app.owner for app in apps if app.state and app.state.seen and app.state.seen.verdict is Verdict.REJECTED}
+
+
+def causes_in(health: Health | WorkloadHealth) -> list[Cause]:
+    """Faults first."""
+    causes = health.causes if isinstance(health, Health) else health.all_causes
+    return sorted(causes, key=lambda each: not each.is_fault)
+
+
+def has_ended_badly(health: Health | WorkloadHealth) -> bool:
+    run = health.run if isinstance(health, WorkloadHealth) else None
+    return bool(run and run.outcome not in (None, Outcome.SUCCEEDED))
+
+
+def _phase(member: Member) -> Phase | None:
+    if member.health.blocked and not member.health.approved:
+        return Phase.BLOCKED
+    return member.standing.phase if member.standing else None
+
+
+def _shelf(health: Health | WorkloadHealth, phase: Phase | None) -> Shelf:
+    look = look_of(health.state)
+    if look is Look.BAD or phase in (Phase.BLOCKED, Phase.FAILED) or health.paused:
+        return Shelf.ATTENTION
+    if look is Look.MOVING or phase is Phase.ROLLING:
+        return Shelf.CHANGING
+    return Shelf.RESTING if health.state in ("suspended", "succeeded") else Shelf.HEALTHY
+
+
+def _why(member: Member) -> str:
+    health, standing, causes = member.health, member.standing, causes_in(member.health)
+    if causes and causes[0].is_fault:
+        return causes[0].headline
+    if health.paused:
+        return "paused, so commits do not reach it"
+    if health.blocked:
+        return f"approved: {health.blocked.summary}" if health.approved else blocked_text(health)
+    if causes:
+        return causes[0].headline
+    return standing.reason if standing and standing.phase is not Phase.LIVE else ""
+
+
+def blocked_text(health: Health | WorkloadHealth) -> str:
+    assert health.blocked
+    return f"needs consent to {health.blocked.summary}" if can_be_approved(health) else health.blocked.summary
+
+
+def can_be_approved(health: Health | WorkloadHealth) -> bool:
+    return bool(health.blocked and health.blocked.code in APPROVABLE)
+
+
+def can_be_adopted(member: Member, owner: Owner) -> bool:
+    """The app's state has no code for this, only the remedy that planning gave."""
+    command = f"raysync approve {member.ref.full_name} --app {owner.app} --state-namespace {owner.state_namespace}"
+    return bool(member.standing and not member.health.blocked and member.standing.reason.endswith(command))

@@ -46,6 +46,9 @@ _FEW_NAMESPACES = 3
 _RECONNECTING = Backoff(first=0.1, longest=5.0)
 # An optional kind that may be listed but not watched is listed again and again.
 _POLLING = Backoff(first=1.0, longest=30.0)
+# In place of a refused watch, a list is followed by a rest this many times as long as it took.
+_REST_AFTER_LIST = 10
+_LISTS_PER_REFUSED_WATCH = 60
 
 
 class Change(NamedTuple):
@@ -70,6 +73,14 @@ class Want(NamedTuple):
     optional: bool = False
 
 
+class Outage(NamedTuple):
+    kind: Kind
+    namespace: str
+    # On the monotonic clock.
+    since: float
+    error: Failure
+
+
 @dataclass
 class _Feed:
     kind: Kind
@@ -80,6 +91,7 @@ class _Feed:
     version: int = 0
     watched: bool = False
     down_since: float | None = None
+    error: Failure | None = None
 
     @property
     def query(self) -> dict[str, str]:
@@ -87,8 +99,9 @@ class _Feed:
 
 
 class Informers:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, poll_seconds: float | None = None) -> None:
+        """With `poll_seconds`, a kind that may not be watched is listed that often, and counts as current."""
+        self._client, self._poll_seconds = client, poll_seconds
         self._snapshot = Snapshot()
         self._feeds: dict[tuple[Kind, str], _Feed] = {}
         # Nodes are in no namespace, so a refusal to list them all is final.
@@ -173,6 +186,10 @@ class Informers:
         """For how long the watch that failed first has been down."""
         now = time.monotonic()
         return max((now - (feed.down_since or now) for feed in self._needed_feeds()), default=0.0)
+
+    def outages(self) -> list[Outage]:
+        feeds = ((feed, feed.down_since, feed.error) for feed in self._needed_feeds())
+        return [Outage(feed.kind, feed.namespace, since, error) for feed, since, error in feeds if since and error]
 
     def observe(self, cluster: Key) -> ObservedCluster:
         with self._lock:
@@ -325,9 +342,12 @@ class Informers:
             feed.version = int(version or feed.version)
 
     def _follow(self, feed: _Feed) -> None:
-        failures, expired = 0, False
+        failures, expired, polls = 0, False, False
         while not self._closed.is_set():
             try:
+                if polls:
+                    polls = False
+                    self._poll(feed)
                 if expired:
                     self._list(feed)
                     feed.down_since, expired = None, False
@@ -339,6 +359,10 @@ class Informers:
                 self._closed.wait(0.05)
             except Failure as error:
                 denied = isinstance(error, ApiError) and error.denied
+                if denied and not expired and self._poll_seconds:
+                    polls = expired = True
+                    continue
+                feed.error = error
                 log.log(logging.WARNING if denied and not failures else logging.DEBUG, "%s", error)
                 # A list is the cure for an expired version, and the proof that the server is back.
                 expired = True
@@ -346,6 +370,13 @@ class Informers:
                     feed.down_since = feed.down_since or time.monotonic()
                 failures += 1
                 self._closed.wait((_POLLING if denied and feed.optional else _RECONNECTING).pause(failures))
+
+    def _poll(self, feed: _Feed) -> None:
+        for _ in range(_LISTS_PER_REFUSED_WATCH):
+            started = time.monotonic()
+            self._list(feed)
+            if self._closed.wait(max(self._poll_seconds or 0.0, _REST_AFTER_LIST * (time.monotonic() - started))):
+                return
 
     def _take(self, feed: _Feed, change: str, raw: Json) -> None:
         version = int(raw["metadata"]["resourceVersion"])

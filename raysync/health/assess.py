@@ -45,7 +45,12 @@ def assess(
     ask_ray: bool,
     timeline: bool = False,
 ) -> Health:
-    context, owner = recorded_context(key, observed, lookups), owner_of(observed)
+    return assess_in(recorded_context(key, observed, lookups), pod_lookups, ask_ray=ask_ray, timeline=timeline)
+
+
+def assess_in(context: ClusterContext, pod_lookups: PodLookups, *, ask_ray: bool, timeline: bool = False) -> Health:
+    key, observed, lookups = context.key, context.observed, context.lookups
+    owner = owner_of(observed)
     if owner and (deletion := deletion_cause(observed, owner, lookups.now())):
         state = State.DEGRADED if deletion.is_fault else State.PROGRESSING
         return Health(key, context.driver.name, state, owner, causes=(deletion,))

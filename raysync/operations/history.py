@@ -10,7 +10,7 @@ from raysync.operations.inputs import AppOptions, ConnectionOptions
 from raysync.problems import Failure, Problem, warning
 from raysync.spec.model import Key
 from raysync.state import labels
-from raysync.state.history import LABEL, Entry, Outcome, history_from
+from raysync.state.history import LABEL, concerns, history_from
 from raysync.state.kinds import CONFIG_MAP, POD, RAYCLUSTER, WORKLOAD_KINDS
 from raysync.state.labels import Owner
 from raysync.status.names import Named, namespaces_meant, noun_for, patterns_of, resolve
@@ -63,14 +63,9 @@ def only_about(name: str, histories: list[AppHistory], namespace: str) -> list[A
     full_name = named.full_name if named else None
     its_apps = [each for each in histories if any(full_name in entry.workloads for entry in each.entries)]
     return [
-        AppHistory(owner, tuple(each for each in entries if _concerns(each, full_name)))
+        AppHistory(owner, tuple(each for each in entries if concerns(each, full_name)))
         for owner, entries in its_apps or may_be_omitted
     ]
-
-
-def _concerns(entry: Entry, full_name: str | None) -> bool:
-    """What a rejected commit would have changed is not known."""
-    return full_name in entry.workloads or entry.omits_workloads or entry.outcome == Outcome.REJECTED
 
 
 def _named(full_name: str) -> Named | None:

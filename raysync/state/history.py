@@ -128,6 +128,11 @@ class DamagedHistory(Failure):
     """The next write replaces it."""
 
 
+def concerns(entry: Entry, full_name: str | None) -> bool:
+    """What a rejected commit would have changed is not known."""
+    return full_name in entry.workloads or entry.omits_workloads or entry.outcome == Outcome.REJECTED
+
+
 def history_name(app: str) -> str:
     return f"raysync.{app}.history"
 

@@ -10,7 +10,7 @@ from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.kube.lease import holder_of, lease_name
 from raysync.problems import Failure
-from raysync.state.app_state import STATE_LABEL, from_config_map, state_name
+from raysync.state.app_state import STATE_LABEL, AppState, from_config_map, state_name
 from raysync.state.kinds import CONFIG_MAP, LEASE
 from raysync.state.labels import Owner
 
@@ -29,7 +29,11 @@ def apps_with_state(client: Client, namespace: str) -> set[Owner]:
 def examine_apps(client: Client, owners: Collection[Owner]) -> tuple[AppHealth, ...]:
     """Leaves out those that have neither a state nor a sync."""
     apps = (examine_app(client, owner) for owner in sorted(owners) if owner.state_namespace)
-    return tuple(each for each in apps if each.state or each.unreadable or each.sync is not SyncPresence.UNUSED)
+    return tuple(filter(has_something_to_show, apps))
+
+
+def has_something_to_show(app: AppHealth) -> bool:
+    return bool(app.state or app.unreadable or app.sync is not SyncPresence.UNUSED)
 
 
 def examine_app(client: Client, owner: Owner) -> AppHealth:
@@ -46,13 +50,16 @@ def examine_app(client: Client, owner: Owner) -> AppHealth:
         state = from_config_map(config_map) if config_map else None
     except Failure as failure:
         unreadable = str(failure)
-    lease = _lease(client, owner)
+    return app_health(owner, state, read_lease(client, owner), unreadable)
+
+
+def app_health(owner: Owner, state: AppState | None, lease: LeaseSighting | None, unreadable: str | None) -> AppHealth:
     sync = presence_of_sync(lease, state, datetime.now(UTC))
     stopped_at = lease.renewed_at if lease and sync is SyncPresence.STOPPED else None
     return AppHealth(owner, state, sync, stopped_at, unreadable)
 
 
-def _lease(client: Client, owner: Owner) -> LeaseSighting | None:
+def read_lease(client: Client, owner: Owner) -> LeaseSighting | None:
     """None if it may not be read."""
     try:
         lease = client.get(LEASE, owner.state_namespace, lease_name(owner.app))
@@ -60,5 +67,9 @@ def _lease(client: Client, owner: Owner) -> LeaseSighting | None:
         if not error.denied:
             raise
         return None
+    return sighting_of(lease)
+
+
+def sighting_of(lease: Json | None) -> LeaseSighting:
     spec: Json = (lease or {}).get("spec") or {}
     return LeaseSighting(holder_of(lease), moment(spec.get("renewTime")), spec.get("leaseDurationSeconds") or 0)

@@ -24,9 +24,9 @@ _SHARED_SECONDS = 2.0
 
 
 class HealthCollector:
-    def __init__(self, client: Client, informers: Informers) -> None:
+    def __init__(self, client: Client, informers: Informers, lookups: ApiLookups | None = None) -> None:
         self._client, self._informers = client, informers
-        self._lookups, self._since = ApiLookups(client), time.monotonic()
+        self._lookups, self._since = lookups or ApiLookups(client), time.monotonic()
         self._lock = threading.Lock()
 
     def examine(self, key: Key, *, ask_ray: bool = False, timeline: bool = False) -> Health:

@@ -109,7 +109,7 @@ class StatusQuery:
         self._try(RECORD, _state_namespaces(owners.values()))
         keys = sorted(key for key, owner in owners.items() if self._is_of_app(owner))
         if not self._name:
-            return [key for key in keys if (owner := owners[key]) and self._is_left(key, owner)]
+            return [key for key in keys if (owner := owners[key]) and is_left(self.informers, key, owner)]
         key = resolve_name(self._name, keys, self._namespace)
         return [key] if key else []
 
@@ -125,7 +125,7 @@ class StatusQuery:
             if self._is_here(record.key) or (record.owner and record.owner.state_namespace == home)
         }
         has_signs = (
-            recorded or _title(RECORD, home) in self._unseen or any(map(self._manager, self.informers.workloads()))
+            recorded or title_of(RECORD, home) in self._unseen or any(map(self._manager, self.informers.workloads()))
         )
         if not (has_signs or look_regardless):
             return []
@@ -166,7 +166,7 @@ class StatusQuery:
 
     def _is_listed(self, workload: WorkloadId) -> bool:
         kind, key = workload
-        return all(_title(WORKLOAD_KINDS[kind], each) not in self._unseen for each in (key.namespace, EVERYWHERE))
+        return all(title_of(WORKLOAD_KINDS[kind], each) not in self._unseen for each in (key.namespace, EVERYWHERE))
 
     def _examine_workload(self, workload: WorkloadId, timeline: bool) -> WorkloadHealth:
         is_listed = self._is_listed(workload)
@@ -188,15 +188,6 @@ class StatusQuery:
         remedy = f"There is no permission to read {' or '.join(hidden)}. " if hidden else ""
         return Failure(f"there is no {noun_for(name)} in {place}", f"{remedy}Check the name, -n and --app.")
 
-    def _is_left(self, key: Key, owner: Owner) -> bool:
-        """A deleted cluster's pods are worth showing only if they are stuck."""
-        if self.informers.is_owned(key, owner):
-            return True
-        observed = self.informers.observe(key)
-        if observed.raycluster and (parent := parent_of(observed.raycluster)) and self._manager(parent):
-            return False
-        return any(pod.overdue(datetime.now(UTC)) for pod in observed.pods)
-
     def list_nodes_for(self, keys: Collection[Key]) -> None:
         """Only a protected cluster's pods leave a cordoned node, so no other needs the list."""
         records = (record for record in self.informers.records() if isinstance(record, Record) and record.key in keys)
@@ -216,7 +207,7 @@ class StatusQuery:
     def _try(self, kind: Kind, namespaces: Iterable[str], title: str | None = None) -> None:
         """Someone who may read only pods still learns why they are stuck."""
         for namespace in namespaces:
-            what = title or _title(kind, namespace)
+            what = title or title_of(kind, namespace)
             try:
                 self.informers.ensure([want(kind, [namespace])] if what not in self._unseen else [])
             except ApiError as error:
@@ -238,7 +229,21 @@ class StatusQuery:
         )
 
 
-def _title(kind: Kind, namespace: str) -> str:
+def is_left(informers: Informers, key: Key, owner: Owner) -> bool:
+    """A deleted cluster's pods are worth showing only if they are stuck."""
+    if informers.is_owned(key, owner):
+        return True
+    observed = informers.observe(key)
+    if (
+        observed.raycluster
+        and (parent := parent_of(observed.raycluster))
+        and informers.observe_workload(*parent).manager
+    ):
+        return False
+    return any(pod.overdue(datetime.now(UTC)) for pod in observed.pods)
+
+
+def title_of(kind: Kind, namespace: str) -> str:
     # Records and requests are all Secrets, so a refusal of one spares asking for the others.
     name = RECORD.name if kind in (WORKLOAD_RECORD, REQUESTS) else kind.name
     return f"{name}s in {f'namespace {namespace}' if namespace else 'all namespaces'}"

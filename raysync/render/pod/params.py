@@ -19,7 +19,7 @@ DEFAULT_PORTS = {
 
 # Every other option that is true or false is a bare flag.
 _TAKE_A_BOOLEAN = frozenset({"include-dashboard", "include-log-monitor", "log-color"})
-_GPU = re.compile(r"(gpu|nvidia\.com/mig-\d+g\.\d+gb)$")
+GPU_RESOURCE = re.compile(r"(gpu|nvidia\.com/mig-\d+g\.\d+gb)$")
 _ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", "google.com/tpu": "TPU"}
 
 
@@ -66,7 +66,7 @@ def _from_container(resources: Json) -> dict[str, str]:
     amounts = {
         "num-cpus": _whole(limits.get("cpu", 0)) or _whole(requests.get("cpu", 0)),
         "memory": _whole(limits.get("memory", 0)),
-        "num-gpus": sum(_whole(amount) for name, amount in limits.items() if _GPU.search(name)),
+        "num-gpus": sum(_whole(amount) for name, amount in limits.items() if GPU_RESOURCE.search(name)),
     }
     return {name: str(amount) for name, amount in amounts.items() if amount}
 
@@ -78,7 +78,7 @@ def _add_group_fields(params: dict[str, str], body: Json) -> None:
             params["num-cpus"] = str(_whole(amount))
         elif name.lower() == "memory":
             params["memory"] = str(_whole(amount))
-        elif _GPU.search(name.lower()):
+        elif GPU_RESOURCE.search(name.lower()):
             params["num-gpus"] = str(_whole(amount))
         else:
             custom[name] = _number(amount)

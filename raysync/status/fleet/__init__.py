@@ -1,0 +1,1 @@
+"""Keeps what the web view shows in memory, for all its viewers."""

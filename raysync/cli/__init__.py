@@ -26,6 +26,7 @@ from raysync.cli.commands.sandbox import sandbox
 from raysync.cli.commands.scale import scale
 from raysync.cli.commands.status import status
 from raysync.cli.commands.sync import sync
+from raysync.cli.commands.ui import ui
 from raysync.cli.commands.validate import validate
 from raysync.cli.commands.wait import wait
 
@@ -48,6 +49,7 @@ _COMMANDS = (
     scale,
     status,
     sync,
+    ui,
     validate,
     wait,
 )

@@ -109,3 +109,12 @@ class ConsentOptions:
 
     replace_head: bool = False
     interrupt: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class UiOptions:
+    """How sync serves the web view."""
+
+    listen: str = "127.0.0.1:8270"
+    allowed_hosts: tuple[str, ...] = ()
+    log_format: str = "text"

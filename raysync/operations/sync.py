@@ -16,8 +16,9 @@ from raysync.kube.events import Events
 from raysync.kube.lease import Timing
 from raysync.kube.push_signal import PushSignal
 from raysync.masking.known import remember_secret
-from raysync.operations.inputs import InvalidRequest, SourceOptions
+from raysync.operations.inputs import InvalidRequest, SourceOptions, UiOptions
 from raysync.operations.plan import PlanRequest
+from raysync.operations.sync_ui import ViewRequest, serving_beside_sync
 from raysync.plan.model import Plan, Result
 from raysync.problems import Failure, errors_in
 from raysync.source import Follower, read_source
@@ -57,6 +58,7 @@ class SyncRequest:
     allowed_kinds: tuple[str, ...] = ()
     webhook_secret_file: str | None = None
     notify_urls: tuple[str, ...] = field(default=(), repr=False)
+    ui: UiOptions | None = None
 
     def __post_init__(self) -> None:
         timing = self.lease_timing
@@ -105,6 +107,8 @@ def sync_until_stopped(request: SyncRequest, on_start: Callable[[Stop], None]) -
         log.info("serving /healthz, /readyz and /metrics on %s", server.address)
         if webhook:
             log.info("taking push webhooks at /webhook")
+        if request.ui:
+            cleanup.enter_context(serving_beside_sync(_view_of(app, request, request.ui)))
         log.info("following %s as %s", location.display, app.options.owner)
         daemon.run()
     log.info("stopped")
@@ -131,6 +135,14 @@ def _connect(request: SyncRequest) -> App:
     kinds = frozenset({*request.allowed_kinds, *request.subject.source.include_kinds})
     options = replace(options, continuous=True, namespaces=namespaces, allowed_kinds=kinds)
     return App(Lister(client, options, request.subject.source.manage))
+
+
+def _view_of(app: App, request: SyncRequest, ui: UiOptions) -> ViewRequest:
+    owner, namespaces = app.options.owner, tuple(sorted({app.options.namespace, *request.allowed_namespaces}))
+    # The kubeconfig's current context may have changed by the time that the view starts again.
+    context = request.subject.connection.context or app.client.target.context or ""
+    connection = replace(request.subject.connection, context=context)
+    return ViewRequest(ui, connection, namespaces, owner.state_namespace, owner.app)
 
 
 def _start_webhook(app: App, daemon: Daemon, secret: bytes, cleanup: ExitStack) -> Webhook:

@@ -7,7 +7,7 @@ from click.core import ParameterSource
 
 from raysync.cli import options
 from raysync.cli.usage import Command, origin_of
-from raysync.operations.inputs import AppOptions, ConnectionOptions, ScopeOptions, SourceOptions
+from raysync.operations.inputs import AppOptions, ConnectionOptions, ScopeOptions, SourceOptions, UiOptions
 
 if TYPE_CHECKING:
     from raysync.operations.sync import SyncRequest
@@ -45,6 +45,11 @@ if TYPE_CHECKING:
     multiple=True,
     help="Tell this Apprise URL how each commit fares. It is a password, so prefer RAYSYNC_NOTIFY.",
 )
+@options.flag("--ui", help="Also serve the read-only web view, which has no login.")
+@options.option("--ui-listen", default="127.0.0.1:8270", metavar="HOST:PORT", help="Where --ui serves.")
+@options.option(
+    "--ui-allow-host", multiple=True, metavar="NAME", help="Let --ui answer to this name, such as a proxy's."
+)
 @options.option("--log-format", type=click.Choice(["text", "json"]), default="text", help="The form of the log.")
 @options.option("--lease-duration", type=options.Duration(), default="15s", help="How long standbys wait for a leader.")
 @options.option("--renew-deadline", type=options.Duration(), default="10s", help="How long a renewal lets it write.")
@@ -67,6 +72,9 @@ def sync(
     listen: str,
     webhook_secret_file: str | None,
     notify: tuple[str, ...],
+    ui: bool,
+    ui_listen: str,
+    ui_allow_host: tuple[str, ...],
     log_format: str,
     lease_duration: float,
     renew_deadline: float,
@@ -98,6 +106,7 @@ def sync(
         listen=listen,
         notify_urls=notify,
         webhook_secret_file=webhook_secret_file,
+        ui=UiOptions(ui_listen, ui_allow_host, log_format) if ui else None,
         # Another replica on this machine may have the default port.
         any_port_if_taken=origin_of("listen") is ParameterSource.DEFAULT,
         or_report=or_report,
@@ -108,7 +117,13 @@ def sync(
         raise click.UsageError("Standard input cannot be followed. Pass --once, or give a directory or a Git URL.")
     if origin_of("or_report") is ParameterSource.COMMANDLINE and not once:
         raise click.UsageError("--or-report needs --once.")
+    if ui and once and origin_of("ui") is ParameterSource.COMMANDLINE:
+        raise click.UsageError("--ui needs a sync that keeps running. Drop --once, or run `raysync ui`.")
+    if not ui and ParameterSource.COMMANDLINE in (origin_of("ui_listen"), origin_of("ui_allow_host")):
+        raise click.UsageError("--ui-listen and --ui-allow-host need --ui.")
     logs.configure(log_format)
+    if ui and once:
+        logging.getLogger(__name__).warning("RAYSYNC_UI is not used with --once")
     if notify and (once or dry_run):
         if origin_of("notify") is ParameterSource.COMMANDLINE:
             raise click.UsageError("--notify needs a sync that keeps running and writes. Drop --once and --dry-run.")

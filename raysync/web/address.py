@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from raysync.problems import Failure
 
-_HOST_AND_PORT = re.compile(r"(?P<host>\[[0-9a-f:.]+\]|[a-z0-9_][a-z0-9_.-]{0,253}|)(?::(?P<port>[0-9]{1,5}))?")
+_LABEL = r"[a-z0-9_-]{1,63}"
+_HOST_AND_PORT = re.compile(rf"(?P<host>\[[0-9a-f:.]+\]|{_LABEL}(?:\.{_LABEL})*\.?|)(?::(?P<port>[0-9]{{1,5}}))?")
 
 
 @dataclass(frozen=True, slots=True)

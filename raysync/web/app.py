@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -53,15 +54,15 @@ class WebApp:
     def __init__(self, source: FleetSource, hosts: AllowedHosts, *, is_simulated: bool = False) -> None:
         self._source, self._hosts, self._is_simulated = source, hosts, is_simulated
         self._pages = PageCache()
-        self._last_failure = ""
+        self._logged_failures: deque[str] = deque(maxlen=32)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         try:
             answer = self._refusal(environ) or _answer_with(self._page(environ), environ)
         except Exception as error:
             # An open page asks twice a second.
-            if repr(error) != self._last_failure:
-                self._last_failure = repr(error)
+            if repr(error) not in self._logged_failures:
+                self._logged_failures.append(repr(error))
                 log.exception("the web view cannot show %s", environ.get("PATH_INFO"))
             answer = Answer.plain(500, "raysync could not make this page. Its log says why.")
         start_response(answer.status_line, answer.all_headers)

@@ -1,4 +1,4 @@
-"""Keeps a function running in a process of its own, so that it takes neither sync's interpreter nor its turn at the CPU.
+"""Keeps a function running in a process of its own, at a lower priority, so that it cannot delay sync.
 
 The child reads one line from a pipe, and ends when the pipe does. The kernel closes that however the parent ends.
 """

@@ -78,7 +78,8 @@ class _PageTask(WSGITask):
 
     def set_close_on_finish(self) -> None:
         """Waitress hangs up after any answer with no length, so an open page would connect twice a second."""
-        wants_more = self.version == "1.1" and self.request.headers.get("CONNECTION", "").lower() != "close"
+        connection = self.get_environment().get("HTTP_CONNECTION", "")
+        wants_more = self.version == "1.1" and connection.lower() != "close"
         if self.has_body or not wants_more:
             super().set_close_on_finish()
 
@@ -95,7 +96,7 @@ class _TooManyTask(WSGITask):
     def execute(self) -> None:
         self.status, self.response_headers = _TOO_MANY.status_line, _TOO_MANY.all_headers
         self.set_close_on_finish()
-        self.write(b"" if self.request.command == "HEAD" else _TOO_MANY.body)
+        self.write(b"" if self.get_environment()["REQUEST_METHOD"] == "HEAD" else _TOO_MANY.body)
 
 
 class _Connection(HTTPChannel):

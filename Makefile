@@ -6,10 +6,11 @@ BIN := .venv/bin
 LOWEST_TESTS ?= tests/unit/kube tests/unit/sync/test_receivers.py tests/integration/kube tests/integration/compatibility \
 	tests/integration/cli/test_exiting.py tests/integration/source/test_http.py tests/integration/deploy/test_roles.py
 
-.PHONY: help demo unit test lowest lint e2e bench faults soak install
+.PHONY: help demo demo-ui unit test lowest lint e2e bench faults soak install
 
 help:
 	@echo "make demo     a guided run on a throwaway local Kubernetes"
+	@echo "make demo-ui  a simulated fleet in the web view"
 	@echo "make unit     the tests that need no server"
 	@echo "make test     every test but the end-to-end ones"
 	@echo "make lowest   a sample of the tests, with the lowest versions that the dependencies may have"
@@ -22,6 +23,9 @@ help:
 
 demo: .venv/sandbox.installed
 	$(BIN)/raysync demo
+
+demo-ui: .venv/sandbox.installed
+	$(BIN)/raysync demo --ui
 
 # To stay under a minute, this tries fewer random series of edits than `make test` does.
 unit: install

@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -18,8 +18,10 @@ from raysync.problems import Failure
 from raysync.sandbox import credentials, flags
 from raysync.sandbox.install import ensure_installed
 from raysync.sandbox.kubelet import Kubelet, timestamp
+from raysync.sandbox.node_port import NodePort
 from raysync.sandbox.nodes import DEFAULT_NODES, Node, manifest
 from raysync.sandbox.processes import Processes
+from raysync.sandbox.ray import SimulatedRay
 
 _FIRST_NODE_IP = IPv4Address("127.32.0.1")
 _START_SECONDS = 120
@@ -30,8 +32,10 @@ class Sandbox:
 
     Without `simulate`, pods are scheduled but nothing reports on them or finishes their deletion.
     With `events`, the simulated kubelet also records Events, at three more writes a pod.
+    With `ray`, the nodes answer pods/exec as a Ray would whose work is in the pods' annotations.
     """
 
+    api: Client
     bin_dir: Path
     ca_file: Path
     directory: Path
@@ -39,10 +43,13 @@ class Sandbox:
     token: str
     url: str
 
-    def __init__(self, nodes: Sequence[Node] = DEFAULT_NODES, simulate: bool = True, events: bool = False) -> None:
+    def __init__(
+        self, nodes: Sequence[Node] = DEFAULT_NODES, simulate: bool = True, events: bool = False, ray: bool = False
+    ) -> None:
         self.nodes = tuple(nodes)
         self._simulate = simulate
         self._events = events
+        self._has_ray = ray
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -61,6 +68,10 @@ class Sandbox:
         self._processes.kill("kube-apiserver")
         self._start_api_server()
 
+    def start_program(self, name: str, argv: Sequence[str], env: Mapping[str, str]) -> None:
+        """It ends with the sandbox, `check` covers it, and its output goes to NAME.log in `directory`."""
+        self._processes.start(Path(argv[0]), argv[1:], name, env)
+
     def check(self) -> None:
         """Raises Failure if a part of the control plane has exited."""
         self._processes.check()
@@ -76,14 +87,14 @@ class Sandbox:
         self._write_credentials()
         pool = self._cleanup.enter_context(urllib3.PoolManager(ca_certs=str(self.ca_file), maxsize=4))
         admin = Credentials(Credential(bearer(self.token)))
-        self._api = Client(Connection(self.url, "default", lambda _certificate: pool, admin))
+        self.api = Client(Connection(self.url, "default", lambda _certificate: pool, admin))
         self._start_api_server()
 
         self._processes.start(self.bin_dir / "kube-controller-manager", flags.CONTROLLER_MANAGER)
         self._processes.start(self.bin_dir / "kube-scheduler", flags.SCHEDULER)
         node_ips = self._register_nodes()
         if self._simulate:
-            kubelet = Kubelet(self._api, node_ips, self._events)
+            kubelet = Kubelet(self.api, node_ips, self._events)
             self._cleanup.callback(kubelet.stop)
             kubelet.start()
         # No pod is admitted until its service account exists.
@@ -103,11 +114,15 @@ class Sandbox:
 
     def _register_nodes(self) -> dict[str, str]:
         addresses = {}
+        ray = SimulatedRay(self.api)
         for number, node in enumerate(self.nodes):
             addresses[node.name] = address = str(_FIRST_NODE_IP + number)
             # With the default port, `kubectl logs` could reach a real kubelet on this machine.
             port = self._reserve_port(address)
-            self._api.request("POST", "/api/v1/nodes", manifest(node, address, port, timestamp()))
+            if self._has_ray:
+                listener = NodePort((address, port), self.ca_file, self.directory / flags.TLS_KEY, ray)
+                self._cleanup.callback(listener.close)
+            self.api.request("POST", "/api/v1/nodes", manifest(node, address, port, timestamp()))
         return addresses
 
     def _reserve_port(self, address: str) -> int:
@@ -122,7 +137,7 @@ class Sandbox:
         while time.monotonic() < deadline:
             self.check()
             try:
-                self._api.request("GET", path, attempts=1)
+                self.api.request("GET", path, attempts=1)
             except (ApiError, Unreachable):
                 time.sleep(0.1)
             else:

@@ -30,23 +30,23 @@ class Stage(Enum):
 
 def next_stage(pod: Json, head: Json | None, age: float) -> Stage | None:
     """Where a pod should be `age` seconds after it was bound, or None if its status is not ours to write."""
-    fault = _annotation(pod, FAULT)
+    fault = annotation(pod, FAULT)
     if fault == "manual" or pod["status"].get("phase") in ("Succeeded", "Failed"):
         return None
     if age < seconds(pod, PULL_SECONDS):
         return Stage.PULLING
     if fault == "image-pull":
         return Stage.PULL_FAILED
-    if not is_head(pod) and _waits_for_head(pod) and not (head and _is_running(head)):
+    if not is_head(pod) and _waits_for_head(pod) and not (head and is_running(head)):
         return Stage.WAITING_FOR_HEAD
     if fault == "crash" or (head and _versions_differ(pod, head)):
         return Stage.CRASHING
     return Stage.NOT_READY if fault == "not-ready" else Stage.READY
 
 
-def seconds(pod: Json, annotation: str) -> float:
+def seconds(pod: Json, key: str) -> float:
     try:
-        value = float(_annotation(pod, annotation) or 0)
+        value = float(annotation(pod, key) or 0)
     except ValueError:
         return 0
     return value if math.isfinite(value) else 0
@@ -62,7 +62,7 @@ def ray_container(pod: Json) -> Json:
     return next(starts_ray, containers[0])
 
 
-def _annotation(pod: Json, key: str) -> str:
+def annotation(pod: Json, key: str) -> str:
     return str(pod["metadata"].get("annotations", {}).get(key, ""))
 
 
@@ -70,7 +70,7 @@ def _waits_for_head(pod: Json) -> bool:
     return any(container["name"] == WAIT_CONTAINER for container in pod["spec"].get("initContainers", ()))
 
 
-def _is_running(pod: Json) -> bool:
+def is_running(pod: Json) -> bool:
     return (
         "deletionTimestamp" not in pod["metadata"]
         and pod["status"].get("phase") == "Running"

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,14 +29,17 @@ class Processes:
             start_new_session=True,
         )
 
-    def start(self, program: Path, arguments: Sequence[str]) -> None:
-        with self._log(program.name).open("ab") as log:
+    def start(
+        self, program: Path, arguments: Sequence[str], name: str = "", env: Mapping[str, str] | None = None
+    ) -> None:
+        name = name or program.name
+        with self._log(name).open("ab") as log:
             try:
-                self._children[program.name] = subprocess.Popen(
+                self._children[name] = subprocess.Popen(
                     [program, *arguments],
                     cwd=self.directory,
                     # No KUBECONFIG, ETCD_* or proxy setting of the user's may reach the control plane.
-                    env={"HOME": str(self.directory), "PATH": os.defpath},
+                    env=env or {"HOME": str(self.directory), "PATH": os.defpath},
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,

@@ -13,8 +13,6 @@
 request on to, so `intercept` can make its requests go wrong too.
 """
 
-import base64
-import hashlib
 import http.client
 import json
 import socket
@@ -25,8 +23,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+from raysync.sandbox.exec_stream import Output, frames_of, handshake
+
 _HOP_BY_HOP = {"connection", "content-length", "host", "keep-alive", "transfer-encoding"}
-_WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 
 @dataclass
@@ -252,10 +251,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def upgrade(self, ran, released):
         """Headers and frames leave in one packet, as those of a quick command can."""
-        accept = hashlib.sha1((self.headers["Sec-WebSocket-Key"] + _WEBSOCKET_GUID).encode()).digest()
-        lines = ["HTTP/1.1 101 Switching Protocols", "Connection: Upgrade", "Upgrade: websocket"]
-        lines += [f"Sec-WebSocket-Accept: {base64.b64encode(accept).decode()}", "", ""]
-        self.wfile.write("\r\n".join(lines).encode() + (_frames_of(ran) if ran.frames is None else ran.frames))
+        frames = frames_of(Output(ran.stdout, ran.stderr, ran.code)) if ran.frames is None else ran.frames
+        self.wfile.write(handshake(self.headers["Sec-WebSocket-Key"]) + frames)
         released.wait(ran.linger)
         self.close_connection = True
 
@@ -267,24 +264,6 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         """Requests are recorded, so they need not be printed."""
-
-
-def frame(payload, first_byte=0x82):
-    """One WebSocket frame; by default a whole binary message."""
-    if len(payload) < 126:
-        return bytes([first_byte, len(payload)]) + payload
-    if len(payload) < 1 << 16:
-        return bytes([first_byte, 126]) + len(payload).to_bytes(2) + payload
-    return bytes([first_byte, 127]) + len(payload).to_bytes(8) + payload
-
-
-def _frames_of(ran):
-    status = {"status": "Success"}
-    if ran.code:
-        causes = [{"reason": "ExitCode", "message": str(ran.code)}]
-        status = {"status": "Failure", "reason": "NonZeroExitCode", "details": {"causes": causes}}
-    channels = enumerate((ran.stdout, ran.stderr, json.dumps(status)), start=1)
-    return b"".join(frame(bytes([number]) + text.encode()) for number, text in channels)
 
 
 def _end_to_end(headers):

@@ -3,12 +3,8 @@
 import threading
 import time
 
+from raysync.sandbox import ray_answers
 from tests.support.proxy import Exec, Reply
-
-IF_IDLE, CORDON = "DRAIN_NODE_REASON_IDLE_TERMINATION", "DRAIN_NODE_REASON_PREEMPTION"
-# In clock ticks: every container has run for an hour.
-_RUN = "raysync: run 100 360100\n"
-_STORE_BYTES = 2**28
 
 
 class FakeRay:
@@ -53,32 +49,21 @@ class FakeRay:
     # The dashboard.
 
     def _dashboard(self, path, query):
-        if path == "api/jobs/":
-            jobs = [{"submission_id": job, "status": "RUNNING", "entrypoint": "python train.py"} for job in self.jobs]
-            return Reply(200, jobs)
-        if path == "api/cluster_status":
-            report = {"usageByNode": {_name(pod): self._usage(pod) for pod in self._nodes()}}
-            return Reply(200, {"result": True, "msg": "", "data": {"clusterStatus": {"loadMetricsReport": report}}})
-        rows = self._rows(path.removeprefix("api/v0/"), query.get("filter_values"))
-        return Reply(200, {"result": True, "msg": "", "data": {"result": {"result": rows}}})
+        nodes = [self._as_node(pod) for pod in self._nodes()]
+        return Reply(
+            200, ray_answers.dashboard_reply(f"/{path}", query, nodes, dict.fromkeys(self.jobs, "python train.py"))
+        )
 
-    def _rows(self, resource, state):
-        if resource == "nodes":
-            return [{"node_id": _name(pod), "node_ip": pod["status"].get("podIP")} for pod in self._nodes()]
-        if resource == "actors" and state == "ALIVE":
-            return [{"node_id": pod, "class_name": name} for pod, name in self.actors.items()]
-        if resource == "tasks":
-            busy = filter(self._has_task, self._nodes())
-            return [{"node_id": _name(pod), "type": "NORMAL_TASK", "name": "step"} for pod in busy]
-        if resource == "placement_groups":
-            group = {"placement_group_id": "01", "name": "trainers", "state": "CREATED"}
-            return [group | {"bundles": [{"node_id": name, "unit_resources": {"CPU": 1}}]} for name in self.bundles]
-        return []
-
-    def _usage(self, pod):
-        cpus = 1.0 if self._has_task(pod) or _name(pod) in self.bundles else 0.0
-        stored = 2**20 if _name(pod) in self.objects else 0
-        return {"CPU": [cpus, 1.0], "objectStoreMemory": [stored, _STORE_BYTES]}
+    def _as_node(self, pod):
+        name = _name(pod)
+        return ray_answers.SimulatedNode(
+            name,
+            pod["status"].get("podIP"),
+            actor=self.actors.get(name, ""),
+            task="step" if self._has_task(pod) else "",
+            placement_group="trainers" if name in self.bundles else "",
+            object_bytes=2**20 if name in self.objects else 0,
+        )
 
     # The raylets.
 
@@ -87,16 +72,16 @@ class FakeRay:
         if not pod and not self._kube.get("pods", name, self._namespace):
             return Reply(404)
         if not request.is_drain:
-            return Exec(f"raysync: raylet {name}\n{_RUN}" if pod else _RUN)
+            return Exec(*ray_answers.raylet_look(name if pod else None))
         node_id, reason = request.command[4:6]
         if not pod or node_id != name:
-            return Exec("raysync: other-node\n")
+            return Exec(*ray_answers.OTHER_NODE)
         self.drains.append((name, reason))
-        if reason == IF_IDLE and self._has_work(pod):
-            return Exec("raysync: exit 1\n", "Error: The drain request is not accepted: The node is no longer idle.\n")
+        if reason == ray_answers.IF_IDLE and self._has_work(pod):
+            return Exec(*ray_answers.DRAIN_REFUSED)
         self._cordoned_at.setdefault(_uid(pod), time.monotonic())
         self._nodes()
-        return Exec("raysync: exit 0\n")
+        return Exec(*ray_answers.DRAIN_ACCEPTED)
 
     def _nodes(self):
         """The pods whose raylets run. Cordoned ones leave here, and deleted ones are noticed."""
@@ -110,7 +95,7 @@ class FakeRay:
             return nodes
 
     def _has_work(self, pod):
-        return self._has_task(pod) or any(_name(pod) in each for each in (self.actors, self.objects, self.bundles))
+        return self._as_node(pod).has_work
 
     def _has_task(self, pod):
         if _name(pod) in self.tasks:

@@ -13,7 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.support.proxy import frame
+from raysync.sandbox.exec_stream import frame
 
 HOST_NAME = "kubernetes.invalid"
 

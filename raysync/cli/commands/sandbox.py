@@ -1,7 +1,6 @@
 """`raysync sandbox`: runs a throwaway local Kubernetes."""
 
 import shlex
-import time
 from contextlib import suppress
 
 import click
@@ -14,7 +13,7 @@ def sandbox() -> None:
     Prints the path of its kubeconfig. The control plane is real and the nodes are simulated, so no container runs.
     Needs Linux x86_64, but no Docker and no root, and leaves your kubeconfig alone.
     """
-    from raysync.cli.local_sandbox import running_sandbox
+    from raysync.cli.local_sandbox import running_sandbox, stay_up
 
     with running_sandbox() as cluster, suppress(KeyboardInterrupt):
         click.echo(cluster.kubeconfig)
@@ -25,7 +24,5 @@ def sandbox() -> None:
             "\nCtrl-C removes the sandbox and everything in it.",
             err=True,
         )
-        while True:
-            time.sleep(1)
-            cluster.check()
+        stay_up(cluster)
     click.echo("The sandbox is removed.", err=True)

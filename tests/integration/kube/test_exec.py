@@ -9,10 +9,11 @@ import pytest
 from raysync.kube.client import Client
 from raysync.kube.errors import LeaseLost
 from raysync.kube.exec import MAX_OUTPUT_BYTES, ExecFailed, ExecResult, ExecUnavailable, exec_in_pod
+from raysync.sandbox.exec_stream import frame
 from raysync.spec import Key
 from tests.support.kube import is_ready
 from tests.support.manifests import template
-from tests.support.proxy import Drop, Exec, Reply, Stall, frame
+from tests.support.proxy import Drop, Exec, Reply, Stall
 from tests.support.waiting import eventually
 
 

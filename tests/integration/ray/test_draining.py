@@ -4,12 +4,12 @@ import json
 
 import pytest
 
+from raysync.sandbox.ray_answers import CORDON, IF_IDLE
 from tests.support.app import App
 from tests.support.changing import memory_of, words
 from tests.support.manifests import cluster, group
 from tests.support.operator import StandInOperator
 from tests.support.proxy import Reply
-from tests.support.ray import CORDON, IF_IDLE
 from tests.support.sync import logged, some_time_passes
 from tests.support.waiting import eventually
 

@@ -34,7 +34,7 @@ def test_an_approval_that_waits_behind_a_pause_is_shown(app, sync, raysync, name
     assert only(raysync)["blocked"]["approved"] is True
     assert "approved, and waits for `raysync resume`" in raysync("status").out
     page = raysync("status", "-o", "html").out
-    assert "approved, and waits for the pause to end" in page and "raysync resume raycluster/" in page
+    assert "approved, and waits for the pause to end" in page and "command raysync resume raycluster/" in page
     assert "approval to replace the head" in raysync("resume", "ray").out
 
 

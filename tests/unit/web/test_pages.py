@@ -46,7 +46,8 @@ def rows_of(address, source=None):
 
 
 def commands_on(address, source=None):
-    return [unescape(each) for each in re.findall(r'class="command"><code>(.*?)</code>', html_of(address, source))]
+    found = re.findall(r'class="command"><code>(.*?)</code>', html_of(address, source))
+    return [unescape(re.sub("</?span>", "", each)) for each in found]
 
 
 def test_what_is_broken_comes_first_then_what_waits_for_a_person():

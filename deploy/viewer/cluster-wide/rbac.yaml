@@ -40,13 +40,13 @@ metadata:
   name: raysync-viewer
   namespace: raysync-state
 rules:
-  # The app's state, and whether sync runs. `raysync wait` needs nothing else.
+  # The app's state, and whether sync runs. `raysync wait` needs nothing else. `raysync ui` watches them.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -21,13 +21,13 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list]
-  # The app's state, and whether sync runs. `raysync wait` needs nothing else.
+  # The app's state, and whether sync runs. `raysync wait` needs nothing else. `raysync ui` watches them.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

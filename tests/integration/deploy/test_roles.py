@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +10,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from raysync.operations.inputs import UiOptions
 from tests.support.manifests import cluster, group, head, template
 from tests.support.sync import QUICK, logged
 from tests.support.waiting import eventually
+from tests.support.web import get, page_with, view_url
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
 BUDGETS = "poddisruptionbudgets.policy"
@@ -163,6 +166,43 @@ def test_sync_does_all_its_work_under_its_role(form, app, sync, raysync, kube, p
     assert refused(proxy) == (set() if form.name == "cluster-wide" else {("GET", "nodes")})
 
 
+def test_the_web_view_is_on_loopback_unless_it_is_opened_to_a_proxy(
+    form, sync, raysync, sandbox, kube, proxy, ray, tmp_path
+):
+    def install_with(*components):
+        folder = shutil.copytree(DEPLOY, tmp_path / "deploy", dirs_exist_ok=True) / form.name
+        with open(folder / "kustomization.yaml", "a") as file:
+            yaml.safe_dump({"components": list(components)}, file)
+        kubectl(sandbox, "apply", "-k", folder)
+        (container,) = pod_of(kube, form)["spec"]["containers"]
+        return container, {each["name"]: each["value"] for each in container["env"] if "_UI" in each["name"]}
+
+    container, variables = install_with("../ui")
+    ports = {each["name"]: each["containerPort"] for each in container["ports"]}
+    service = kube.get("services", "raysync-ui", form.home)["spec"]
+    assert variables == {"RAYSYNC_UI": "true"}
+    assert service["selector"] == pod_of(kube, form)["metadata"]["labels"]
+    assert f"127.0.0.1:{ports[service['ports'][0]['targetPort']]}" == UiOptions().listen
+
+    container, variables = install_with("../ui", "../ui/proxied")
+    policy = kube.request("GET", f"/apis/networking.k8s.io/v1/namespaces/{form.home}/networkpolicies/raysync-ui")[
+        "spec"
+    ]
+    is_limited = {each["port"]: "from" in rule for rule in policy["ingress"] for each in rule["ports"]}
+    assert is_limited == {ports["metrics"]: False, ports["ui"]: True}
+    assert policy["podSelector"]["matchLabels"] == service["selector"]
+    assert variables["RAYSYNC_UI_LISTEN"] == f":{ports['ui']}"
+
+    proxy.token, commit = kube.token("raysync", form.home), sync.push(cluster(group()))
+    env = settings(kube, form) | variables | {"RAYSYNC_SOURCE": sync.repo.url}
+    url = view_url(raysync.start([*container["args"], "--listen=127.0.0.1:0", "--ui-listen=127.0.0.1:0"], env=env))
+    page_with(url, "/", commit[:7])
+    page_with(url, "/raycluster/ray/ray", "workers")
+    assert get(url, headers={"Host": "raysync.example.com"}).status == 200
+    assert refused(proxy) <= {("GET", "nodes")}
+    kube.delete("services", "raysync-ui", form.home)
+
+
 def test_the_plan_only_role_plans_and_says_what_it_could_not_check(form, app, raysync, kube, proxy, ray):
     env = settings(kube, form)
     proxy.token = kube.token("raysync", form.home)
@@ -285,5 +325,10 @@ def test_the_viewer_role_serves_status_and_wait_and_reads_no_secret(form, sync, 
     shown = raysync("status", "--check", "--strict", env=env).out
     assert commit[:7] in shown and "kubectl port-forward" in shown
     assert commit[:7] in raysync("history", "ray", env=env).out
+    proxy.clear()
+    url = view_url(raysync.start("ui", "--listen=127.0.0.1:0", env=env))
+    page_with(url, "/", commit[:7])
+    page_with(url, "/raycluster/ray/ray", "workers")
+    assert not refused(proxy) & {("GET", kind) for kind in ("services", "configmaps", "leases")}
     for verb in ("get", "list", "watch"):
         assert not any(may(kube, form, "raysync-viewer", verb, "secrets", each) for each in ("ray", form.state))

@@ -48,6 +48,11 @@ def git_url(project):
     return f"raysync[sandbox] @ git+{project.url.replace('file://', 'file://localhost')}"
 
 
+def templates_and_static_files(package):
+    folders = (package / "report/html" / name for name in ("templates", "static"))
+    return {file.relative_to(package) for folder in folders for file in folder.iterdir()}
+
+
 @pytest.mark.parametrize("requirement", [built_wheel, git_url])
 def test_the_demo_works_when_installed_from(requirement, project, tmp_path):
     # The demo finds the control plane in the cache that the other tests share.
@@ -60,6 +65,9 @@ def test_the_demo_works_when_installed_from(requirement, project, tmp_path):
 
     where = run(programs / "python", "-c", "import raysync; print(raysync.__file__)", cwd=tmp_path)
     assert Path(where.strip()).resolve().is_relative_to(tmp_path.resolve())
+    assert (
+        templates_and_static_files(Path(where.strip()).parent) == templates_and_static_files(ROOT / "raysync") != set()
+    )
     shown = run(programs / "raysync", "demo", cwd=tmp_path)
     assert "hello" in shown
     assert "Give the GPU workers more memory" in shown

@@ -329,6 +329,7 @@ def test_the_viewer_role_serves_status_and_wait_and_reads_no_secret(form, sync, 
     url = view_url(raysync.start("ui", "--listen=127.0.0.1:0", env=env))
     page_with(url, "/", commit[:7])
     page_with(url, "/raycluster/ray/ray", "workers")
-    assert not refused(proxy) & {("GET", kind) for kind in ("services", "configmaps", "leases")}
+    watched = {each.resource for each in proxy.requests if "watch" in each.query and each.status == 200}
+    assert watched >= {"pods", "services", "configmaps", "leases"}
     for verb in ("get", "list", "watch"):
         assert not any(may(kube, form, "raysync-viewer", verb, "secrets", each) for each in ("ray", form.state))

@@ -100,7 +100,7 @@ def _map(name, text):
         GroupMap("gpu", Size(2, 3, 24, 3), gpu, Roll(1, f"Waiting for actor {text} to end")),
         GroupMap("cpu", Size(34, 37, 18.5), cpu),
     )
-    return ClusterMap(Key("ml", name), groups, (f"job {text}",), THEN)
+    return ClusterMap(Key("ml", name), groups, (text,), THEN)
 
 
 def _rolling(text):

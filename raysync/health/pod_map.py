@@ -36,7 +36,8 @@ def stakes_of(blocked: Request | None, maps: Sequence[ClusterMap]) -> Stakes | N
     pods = [pod for each in maps for group in each.groups for pod in group.pods if pod.mark is not PodMark.STOPPING]
     jobs = [job for each in maps for job in each.jobs]
     going = [pod for pod in pods if pod.is_held or pod.mark is PodMark.DRAINING]
-    # If no worker is seen to be held, the change is a suspension or a workload's, and any pod may go.
+    going = going or [pod for pod in pods if pod.is_outdated]
+    # If no worker is seen to have to go, the change is a suspension or a workload's, and any pod may.
     if blocked.code == Reason.BUSY and going:
         pods, jobs = going, []
     work = (*jobs, *(f"{each} on {pod.name}" for pod in pods for each in pod.work))

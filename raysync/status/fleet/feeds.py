@@ -212,8 +212,11 @@ class Feeds:
     def _try(self, kind: Kind, namespace: str) -> bool:
         """Whether it has now been listed for the first time."""
         informers = self.of_apps if kind in _OF_APPS else self.informers
+        if informers.lists(kind, namespace):
+            self._denied.pop((kind, namespace), None)
+            return False
         refused_at = self._denied.get((kind, namespace), float("-inf"))
-        if self._closed.is_set() or informers.lists(kind, namespace) or time.monotonic() - refused_at < _DENIAL_SECONDS:
+        if self._closed.is_set() or time.monotonic() - refused_at < _DENIAL_SECONDS:
             return False
         selector = _SELECTORS.get(kind)
         try:

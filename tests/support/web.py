@@ -2,8 +2,10 @@
 
 import http.client
 import re
+import threading
 from contextlib import closing
 from dataclasses import dataclass
+from html import unescape
 from urllib.parse import urlsplit
 
 from raysync.health.fleet import Fleet
@@ -57,3 +59,36 @@ def view_url(run):
 def page_with(url, path, text):
     """Waits until the page holds the text."""
     return eventually(lambda: text in (page := get(url, path).text) and page, timeout=60)
+
+
+def words_in(html):
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", html)).split())
+
+
+class OpenPage:
+    """A page that is asked for twice a second, as a browser does. `html` is the last answer."""
+
+    def __init__(self, url, path):
+        self.html, self._closed = "", threading.Event()
+        self._thread = threading.Thread(target=self._follow, args=(url, path), daemon=True)
+        self._thread.start()
+
+    def _follow(self, url, path):
+        while not self._closed.wait(0.5):
+            self.html = get(url, path).text
+
+    def close(self):
+        self._closed.set()
+        self._thread.join()
+
+    def shows(self, *texts, pod=None):
+        """Waits until the page, or its card of the pod, has all of the texts."""
+
+        def words():
+            card = re.search(rf'id="pod-{pod}">(.*?)</li>', self.html, re.DOTALL)
+            return words_in((card[1] if card else "") if pod else self.html)
+
+        try:
+            eventually(lambda: all(text in words() for text in texts), timeout=60)
+        except AssertionError:
+            raise AssertionError(f"not all of {texts} are in: {words()}") from None

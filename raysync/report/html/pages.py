@@ -10,7 +10,7 @@ from raysync.report.health_text import remarks_on, totals
 from raysync.report.html.commands import Commands
 from raysync.report.html.environment import inline_style, path_of, render
 from raysync.report.html.search import Search, paged
-from raysync.report.html.summary import Shelf, apps_rejecting, summarize
+from raysync.report.html.summary import Shelf, follows_git, summarize
 from raysync.state.kinds import RAYCLUSTER
 
 
@@ -25,14 +25,16 @@ class Site:
 
 
 def fleet_page(site: Site, search: Search) -> str:
-    members, rejecting = site.fleet.members, apps_rejecting(site.fleet.apps)
-    found = list(filter(search.finds, (summarize(each, rejecting) for each in members)))
+    members, apps = site.fleet.members, {each.owner: each for each in site.fleet.apps}
+    summaries = (summarize(each, apps.get(each.health.owner) if each.health.owner else None) for each in members)
+    found = list(filter(search.finds, summaries))
     shown = sorted((each for each in found if search.state in ("", each.shelf)), key=lambda each: each.order)
     counted = Counter(each.shelf for each in found)
     return _page(
         "fleet.html",
         site,
         search=search,
+        follows_git=all(map(follows_git, apps.values())),
         page=paged(shown, search.page),
         shelves={shelf: counted[shelf] for shelf in Shelf},
         total=_sum([each.member.size for each in shown]),
@@ -45,8 +47,16 @@ def fleet_page(site: Site, search: Search) -> str:
 def workload_page(site: Site, detail: Detail, *, every_pod: bool = False) -> str:
     app = _app_of(detail.member, site.fleet)
     maps = {each.key.name: each for each in detail.maps}
-    summary = summarize(detail.member)
-    return _page("workload.html", site, detail=detail, summary=summary, app=app, maps=maps, every_pod=every_pod)
+    return _page(
+        "workload.html",
+        site,
+        detail=detail,
+        summary=summarize(detail.member, app),
+        app=app,
+        follows_git=follows_git(app),
+        maps=maps,
+        every_pod=every_pod,
+    )
 
 
 def history_page(site: Site, search: Search) -> str:

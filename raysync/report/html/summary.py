@@ -1,14 +1,13 @@
 """A member of the fleet at a glance: how it is, whether the last commit has reached it, and why not."""
 
-from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from raysync.health.app import AppHealth
+from raysync.health.app import AppHealth, SyncPresence
 from raysync.health.fleet import Member
 from raysync.health.model import Cause, Health, WorkloadHealth
 from raysync.plan.model import APPROVABLE
-from raysync.state.app_state import Phase, Verdict
+from raysync.state.app_state import Keeper, Phase, Verdict
 from raysync.state.labels import Owner
 from raysync.state.rayjob import Outcome
 
@@ -60,18 +59,22 @@ class Summary:
         return list(Shelf).index(self.shelf), not is_broken, *self.member.ref.key
 
 
-def summarize(member: Member, rejecting: Container[Owner] = ()) -> Summary:
-    """`rejecting` are the apps whose latest commit is rejected."""
-    phase = _phase(member)
+def summarize(member: Member, app: AppHealth | None = None) -> Summary:
+    phase, state = _phase(member), app.state if app else None
+    is_settled = look_of(member.health.state) is not Look.MOVING
+    if phase is Phase.ROLLING and is_settled and state and state.kept_by is Keeper.APPLY:
+        # An apply that did not wait has left this, and nothing will ever correct it.
+        phase = None
     change = Verdict(phase) if phase else None
-    if member.health.owner in rejecting:
+    if state and state.seen and state.seen.verdict is Verdict.REJECTED:
         # What is live there is an earlier commit. The app's card asks for attention, once for all of its members.
         change = Verdict.REJECTED
-    return Summary(member, _shelf(member.health, phase), change, _why(member))
+    return Summary(member, _shelf(member.health, phase), change, _why(member, phase))
 
 
-def apps_rejecting(apps: Iterable[AppHealth]) -> set[Owner]:
-    return {app.owner for app in apps if app.state and app.state.seen and app.state.seen.verdict is Verdict.REJECTED}
+def follows_git(app: AppHealth | None) -> bool:
+    """Whether the commit that the app has read last can be taken for the latest in Git."""
+    return bool(app and app.sync is SyncPresence.RUNNING and app.state and not app.state.unreachable_since)
 
 
 def causes_in(health: Health | WorkloadHealth) -> list[Cause]:
@@ -100,7 +103,7 @@ def _shelf(health: Health | WorkloadHealth, phase: Phase | None) -> Shelf:
     return Shelf.RESTING if health.state in ("suspended", "succeeded") else Shelf.HEALTHY
 
 
-def _why(member: Member) -> str:
+def _why(member: Member, phase: Phase | None) -> str:
     health, standing, causes = member.health, member.standing, causes_in(member.health)
     if causes and causes[0].is_fault:
         return causes[0].headline
@@ -110,7 +113,7 @@ def _why(member: Member) -> str:
         return f"approved: {health.blocked.summary}" if health.approved else blocked_text(health)
     if causes:
         return causes[0].headline
-    return standing.reason if standing and standing.phase is not Phase.LIVE else ""
+    return standing.reason if standing and phase not in (None, Phase.LIVE) else ""
 
 
 def blocked_text(health: Health | WorkloadHealth) -> str:

@@ -7,6 +7,7 @@ from html import unescape
 
 import pytest
 
+from raysync.health.app import SyncPresence
 from raysync.health.fleet import Fleet, GroupMap, PodMark, PodView, Size
 from raysync.plan.diff import describe
 from raysync.plan.model import FieldChange
@@ -15,10 +16,11 @@ from raysync.report.html.commands import Commands
 from raysync.report.html.field_changes import ChangeRow, change_row
 from raysync.report.html.pod_map import MOST_CARDS, MOST_CELLS, pod_map
 from raysync.spec.model import HEAD
-from raysync.state.app_state import Phase, Verdict
+from raysync.state.app_state import Keeper, Phase, Verdict
 from raysync.state.target import Target
 from raysync.web.routes import page_at
 from tests.support.sample_fleet import THEN, SampleSource, member, sample_source
+from tests.support.web import words_in
 
 PATHS = (
     "/",
@@ -38,7 +40,7 @@ def html_of(address, source=None, status=200):
 
 
 def text_of(address, source=None, status=200):
-    return " ".join(unescape(re.sub(r"<[^>]*>", " ", html_of(address, source, status))).split())
+    return words_in(html_of(address, source, status))
 
 
 def rows_of(address, source=None):
@@ -113,6 +115,41 @@ def test_a_rejected_commit_is_not_called_live_on_a_workload_that_runs_the_one_be
     said = text_of("/raycluster/ml/notebooks", source)
     assert "has not reached it" in said and "a.yaml:3: bad" in said and "is live here" not in said
     assert " Live " not in text_of("/?q=notebooks", source)
+
+
+def with_app(source, sync, **state):
+    (app,) = source.shown.apps
+    source.shown = replace(source.shown, apps=(replace(app, sync=sync, state=replace(app.state, **state)),))
+    return source
+
+
+@pytest.mark.parametrize(
+    ("sync", "unreachable_since", "claim"),
+    [
+        (SyncPresence.RUNNING, None, "latest commit"),
+        (SyncPresence.RUNNING, THEN, "last known commit"),
+        (SyncPresence.STOPPED, None, "last known commit"),
+        (SyncPresence.UNUSED, None, "last known commit"),
+        (SyncPresence.UNKNOWN, None, "last known commit"),
+    ],
+)
+def test_a_commit_is_called_the_latest_only_while_sync_reads_git(sync, unreachable_since, claim):
+    source = with_app(sample_source(), sync, unreachable_since=unreachable_since)
+    assert f"The {claim} is live here" in text_of("/raycluster/ml/notebooks", source)
+    assert f"Health {claim.capitalize()}" in text_of("/", source)
+
+
+def test_an_apply_that_did_not_wait_does_not_leave_a_ready_cluster_rolling_for_ever():
+    source = with_app(sample_source(), SyncPresence.UNUSED, kept_by=Keeper.APPLY)
+    source.shown = replace(source.shown, members=(*source.shown.members, member("done", phase=Phase.ROLLING)))
+    assert rows_of("/?state=changing", source) == ["new", "shop"]
+    assert "Last changed by" in text_of("/raycluster/ml/done", source)
+
+
+def test_a_name_with_dots_has_its_page_in_each_namespace():
+    source = SampleSource(Fleet(members=(member("v1.2"), member("v1.2", namespace="other", paused=True))))
+    links = re.findall(r'href="(?:\./)?(raycluster/[^"]*)"', html_of("/", source))
+    assert ["Commits do not reach it" in text_of(f"/{each}", source) for each in links] == [True, False]
 
 
 def test_a_workload_says_what_its_roll_waits_for_and_what_consent_would_end():

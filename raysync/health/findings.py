@@ -40,6 +40,8 @@ class RayFindings:
     health: Health
     # By pod UID.
     raylets: Mapping[str, Raylet] = field(default_factory=dict)
+    # The pods that were ready when Ray was asked. Its silence says nothing of a later one.
+    ready_uids: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)

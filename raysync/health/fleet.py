@@ -72,6 +72,8 @@ class PodView:
     work: tuple[str, ...] = ()
     # Why it has failed or is not ready yet.
     reason: str = ""
+    # It has become ready since Ray was last asked.
+    is_unasked: bool = False
 
 
 @dataclass(frozen=True, slots=True)

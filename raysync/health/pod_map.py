@@ -1,6 +1,6 @@
 """A cluster as a map of pods, with the work on each and what a roll waits for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from raysync.health.findings import trouble_code
@@ -20,11 +20,18 @@ from raysync.text import count, some
 _WORKING = (Load.TASKS, Load.OBJECTS, Load.RESIDENTS)
 
 
-def cluster_map(context: ClusterContext, health: Health, work_seen_at: datetime | None) -> ClusterMap:
-    """`work_seen_at` is when the Ray of the present head was last asked. Only then are the context's lookups used."""
+def cluster_map(
+    context: ClusterContext, health: Health, work_seen_at: datetime | None, unasked: Collection[str] = ()
+) -> ClusterMap:
+    """`work_seen_at` is when the Ray of the present head was last asked. Only then are the context's lookups used.
+
+    `unasked` are the UIDs of pods that have become ready since. One may have the address of a pod that Ray listed.
+    """
     unknown = _why_work_is_unknown(context) if work_seen_at else None
     has_work = work_seen_at is not None and unknown is None
-    groups = tuple(_group_map(context, health, group, has_work) for group in health.groups or _bare_groups(context))
+    groups = tuple(
+        _group_map(context, health, group, has_work, unasked) for group in health.groups or _bare_groups(context)
+    )
     jobs = tuple(map(safe_line, context.work.activity.jobs.values())) if has_work else ()
     return ClusterMap(context.key, groups, jobs, work_seen_at if has_work else None, unknown)
 
@@ -41,7 +48,8 @@ def stakes_of(blocked: Request | None, maps: Sequence[ClusterMap]) -> Stakes | N
     if blocked.code == Reason.BUSY and going:
         pods, jobs = going, []
     work = (*jobs, *(f"{each} on {pod.name}" for pod in pods for each in pod.work))
-    return Stakes(len(pods), work, is_work_known=bool(maps) and all(each.work_seen_at for each in maps))
+    has_answered = bool(maps) and all(each.work_seen_at for each in maps)
+    return Stakes(len(pods), work, is_work_known=has_answered and not any(pod.is_unasked for pod in pods))
 
 
 def _bare_groups(context: ClusterContext) -> list[GroupHealth]:
@@ -55,21 +63,27 @@ def _why_work_is_unknown(context: ClusterContext) -> Problem | None:
     if activity.answer is Answer.KNOWN:
         return None
     if activity.answer is Answer.UNREACHABLE:
-        remedy = "See docs/security.md for the permission to get pods/proxy."
+        remedy = "See docs/security.md for the permission to get pods/proxy. Ray is asked again every five minutes."
         return Problem(safe_line(f"Ray cannot be asked what is running: {activity.reason}"), remedy)
-    return Problem(safe_line(f"Ray did not answer: {activity.reason}"), "It is asked again while this page is open.")
+    remedy = "It is asked again while this page is open."
+    if context.head and context.head.ray_running and not context.head.ready:
+        # The reason would blame the network.
+        return Problem("The head is not ready, and its Ray does not answer", remedy)
+    return Problem(safe_line(f"Ray did not answer: {activity.reason}"), remedy)
 
 
-def _group_map(context: ClusterContext, health: Health, group: GroupHealth, has_work: bool) -> GroupMap:
+def _group_map(
+    context: ClusterContext, health: Health, group: GroupHealth, has_work: bool, unasked: Collection[str]
+) -> GroupMap:
     pods = context.heads if group.name == HEAD else context.workers.get(group.name, [])
     ordered = sorted(pods, key=lambda pod: (pod.index, pod.host, pod.created_at, pod.name))
-    views = tuple(_pod_view(context, health, pod, has_work) for pod in ordered)
+    views = tuple(_pod_view(context, health, pod, has_work, pod.uid in unasked) for pod in ordered)
     size = group_size(group, context.recorded)
     return GroupMap(group.name, size, views, _roll(context, health, group, views))
 
 
-def _pod_view(context: ClusterContext, health: Health, pod: Pod, has_work: bool) -> PodView:
-    work = context.work.of(pod) if has_work else None
+def _pod_view(context: ClusterContext, health: Health, pod: Pod, has_work: bool, is_unasked: bool) -> PodView:
+    work = context.work.of(pod) if has_work and not is_unasked else None
     leaving = next((each for each in health.leaving if each.pod == pod.name), None)
     found = next((each for each in health.causes if pod.name in each.pods), None)
     is_outdated = _is_outdated(context, pod)
@@ -92,6 +106,7 @@ def _pod_view(context: ClusterContext, health: Health, pod: Pod, has_work: bool)
         node=pod.node,
         work=tuple(map(safe_line, described)),
         reason=found.summary if found else str(pod.why_finished or pod.trouble),
+        is_unasked=is_unasked,
     )
 
 

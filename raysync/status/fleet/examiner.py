@@ -100,7 +100,10 @@ class Examiner:
     def map_of(self, key: Key) -> ClusterMap:
         context, health = self._examine(key)
         ray = self._ray_of(context)
-        return cluster_map(context, health, ray.seen_at if ray else None)
+        if not ray:
+            return cluster_map(context, health, None)
+        unasked = {pod.uid for pod in context.pods if pod.ready} - ray.ready_uids
+        return cluster_map(context, health, ray.seen_at, unasked)
 
     def examine_child(self, cluster: Key, *, ask_ray: bool, timeline: bool) -> Health | None:
         observed = self._informers.observe(cluster)

@@ -16,17 +16,18 @@ from raysync.backoff import Backoff
 from raysync.engine.answer_cache import AnswerCache
 from raysync.engine.informers import Informers
 from raysync.engine.queue import WorkQueue
-from raysync.engine.ray_memory import RayMemory
 from raysync.health.findings import RayFindings
 from raysync.health.fleet import Ref
 from raysync.kube.client import Client
 from raysync.problems import Failure, Problem
 from raysync.status.fleet.denials import denial
 from raysync.status.fleet.examiner import Findings
-from raysync.status.fleet.look import Look
+from raysync.status.fleet.look import Look, LookMemory
+from raysync.status.fleet.pace import Pace
 
 log = logging.getLogger(__name__)
 
+# Between the beginnings of any two visits. Each member also has a `Pace` of its own.
 _VISIT_SECONDS = 1.0
 _VISITS_AT_ONCE = 8
 # A page counts as open for this long after it was last fetched. What Ray said is kept for a while longer.
@@ -46,10 +47,10 @@ class Looks:
     def __init__(self, client: Client, informers: Informers, found: Callable[[Ref], None]) -> None:
         """`found` is called when a member's findings have changed."""
         self._client, self._informers, self._found = client, informers, found
-        self._answers, self._answers_since, self._memory = AnswerCache(), 0.0, RayMemory()
+        self._answers, self._answers_since, self._memory = AnswerCache(), 0.0, LookMemory()
         self._findings: dict[Ref, Findings] = {}
         self._viewed_at: dict[Ref, float] = {}
-        self._visited_at: dict[Ref, float] = {}
+        self._paces: dict[Ref, Pace] = {}
         self._visiting: set[Ref] = set()
         # For each member that is unwell, how many diagnoses it has had since it last changed.
         self._unwell: dict[Ref, int] = {}
@@ -82,6 +83,7 @@ class Looks:
     def note_viewed(self, ref: Ref) -> None:
         with self._lock:
             self._viewed_at[ref] = time.monotonic()
+            self._paces.setdefault(ref, Pace())
         self._opened.set()
 
     def note_unwell(self, ref: Ref, *, is_failing: bool) -> None:
@@ -96,6 +98,8 @@ class Looks:
 
     def note_changed(self, ref: Ref) -> None:
         with self._lock:
+            if ref in self._paces:
+                self._paces[ref].has_changed = True
             if self._unwell.get(ref):
                 self._unwell[ref] = 0
                 self._queue.add(ref, max(0.0, self._diagnosed_at[ref] + _SAME_MEMBER_SECONDS - time.monotonic()))
@@ -111,7 +115,7 @@ class Looks:
     def forget(self, ref: Ref) -> None:
         with self._lock:
             self._viewed_at.pop(ref, None)
-            self._visited_at.pop(ref, None)
+            self._paces.pop(ref, None)
         self.note_well(ref)
 
     def _diagnose(self, ref: Ref, _urgent: bool) -> None:
@@ -141,11 +145,11 @@ class Looks:
         """The one that has waited longest, so a page that was just opened comes first."""
         now = time.monotonic()
         with self._lock:
-            due = [ref for ref, at in self._viewed_at.items() if now - at < _OPEN_SECONDS and ref not in self._visiting]
+            opened = [ref for ref, at in self._viewed_at.items() if now - at < _OPEN_SECONDS]
+            due = [ref for ref in opened if ref not in self._visiting and self._paces[ref].due_at <= now]
             if not due or len(self._visiting) >= _VISITS_AT_ONCE:
                 return None
-            ref = min(due, key=lambda each: self._visited_at.get(each, float("-inf")))
-            self._visited_at[ref] = now
+            ref = min(due, key=lambda each: self._paces[each].due_at)
             self._visiting.add(ref)
             return ref
 
@@ -154,19 +158,29 @@ class Looks:
             closed = [ref for ref, at in self._viewed_at.items() if time.monotonic() - at > _KEPT_SECONDS]
             for ref in closed:
                 del self._viewed_at[ref]
-                self._visited_at.pop(ref, None)
+                del self._paces[ref]
                 if ref in self._findings:
                     self._findings[ref] = replace(self._findings[ref], rays={})
         for ref in closed:
             self._found(ref)
 
     def _visit(self, ref: Ref) -> None:
+        began = time.monotonic()
+        with self._lock:
+            pace = self._paces.get(ref, Pace())
+            draws_timeline = pace.begin(began)
         with _surviving_failure(ref):
             look = self._look()
-            self._keep(ref, look.at_kubernetes(ref, timeline=True))
-            rays, earlier = look.at_ray(), self.findings(ref).rays
+            found = look.at_kubernetes(ref, timeline=draws_timeline)
+            # Between changes, diagnoses keep up what is known of a member that is unwell.
+            if draws_timeline:
+                self._keep(ref, found)
+                pace.timeline_at = began
+            earlier = self.findings(ref).rays
+            rays = look.at_ray(earlier)
             self._update(ref, rays={key: _unless_repeated(each, earlier.get(key)) for key, each in rays.items()})
         with self._lock:
+            pace.end(began, time.monotonic())
             self._visiting.discard(ref)
 
     def _look(self) -> Look:

@@ -121,6 +121,19 @@ def test_a_healthy_fleet_costs_a_fixed_number_of_requests_whoever_looks(app, ray
     eventually(lambda: None not in [viewing(cache, namespace, name).maps[0].work_seen_at for name in names])
 
 
+def test_an_open_page_asks_only_ray_and_rarely_while_nothing_changes(app, ray, proxy, start, namespace):
+    app.up(cluster(group(replicas=1)))
+    cache = start()
+    loaded(cache)
+    eventually(lambda: viewing(cache, namespace).maps[0].work_seen_at)
+    proxy.clear()
+    began = time.monotonic()
+    eventually(lambda: viewing(cache, namespace) and any(each.path.endswith("/tasks") for each in proxy.requests), 60)
+    assert time.monotonic() - began > 3
+    assert {each.path for each in proxy.requests if "/proxy/" not in each.path} <= {PROBE}
+    assert viewing(cache, namespace).member.health.timeline
+
+
 def test_a_held_roll_shows_its_work_masked_and_a_hanging_ray_holds_nothing_up(app, ray, proxy, kube, start, namespace):
     app.up(cluster(group("rolls", 1), group("stays", 1)))
     (rolling,), (staying,) = app.uids("rolls"), app.uids("stays")
@@ -218,8 +231,12 @@ def test_the_viewers_role_is_enough_and_what_it_lacks_is_named(app, proxy, kube,
     assert [each.sync for each in fleet.apps] == [SyncPresence.UNUSED]
     assert fleet.histories
 
+    proxy.clear()
     kube.delete("pods", *app.uids("workers"), namespace)
     eventually(lambda: len(pods_in(viewing(cache, namespace))) == 1)
+    eventually(lambda: len(viewing(cache, namespace).member.health.timeline.rows) == 1)
+    time.sleep(0.5)
+    assert [each.path for each in proxy.requests if "/proxy/" in each.path or each.path.endswith("/exec")] == []
     assert (cache.fleet().problem, cache.fleet().stale_since) == (None, None)
 
     everywhere = loaded(start(()))

@@ -35,9 +35,9 @@ def sim(request):
     return Simulator(request.param)
 
 
-def mapped(sim, seen_at=NOW):
+def mapped(sim, seen_at=NOW, unasked=()):
     context = recorded_context(KEY, sim.kubernetes.snapshot.observe(KEY), sim)
-    return cluster_map(context, health(sim, ask_ray=bool(seen_at)), seen_at)
+    return cluster_map(context, health(sim, ask_ray=bool(seen_at)), seen_at, unasked)
 
 
 def pod(name, **fields):
@@ -59,6 +59,15 @@ def test_a_roll_says_which_work_it_waits_for(sim):
     ]
 
 
+def test_an_answer_from_before_a_pod_was_ready_says_nothing_of_it(sim):
+    sim.up(spec(1))
+    sim.busy = set(sim.names("workers"))
+    shown = mapped(sim, unasked={each.uid for each in sim.kubernetes.snapshot.observe(KEY).pods})
+    (worker,) = shown.groups[1].pods
+    assert (worker.mark, worker.work, worker.is_unasked) == (PodMark.READY, (), True)
+    assert not stakes_of(Request("1", "head", ""), [shown]).is_work_known
+
+
 def test_stakes_name_the_held_workers_or_else_every_pod_and_job(sim):
     sim.up(spec(1))
     (held,) = sim.names("workers")
@@ -76,6 +85,15 @@ def test_work_that_ray_has_not_told_is_not_shown_as_none(sim, answer):
     sim.ray.answer = answer
     shown = mapped(sim)
     assert (shown.work_seen_at, bool(shown.work_unknown)) == (None, True)
+
+
+def test_a_head_that_is_starting_is_not_taken_for_a_fault_of_the_network(sim):
+    sim.up(spec())
+    sim.ray.answer = Answer.FAILED
+    observed = sim.kubernetes.snapshot.observe(KEY)
+    starting = replace(observed, pods=tuple(replace(each, ready=False) for each in observed.pods))
+    shown = cluster_map(recorded_context(KEY, starting, sim), health(sim, ask_ray=False), NOW)
+    assert shown.work_unknown.cause.startswith("The head is not ready")
 
 
 def test_a_size_counts_every_wanted_pod_and_any_make_of_gpu():

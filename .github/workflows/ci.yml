@@ -41,6 +41,8 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
+      # The runner's image has it. Without it, the browser tests would only be skipped.
+      - run: chromium --version
       - run: make test
 
   lowest:

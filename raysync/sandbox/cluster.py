@@ -11,7 +11,7 @@ from typing import Self
 import urllib3
 
 from raysync.kube.access.credentials import Credential, Credentials, bearer
-from raysync.kube.client import Client
+from raysync.kube.client import DEFAULT_CONCURRENCY, Client
 from raysync.kube.connection import Connection
 from raysync.kube.errors import ApiError, Unreachable
 from raysync.problems import Failure
@@ -25,6 +25,8 @@ from raysync.sandbox.ray import SimulatedRay
 
 _FIRST_NODE_IP = IPv4Address("127.32.0.1")
 _START_SECONDS = 120
+# One for each request that the client has in flight, and one for the kubelet's watch.
+_CONNECTIONS = DEFAULT_CONCURRENCY + 1
 
 
 class Sandbox:
@@ -85,7 +87,7 @@ class Sandbox:
         self._port = self._reserve_port("127.0.0.1")
         self.url = f"https://127.0.0.1:{self._port}"
         self._write_credentials()
-        pool = self._cleanup.enter_context(urllib3.PoolManager(ca_certs=str(self.ca_file), maxsize=4))
+        pool = self._cleanup.enter_context(urllib3.PoolManager(ca_certs=str(self.ca_file), maxsize=_CONNECTIONS))
         admin = Credentials(Credential(bearer(self.token)))
         self.api = Client(Connection(self.url, "default", lambda _certificate: pool, admin))
         self._start_api_server()

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import threading
 from html import unescape
@@ -11,17 +10,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.support.chromium import CHROMIUM, FLAGS, needs_chromium
 from tests.support.health import HOSTILE, causes, only, say_in_logs
 from tests.support.manifests import cluster, group
 from tests.support.waiting import eventually
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
+pytestmark = needs_chromium
 
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --no-proxy-server"
-)
 # The page may run no script, so one around it does the measuring.
 FRAME = """<link rel="icon" href="data:,"><pre></pre><iframe src="/page" width="%d" height="900" onload="
 const page = this.contentDocument, all = (within, selector) => [...within.querySelectorAll(selector)];
@@ -56,7 +51,7 @@ def measured(page, profile, width=1000):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        flags = [*FLAGS.split(), f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        flags = ["--headless", *FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
         try:
             command = [CHROMIUM, *flags, "--dump-dom", f"http://127.0.0.1:{server.server_port}/"]
             dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout

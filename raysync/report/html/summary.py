@@ -7,7 +7,7 @@ from raysync.health.app import AppHealth, SyncPresence
 from raysync.health.fleet import Member
 from raysync.health.model import Cause, Health, WorkloadHealth
 from raysync.plan.model import APPROVABLE
-from raysync.state.app_state import Keeper, Phase, Verdict
+from raysync.state.app_state import AppState, Keeper, Phase, Verdict
 from raysync.state.labels import Owner
 from raysync.state.rayjob import Outcome
 
@@ -61,9 +61,7 @@ class Summary:
 
 def summarize(member: Member, app: AppHealth | None = None) -> Summary:
     phase, state = _phase(member), app.state if app else None
-    is_settled = look_of(member.health.state) is not Look.MOVING
-    if phase is Phase.ROLLING and is_settled and state and state.kept_by is Keeper.APPLY:
-        # An apply that did not wait has left this, and nothing will ever correct it.
+    if state and state.kept_by is Keeper.APPLY and _is_out_of_date(phase, member.health, state):
         phase = None
     change = Verdict(phase) if phase else None
     if state and state.seen and state.seen.verdict is Verdict.REJECTED:
@@ -92,6 +90,14 @@ def _phase(member: Member) -> Phase | None:
     if member.health.blocked and not member.health.approved:
         return Phase.BLOCKED
     return member.standing.phase if member.standing else None
+
+
+def _is_out_of_date(phase: Phase | None, health: Health | WorkloadHealth, state: AppState) -> bool:
+    """An apply writes the app's state once, as it ends. The next may be under way, or the last may not have waited."""
+    is_moving = look_of(health.state) is Look.MOVING or any(not each.is_fault for each in causes_in(health))
+    if phase is Phase.LIVE and is_moving:
+        return bool(health.revision and state.seen and not state.seen.contains(health.revision.commit))
+    return phase is Phase.ROLLING and not is_moving
 
 
 def _shelf(health: Health | WorkloadHealth, phase: Phase | None) -> Shelf:

@@ -7,8 +7,10 @@ from html import unescape
 
 import pytest
 
+from raysync.document import Revision
 from raysync.health.app import SyncPresence
 from raysync.health.fleet import Fleet, GroupMap, PodMark, PodView, Size
+from raysync.health.model import State
 from raysync.plan.diff import describe
 from raysync.plan.model import FieldChange
 from raysync.problems import Problem
@@ -144,6 +146,13 @@ def test_an_apply_that_did_not_wait_does_not_leave_a_ready_cluster_rolling_for_e
     source.shown = replace(source.shown, members=(*source.shown.members, member("done", phase=Phase.ROLLING)))
     assert rows_of("/?state=changing", source) == ["new", "shop"]
     assert "Last changed by" in text_of("/raycluster/ml/done", source)
+
+
+@pytest.mark.parametrize(("commit", "claim"), [("9f3c2ab1", "is live here"), ("fac4a4e0", "Last changed by fac4a4e")])
+def test_the_commit_before_is_not_called_live_while_an_apply_rolls_out_the_next(commit, claim):
+    source = with_app(sample_source(), SyncPresence.UNUSED, kept_by=Keeper.APPLY)
+    source.shown = replace(source.shown, members=(member("a", State.PROGRESSING, revision=Revision(commit, "Edit")),))
+    assert claim in text_of("/raycluster/ml/a", source)
 
 
 def test_a_name_with_dots_has_its_page_in_each_namespace():

@@ -4,14 +4,17 @@ import os
 import subprocess
 import sys
 import uuid
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.support.cli import Raysync
 from tests.support.kube import Kube
 from tests.support.operator import RealOperator, install_crds, real_binary
+from tests.support.web import OpenPage, view_url
 
 EXAMPLES = Path(__file__).parents[2] / "examples/clusters"
 
@@ -81,6 +84,17 @@ def real(tmp_path):
         # The next test needs the room that these pods take, but not the slower removal of the namespace.
         cluster.kubectl("delete", "namespace", cluster.namespace, "--wait=false")
         cluster.kubectl("delete", "pods", "--all", "--grace-period=1")
+
+
+@pytest.fixture
+def open_page(real, tmp_path_factory):
+    """Opens a workload's page in the web view, and keeps it open until the test ends."""
+    with ExitStack() as stack:
+        program = stack.enter_context(closing(Raysync(real.kubeconfig, tmp_path_factory.mktemp("ui"))))
+        view = program.start("ui", "-n", real.namespace, "--listen=127.0.0.1:0")
+        yield lambda kind, name: stack.enter_context(
+            closing(OpenPage(view_url(view), f"/{kind}/{real.namespace}/{name}"))
+        )
 
 
 @pytest.fixture

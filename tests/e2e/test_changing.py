@@ -78,7 +78,7 @@ def change_template(group):
     group["template"]["spec"]["containers"][0]["env"] = [{"name": "EDITED", "value": "yes"}]
 
 
-def test_a_roll_holds_and_a_scale_down_spares_the_worker_with_an_actor(real):
+def test_a_roll_holds_and_a_scale_down_spares_the_worker_with_an_actor(real, open_page):
     manifest = real.example("hello")
     (workers,) = manifest["spec"]["workerGroupSpecs"]
     real.commit(manifest)
@@ -86,6 +86,7 @@ def test_a_roll_holds_and_a_scale_down_spares_the_worker_with_an_actor(real):
     before = uids(real)
     busy = max(before)  # The one that would go first.
     start_job(real, "actor", busy)
+    page = open_page("raycluster", "hello")
 
     change_template(workers)
     real.commit(manifest)
@@ -93,6 +94,11 @@ def test_a_roll_holds_and_a_scale_down_spares_the_worker_with_an_actor(real):
     with pytest.raises(AssertionError, match="1 busy worker held"):
         real.apply("--timeout", "10s")
     assert before.items() & uids(real).items() == {(name, before[name]) for name in (HEAD, busy)}
+    page.shows("Held", "actor Trainer", pod=busy)
+    page.shows("until_told", pod=HEAD)
+    (replaced,) = uids(real).keys() - {HEAD, busy}
+    page.shows("No work listed", pod=replaced)
+    page.shows(f"Waiting for actor Trainer on {busy} to end", f"What it would end 1 pod actor Trainer on {busy}")
 
     del workers["template"]["spec"]["containers"][0]["env"]
     real.commit(manifest)

@@ -93,7 +93,9 @@ def start_python(real, name, *arguments):
     real.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=60s")
 
 
-def test_a_service_answers_throughout_an_edit_an_upgrade_and_a_broken_upgrade(real, admin, operator, raysync):
+def test_a_service_answers_throughout_an_edit_an_upgrade_and_a_broken_upgrade(
+    real, admin, operator, raysync, open_page
+):
     def answers():
         return real.kubectl("logs", "caller").splitlines()
 
@@ -112,6 +114,9 @@ def test_a_service_answers_throughout_an_edit_an_upgrade_and_a_broken_upgrade(re
     start_python(real, "caller", "-c", CALLER)
     eventually(lambda: "hello from one" in answers())
     began, first = answers().index("hello from one"), serving()
+    page = open_page("rayservice", "greeter")
+    page.shows(f"Cluster {first}", "Application greeter Running", "Greeter Healthy", "1 of 1 pods ready", "actor Serve")
+    page.shows("100% of the traffic")
 
     real.commit(CODE, service(real.image, word="welcome"))
     assert planned(real, raysync)["effect"]["consequence"] == "in-place"
@@ -174,6 +179,8 @@ def test_a_job_runs_once_across_its_deletion_by_a_ttl_and_a_restart_of_sync(real
     assert runs() == 2
 
 
-def test_wait_fails_with_a_job_and_shows_the_end_of_its_log(real, operator, raysync):
+def test_wait_fails_with_a_job_and_shows_the_end_of_its_log(real, operator, raysync, open_page):
     real.commit(CODE, job(real.image, "raise SystemExit('the loss is ' + 'not a number')"))
+    page = open_page("rayjob", "train")
     assert "the loss is not a number" in failed_apply(real, raysync)
+    page.shows("train Failed", "the loss is not a number", "raysync rerun")

@@ -155,7 +155,7 @@ def test_a_pushed_commit_is_followed_through_a_roll_without_a_reload(page, fleet
     expect(pod_card(page, busy)).to_contain_text("actor Learner")
 
     commit = fleet.push("Give the workers more memory", cluster(group(replicas=4, memory="3Gi"), name="to-roll"))
-    expect(section(page, "The latest commit")).to_contain_text(f"{commit[:7]} Give the workers more memory")
+    expect(page.locator("#verdict")).to_contain_text(f"{commit[:7]} Give the workers more memory")
     expect(page.get_by_text("Rolling: 3 of 4 updated")).to_be_visible()
     expect(pod_card(page, busy)).to_contain_text("Held")
 

@@ -135,13 +135,15 @@ def _waits_for(health: Health, group: GroupHealth, pods: Sequence[PodView]) -> s
         return f"Waiting for {_names(failed)} to recover: {failed[0].reason.rstrip('.')}"
     if starting := [pod for pod in marked(PodMark.STARTING) if not pod.is_outdated]:
         return f"Waiting for {_names(starting)} to become ready"
-    if draining := marked(PodMark.DRAINING):
-        return _waiting_for_work(draining)
+    held = [pod for pod in pods if pod.is_held]
+    if draining := [pod for pod in marked(PodMark.DRAINING) if not pod.is_held]:
+        # The held ones come first, since their work will not end by itself.
+        return _waiting_for_work([*held, *draining])
     if stopping := marked(PodMark.STOPPING):
         return f"Waiting for {_names(stopping)} to stop"
     if len(pods) < group.wanted:
         return f"Waiting for {count(group.wanted - len(pods), 'new pod')} to be created"
-    if held := [pod for pod in pods if pod.is_held]:
+    if held:
         return _waiting_for_work(held)
     if health.blocked and not health.approved:
         return "Waiting for the blocked change to be approved or withdrawn"

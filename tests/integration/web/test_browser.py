@@ -206,7 +206,7 @@ def test_a_held_and_a_draining_worker_show_their_work(page, fleet):
     expect(pod_card_saying(page, "Held")).to_contain_text("actor Trainer")
     expect(pod_card_saying(page, "Draining")).to_contain_text("task preprocess")
     expect(page.get_by_text("Rolling: 2 of 4 updated")).to_be_visible()
-    expect(page.get_by_text(re.compile("Waiting for .* to end"))).to_contain_text("task preprocess")
+    expect(page.get_by_text(re.compile("Waiting for actor .* to end"))).to_contain_text("and for 1 other pod")
 
 
 def test_the_page_says_when_the_server_or_kubernetes_is_gone_and_recovers(page, fleet, serve, proxy):
@@ -359,5 +359,7 @@ def test_every_page_passes_axe_and_fits_a_phone(page, fleet, serve, proxy, tmp_p
         expect(page.get_by_role("main")).to_contain_text(text)
         for closed in page.locator("summary").all():
             closed.click()
+        # Axe would count whatever has scrolled half under the top bar as too small to press.
+        page.evaluate("scrollTo(0, 0)")
         faults += layout_faults(page)
     assert not faults, "\n".join(faults)

@@ -1,1 +1,1 @@
-"""raysync against its peers, as whole processes on one sandbox. See docs/performance.md."""
+"""raysync against its peers, as whole processes on one sandbox. See docs/reference/performance.md."""

@@ -1,5 +1,5 @@
 # For a repository of clusters: corrects drift each hour or, beside a running sync, reports it.
-# It needs the variable RAYSYNC_INSTALL_URL and the secret RAYSYNC_KUBECONFIG. See raysync's docs/ci.md.
+# It needs the variable RAYSYNC_INSTALL_URL and the secret RAYSYNC_KUBECONFIG. See raysync's docs/guides/ci.md.
 name: raysync drift
 
 on:

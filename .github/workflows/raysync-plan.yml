@@ -1,5 +1,5 @@
 # For a repository of clusters: shows each pull request's plan in one comment.
-# It needs the variable RAYSYNC_INSTALL_URL and the secret RAYSYNC_PLAN_KUBECONFIG. See raysync's docs/ci.md.
+# It needs the variable RAYSYNC_INSTALL_URL and the secret RAYSYNC_PLAN_KUBECONFIG. See raysync's docs/guides/ci.md.
 name: raysync plan
 
 on: pull_request

@@ -1,5 +1,5 @@
 # For a repository of clusters: checks a pull request from a fork, which gets no credentials and so no plan.
-# See raysync's docs/ci.md.
+# See raysync's docs/guides/ci.md.
 name: raysync validate
 
 on: pull_request

@@ -1,5 +1,5 @@
 # For a repository of clusters: beside `raysync sync`, says whether what is merged has become live.
-# It needs the variable RAYSYNC_INSTALL_URL and the secret RAYSYNC_VIEW_KUBECONFIG. See raysync's docs/ci.md.
+# It needs the variable RAYSYNC_INSTALL_URL and the secret RAYSYNC_VIEW_KUBECONFIG. See raysync's docs/guides/ci.md.
 name: raysync wait
 
 on:

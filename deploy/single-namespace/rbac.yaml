@@ -19,7 +19,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/proxy, pods/log]
     verbs: [get]
-  # To have Ray drain a worker. It allows any command in any pod: see docs/security.md.
+  # To have Ray drain a worker. It allows any command in any pod: see docs/reference/security.md.
   - apiGroups: [""]
     resources: [pods/exec]
     verbs: [get, create]

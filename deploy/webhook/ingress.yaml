@@ -1,5 +1,5 @@
 # Lets the Git server reach /webhook, and nothing else on sync's port. Name your host and its certificate, then apply
-# this in the namespace where sync runs: see docs/sync.md.
+# this in the namespace where sync runs: see docs/reference/sync.md.
 apiVersion: v1
 kind: Service
 metadata:

@@ -186,7 +186,7 @@ class Lister:
             if not error.denied:
                 raise
             cause = f"no permission to list {name}s and their clusters: {error.message}"
-            self.unlisted[name] = Problem(cause, "See docs/security.md.")
+            self.unlisted[name] = Problem(cause, "See docs/reference/security.md.")
             return
         if missing:
             remedy = "Install KubeRay. Only its operator runs this kind, whatever --driver says."

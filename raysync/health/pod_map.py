@@ -63,7 +63,10 @@ def _why_work_is_unknown(context: ClusterContext) -> Problem | None:
     if activity.answer is Answer.KNOWN:
         return None
     if activity.answer is Answer.UNREACHABLE:
-        remedy = "See docs/security.md for the permission to get pods/proxy. Ray is asked again every five minutes."
+        remedy = (
+            "See docs/reference/security.md for the permission to get pods/proxy. "
+            "Ray is asked again every five minutes."
+        )
         return Problem(safe_line(f"Ray cannot be asked what is running: {activity.reason}"), remedy)
     remedy = "It is asked again while this page is open."
     if context.head and context.head.ray_running and not context.head.ready:

@@ -27,7 +27,7 @@ class ApiError(Failure):
         # Never shown. Masking could hide a word by which the kind of error is told.
         self._said: str = content.get("message") or body[:_READ_BYTES].decode(errors="replace")
         self.message = one_line(mask_outside_text(self._said), 1000 if content else 300)
-        remedy = "Ask for that permission; docs/security.md lists what raysync needs." if self.denied else ""
+        remedy = "Ask for that permission; docs/reference/security.md lists what raysync needs." if self.denied else ""
         super().__init__(f"cannot {action}: {self.message or status}", remedy or _REMEDIES.get(status, ""))
 
     def says(self, *phrases: str) -> bool:

@@ -22,7 +22,7 @@ def check_pin(client: Client, pin: Pin) -> None:
         uid = _uid_of(client, pin.namespace)
     except _NotPermitted:
         cause = f"cannot check the pin on {client.target}: no permission to get the namespace {pin.namespace}"
-        remedy = "Ask for that permission, or pin by a namespace that this account may get: see docs/connecting.md."
+        remedy = "Ask for it, or pin by a namespace that this account may get: see docs/reference/connecting.md."
         raise Failure([Problem(cause, remedy, pin.file, pin.line)]) from None
     if uid != pin.uid:
         found = f"has the UID {uid}" if uid else "does not exist"

@@ -41,7 +41,7 @@ def plan_companion(
     try:
         live = listed or lookups.get(kind, companion.key)
     except Forbidden:
-        remedy = f"Grant get, list, watch, create and patch on {kind.plural}: see docs/security.md."
+        remedy = f"Grant get, list, watch, create and patch on {kind.plural}: see docs/reference/security.md."
         problem = Problem(f"no permission to read the {kind.name} {companion.key}", remedy)
         return blocked(companion, Block(Reason.PREFLIGHT, problem))
     return _compare(companion, kind, live, options, lookups)

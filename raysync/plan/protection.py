@@ -33,7 +33,7 @@ _MIN_AVAILABLE = 1_000_000
 # No watch tells that a job has started or ended. A start is the more urgent news.
 _WHILE_EVICTABLE_SECONDS = 2.0
 _WHILE_HELD_SECONDS = 5.0
-_GRANT = "Grant what docs/security.md lists. Sync tries again at the next commit."
+_GRANT = "Grant what docs/reference/security.md lists. Sync tries again at the next commit."
 
 
 @dataclass(slots=True)

@@ -23,5 +23,7 @@ def fight_problem(drift: Drift) -> Problem:
     rival = some(drift.writers) if drift.writers else "something"
     fields = some([each.name for each in drift.fields], _FIELDS_SHOWN)
     cause = f"{rival} keeps changing {drift.subject} ({fields}), so sync waits ever longer before it undoes that"
-    remedy = f"Stop that writer, or leave the fields to it with {IGNORE_FIELDS}. See docs/other-controllers.md."
+    remedy = (
+        f"Stop that writer, or leave the fields to it with {IGNORE_FIELDS}. See docs/reference/other-controllers.md."
+    )
     return warning(cause, remedy)

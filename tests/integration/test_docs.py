@@ -18,7 +18,7 @@ from tests.support.kube import Kube
 from tests.support.operator import StandInOperator, install_crds
 from tests.support.waiting import eventually
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TRAINING = ROOT / "examples/clusters/training.yaml"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -49,7 +49,9 @@ def shell(script, tmp_path, **variables):
 
 
 def test_the_tutorial_runs_as_written(proxy, kube, namespace, tmp_path):
-    script = "\n".join(block for kind, block in BLOCK.findall((ROOT / "docs/tutorial.md").read_text()) if kind == "sh")
+    script = "\n".join(
+        block for kind, block in BLOCK.findall((ROOT / "docs/guides/tutorial.md").read_text()) if kind == "sh"
+    )
     said = shell(script, tmp_path, KUBECONFIG=proxy.kubeconfig)
 
     for claim in (
@@ -69,7 +71,9 @@ def test_the_readmes_commands_run(proxy, tmp_path):
 
 def test_the_commands_for_sync_saved_plans_and_status_run(sandbox, namespace, git_repo, tmp_path):
     git_repo.commit({"clusters/training.yaml": TRAINING.read_text()})
-    script = script_of("sync.md", "changes.md", "status.md").replace("-n ray", f"-n {namespace}")
+    script = script_of("reference/sync.md", "reference/changes.md", "reference/status.md").replace(
+        "-n ray", f"-n {namespace}"
+    )
     script = script.replace("https://git.example.com/ml/infra.git", f"{git_repo.url} --once")
     said = shell(
         f"git clone -q {git_repo.url} $HOME/infra; cd $HOME/infra\n{script}",
@@ -99,7 +103,7 @@ def test_the_migration_runs_as_written_and_restarts_no_pod(tmp_path):
         eventually(lambda: len(uids()) == 7)
         before = uids()
         said = shell(
-            f"cd; mkdir clusters\n{script_of('migrating.md')}",
+            f"cd; mkdir clusters\n{script_of('guides/migrating.md')}",
             tmp_path,
             KUBECONFIG=sandbox.kubeconfig,
             PATH=f"{tmp_path}:{sandbox.bin_dir}:{os.environ['PATH']}",
@@ -121,7 +125,9 @@ def test_every_command_in_the_manual_is_one_that_raysync_takes():
 
 
 def test_every_command_and_option_is_in_the_reference():
-    reference = "".join((ROOT / "docs" / page).read_text() for page in ("commands.md", "sync.md", "status.md"))
+    reference = "".join(
+        (ROOT / "docs/reference" / page).read_text() for page in ("commands.md", "sync.md", "status.md")
+    )
     options = {name for command in program.commands.values() for each in command.params for name in each.opts}
     names = [*program.commands, *(name for name in options if name.startswith("-"))]
     assert [name for name in names if not re.search(rf"[` ]{name}[` ]", reference)] == []
@@ -137,7 +143,7 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     ("typed", "offered"), [("ap", "apply approve"), ("plan --repl", "--replace-head"), ("plan --driver k", "kuberay")]
 )
 def test_bash_completes_commands_options_and_values(tmp_path, typed, offered):
-    (line,) = (each for each in (ROOT / "docs/commands.md").read_text().splitlines() if "bash_source" in each)
+    (line,) = (each for each in (ROOT / "docs/reference/commands.md").read_text().splitlines() if "bash_source" in each)
     pressed = f"COMP_WORDS=(raysync {typed}) COMP_CWORD={len(typed.split())}; _raysync_completion raysync"
     script = f'{line}\n{pressed}; echo "${{COMPREPLY[@]}}"'
     assert shell(script, tmp_path).strip() == offered

@@ -187,7 +187,8 @@ class Upkeep:
         namespace, name = self._cluster.key
         # Removing the annotation also wakes the operator, which makes anew whatever is still wanted.
         by_hand = f"kubectl delete {selection} && kubectl annotate raycluster -n {namespace} {name} {labels.OUTDATED}-"
-        remedy = f"Grant raysync {resource} as in docs/security.md, or run this once the change is applied: {by_hand}"
+        grant = f"Grant raysync {resource} as in docs/reference/security.md"
+        remedy = f"{grant}, or run this once the change is applied: {by_hand}"
         self._beyond_reach[part] = warning(cause, remedy)
 
 

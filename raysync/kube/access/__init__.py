@@ -1,1 +1,1 @@
-"""Which server to reach, by which way and as whom. The rules are kubectl's; docs/connecting.md lists the exceptions."""
+"""Which server to reach, by which way and as whom: as kubectl does, but see docs/reference/connecting.md."""

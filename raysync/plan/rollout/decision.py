@@ -127,7 +127,7 @@ def drain_warnings(context: ClusterContext, rolls: Iterable[Roll]) -> list[Probl
         f"with these credentials workers cannot be drained ({reason}), so a weaker check is used: "
         f"Ray must list nothing on a worker, and while a job runs for {QUIET_SECONDS:.0f} s on end"
     )
-    return [warning(cause, "Work that starts just before the delete is ended. See docs/draining.md.")]
+    return [warning(cause, "Work that starts just before the delete is ended. See docs/reference/draining.md.")]
 
 
 def _goal(

@@ -107,7 +107,7 @@ def _mention_credentials(description: Description, source: Json | None) -> None:
     if field_of(source, "spec", "secretRef"):
         cause = "its chart's repository takes credentials from a Secret, which raysync does not read"
         description.caution(
-            ("spec",), cause, "See docs/remote-charts.md for private repositories, or commit the chart."
+            ("spec",), cause, "See docs/reference/remote-charts.md for private repositories, or commit the chart."
         )
 
 

@@ -221,8 +221,8 @@ def test_the_plan_only_role_plans_and_says_what_it_could_not_check(form, app, ra
     writers_only = {("POST", "pods"), ("GET", "pods/exec")}
     assert refused(proxy) == writers_only | (set() if form.name == "cluster-wide" else {("GET", "nodes")})
 
-    assert "docs/security.md" in raysync(app.words("apply", "--yes"), env=env, expect=1).err
-    assert "docs/security.md" in raysync("pause", "ray", env=env, expect=1).err
+    assert "docs/reference/security.md" in raysync(app.words("apply", "--yes"), env=env, expect=1).err
+    assert "docs/reference/security.md" in raysync("pause", "ray", env=env, expect=1).err
     assert app.uids() == before
 
 

@@ -183,7 +183,7 @@ def test_the_guides_kubeconfig_logs_in_with_the_jobs_oidc_token(app, raysync, ku
             self.wfile.write(json.dumps({"value": token}).encode())
 
     config = yaml.safe_load(sandbox.kubeconfig.read_text())
-    config |= yaml.safe_load(re.search(r"(?s)```yaml\n(users:.*?)```", (ROOT / "docs/ci.md").read_text())[1])
+    config |= yaml.safe_load(re.search(r"(?s)```yaml\n(users:.*?)```", (ROOT / "docs/guides/ci.md").read_text())[1])
     config["contexts"][0]["context"]["user"] = "github"
     kubeconfig = tmp_path_factory.mktemp("oidc") / "kubeconfig"
     kubeconfig.write_text(yaml.safe_dump(config))

@@ -235,7 +235,9 @@ def test_a_role_that_may_list_nodes_but_not_watch_them_still_sees_a_cordon(app, 
 @DIRECT_ONLY
 def test_the_documented_commands_clear_what_a_stopped_sync_leaves(app, sandbox, namespace):
     before = app.up(cluster(group(), annotations=PROTECTED))
-    script = re.search(r"```\n(kubectl delete .*?)```", (ROOT / "docs/node-maintenance.md").read_text(), re.DOTALL)[1]
+    script = re.search(
+        r"```\n(kubectl delete .*?)```", (ROOT / "docs/reference/node-maintenance.md").read_text(), re.DOTALL
+    )[1]
     for line in script.replace("\\\n", "").replace("-n ml", f"-n {namespace}").replace("training", "ray").splitlines():
         subprocess.run(kubectl(sandbox, *line.split()[1:]), check=True, capture_output=True)
     assert (marks(app), evictable(app)) == ([{}] * 3, set(before))

@@ -84,7 +84,7 @@ def test_the_operators_one_refusal_explains_every_missing_pod(scene, code, words
 
 
 def test_every_code_is_in_the_manual():
-    manual = (Path(__file__).parents[3] / "docs/troubleshooting.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/troubleshooting.md").read_text()
     assert [code for code in Code if f"| `{code}` |" not in manual] == []
 
 

@@ -25,7 +25,7 @@ def a_second_of_sync(sim, rng):
             sim.operator.notice()
     if sim.operator:
         sim.operator.take_turn()
-    # An operator that lags is still quicker than Ray's start. docs/kuberay.md says what one that is down costs.
+    # An operator that lags is still quicker than Ray's start. For one that is down, see docs/reference/kuberay.md.
     handed_over = named_pods(sim) if sim.operator else set()
     for name in sorted(sim.ray.left & set(sim.names()) - handed_over):
         if rng.random() < 0.05:

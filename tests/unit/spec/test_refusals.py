@@ -10,7 +10,7 @@ from raysync.spec.annotations import KNOWN
 from raysync.state.labels import Owner
 from tests.unit.spec.helpers import HEAD, RAY, A, annotation, cluster, field
 
-MANUAL = (Path(__file__).parents[3] / "docs/manifests.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/reference/manifests.md").read_text()
 REFUSAL_ROWS = [line for line in MANUAL.partition("## What the direct driver refuses")[2].splitlines() if "|" in line]
 
 

@@ -259,7 +259,7 @@ def test_each_example_switches_its_own_kind_on_and_has_no_problem(folder, kind):
 
 
 def test_each_of_kuberays_workloads_is_valid_or_is_refused_for_a_documented_reason(conformance_dir):
-    manual = (ROOT / "docs/manifests.md").read_text()
+    manual = (ROOT / "docs/reference/manifests.md").read_text()
     reasons = {"generateName": "`generateName`", "$": "an image with a space or a `$`"}
     assert all(reason in manual for reason in reasons.values())
     samples = sorted((conformance_dir / "workloads").glob("*.yaml"))

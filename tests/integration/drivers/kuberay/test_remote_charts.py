@@ -147,7 +147,7 @@ def test_a_release_that_helm_installed_is_adopted_and_detached_as_the_manual_say
     before = objects()
     assert [each["name"] for each in json.loads(shell("helm list -n ml -o json"))] == ["etl"]
 
-    page = (ROOT / "docs/remote-charts.md").read_text().partition("## Adopting")[2]
+    page = (ROOT / "docs/reference/remote-charts.md").read_text().partition("## Adopting")[2]
     settings, commands = re.findall(r"(?ms)^```\w+\n(.*?)^```", page)[:2]
     (tmp_path / "clusters").mkdir()
     settings = settings.replace("namespace: ml", f"namespace: {namespace}\n    repository: {server.repository}")

@@ -1,3 +1,3 @@
 """Keeps Ray clusters on Kubernetes as Git says."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -8,7 +8,7 @@ resources:
 images:
   - name: raysync
     newName: raysync # Where you pushed the image.
-    newTag: 0.1.0
+    newTag: 0.2.0
 configMapGenerator:
   - name: raysync
     namespace: raysync

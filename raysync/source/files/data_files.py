@@ -1,6 +1,7 @@
 """Keeps data that lies beside the manifests, such as a data set or a dashboard, from taking up memory."""
 
 import re
+from functools import cache
 
 from raysync import json_codec, limits
 from raysync.document import Document
@@ -10,14 +11,30 @@ from raysync.spec.roles import is_foreign
 _SIGNS_OF_A_MANIFEST = (b'"apiversion"', b"raycluster", b"groupspec", b"raystartparams", b'"sops"')
 _ESCAPED_LETTER = re.compile(rb"\\u00[4-7]")
 _SMALL_BYTES = 64 * 1024
+_TINY_BYTES = 512
 
 
 def without_bulk(data: bytes) -> bytes:
-    """Large JSON that is no manifest becomes an empty object, which gets the same warning and costs nothing."""
-    is_large = _SMALL_BYTES < len(data) <= limits.FILE_BYTES
-    if is_large and json_codec.is_valid(data) and not _may_be_a_manifest(data):
-        return b"{}"
-    return data
+    """JSON that is no manifest becomes an empty object, which gets the same warning and costs nothing."""
+    if len(data) > limits.FILE_BYTES:
+        return _zeros(limits.FILE_BYTES + 1)
+    if len(data) <= _TINY_BYTES or not json_codec.is_valid(data) or _may_be_a_manifest(data):
+        return data
+    return b"{}" if len(data) > _SMALL_BYTES or _is_plain_data(data) else data
+
+
+@cache
+def _zeros(size: int) -> bytes:
+    """Stands for every file that is too large, since the parser refuses those by their size alone."""
+    return bytes(size)
+
+
+def _is_plain_data(data: bytes) -> bool:
+    """A small file may be Helm values or settings under a wrong name, which only its fields can tell."""
+    try:
+        return data.startswith((b"{", b"[")) and is_foreign(json_codec.decode(data))
+    except ValueError:
+        return False
 
 
 def _may_be_a_manifest(data: bytes) -> bool:

@@ -5,7 +5,10 @@ import tracemalloc
 
 import pytest
 
+from raysync import limits
 from raysync.source import Location, read_source
+from raysync.source.files.disk import DiskTree
+from raysync.source.files.walking import collect
 from raysync.spec import load
 from tests.support.cli import ROOT
 from tests.support.manifests import as_yaml, cluster
@@ -46,6 +49,23 @@ def test_more_data_files_take_little_more_memory(tmp_path, text):
     assert [(each.file[-6:], each.line > 0, each.cause) for each in desired.problems] == [
         (f"{number}.json", True, LEFT_ALONE) for number in range(7)
     ]
+
+
+@pytest.mark.parametrize("rows", [100, 3000], ids=["small", "too large"])
+def test_the_bytes_of_data_files_are_not_kept(tmp_path, monkeypatch, rows):
+    monkeypatch.setattr(limits, "FILE_BYTES", 70_000)
+    text = json.dumps((ROWS * 2)[:rows])
+    for number in range(5):
+        (tmp_path / f"{number}.json").write_text(text)
+    kept = {id(data): len(data) for _, data in collect(DiskTree(), str(tmp_path)).contents}
+    assert sum(kept.values()) < len(text)
+    causes = [each.cause for each in validated(tmp_path).problems if each.file]
+    assert causes == [LEFT_ALONE if rows == 100 else "the file is larger than 0 MiB"] * 5
+
+
+def test_helm_values_in_json_are_not_taken_for_data(tmp_path):
+    (tmp_path / "values.json").write_text(json.dumps({"head": {"labels": {}}, "rows": ROWS[:100]}))
+    assert any("look like Helm values" in each.cause for each in validated(tmp_path).problems)
 
 
 def padded(manifest):

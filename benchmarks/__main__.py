@@ -2,9 +2,18 @@ import argparse
 import compileall
 
 import raysync
-from benchmarks import creating, joining, planning, scaling, starting
+from benchmarks import charts, creating, joining, planning, scaling, starting, validating
 
-PARTS = {module.__name__.rpartition(".")[2]: module for module in (starting, planning, creating, scaling, joining)}
+MODULES = (
+    starting,
+    validating,
+    planning,
+    charts,
+    creating,
+    scaling,
+    joining,
+)
+PARTS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Prints a Markdown table of medians.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")

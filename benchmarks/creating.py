@@ -13,7 +13,7 @@ WORK = "`apply`, 100 clusters, until all pods exist / "
 PEERS = {
     "defaults": ("`kubectl apply` and KubeRay at its defaults", 0.5),
     "lifted": ("the same with its rate limits lifted", 0.8),
-    "kubectl": ("`kubectl create` of the finished objects", 0.6),
+    "kubectl": ("`kubectl create` of the finished objects", 0.55),
 }
 
 

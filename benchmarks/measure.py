@@ -13,32 +13,43 @@ RAYSYNC = Path(sys.executable).with_name("raysync")
 
 _REPORT_PEAK = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[2:], check=True)
+status = subprocess.call(sys.argv[2:])
 with open(sys.argv[1], "w") as file:
     print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=file)
+sys.exit(status)
 """
 
 
 def run(*argv, kubeconfig=None):
     """The seconds that the program took."""
+    return _seconds_and_output(argv, kubeconfig)[0]
+
+
+def _seconds_and_output(argv, kubeconfig, status=0):
     environment = {key: value for key, value in os.environ.items() if not key.startswith("RAYSYNC_")}
     if kubeconfig:
-        # kubectl would otherwise keep the sandbox's discovery in the user's home.
+        # The sandbox's discovery and rendered charts would otherwise be kept in the user's home.
         environment |= {"KUBECONFIG": str(kubeconfig), "KUBECACHEDIR": str(Path(kubeconfig).with_name("kubectl-cache"))}
+        environment["RAYSYNC_CACHE_DIR"] = str(Path(kubeconfig).with_name("raysync-cache"))
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         code = subprocess.call(list(map(str, argv)), env=environment, stdout=output, stderr=output)
         seconds = time.perf_counter() - started
         output.seek(0)
-        assert not code, f"{argv} exited with {code}:\n{output.read().decode()[-3000:]}"
-    return seconds
+        text = output.read().decode(errors="replace")
+    assert code == status, f"{argv} exited with {code}:\n{text[-3000:]}"
+    return seconds, text
 
 
 def peak_megabytes(*argv, kubeconfig=None):
+    return peak_megabytes_and_output(*argv, kubeconfig=kubeconfig)[0]
+
+
+def peak_megabytes_and_output(*argv, kubeconfig=None, status=0):
     """Through a small go-between, since Linux counts the memory of the parent into a child's peak."""
     with tempfile.NamedTemporaryFile("r") as file:
-        run(sys.executable, "-c", _REPORT_PEAK, file.name, *argv, kubeconfig=kubeconfig)
-        return int(file.read()) / 1024
+        _, output = _seconds_and_output([sys.executable, "-c", _REPORT_PEAK, file.name, *argv], kubeconfig, status)
+        return int(file.read()) / 1024, output
 
 
 def in_turn(runs, contestants):

@@ -33,7 +33,7 @@ def measure(runs):
         )
         for driver in ("direct", "kuberay"):
             work = f"`plan`, 250 unchanged clusters, {driver} / `kubectl diff --server-side`"
-            ratio_row(work, times[driver], times["kubectl"], 0.6)
+            ratio_row(work, times[driver], times["kubectl"], 0.45)
 
         small = on.source(10)
         few, many = requests(on, small, on.up(small, "direct")), requests(on, source, direct)

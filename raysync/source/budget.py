@@ -10,6 +10,10 @@ class Budget:
     def __init__(self) -> None:
         self._left = limits.SOURCE_VALUES
 
+    @property
+    def spent(self) -> int:
+        return limits.SOURCE_VALUES - self._left
+
     def spend(self, values: int, file: str) -> None:
         self._left -= values
         if self._left < 0:

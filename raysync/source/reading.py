@@ -9,8 +9,9 @@ from raysync import limits
 from raysync.document import Revision, Source
 from raysync.lazy import lazy
 from raysync.problems import Failure
+from raysync.reuse import Reusable
 from raysync.source.files.disk import DiskTree
-from raysync.source.files.unparsed import Files
+from raysync.source.files.unparsed import Files, ParsedFile
 from raysync.source.files.walking import collect
 from raysync.source.git.ancestors import ancestors_in
 from raysync.source.git.local import is_bare, read_local
@@ -38,6 +39,7 @@ class Follower:
         self._namespace = namespace
         self._commit = ""
         self._files: Files | None = None
+        self._parsed_files: Reusable[ParsedFile] = Reusable()
 
     def poll(self) -> Source | None:
         """None if nothing changed since the last successful poll. Raises Failure if the source cannot be reached."""
@@ -85,7 +87,8 @@ class Follower:
             from raysync.source.helm.filling import with_values_filled
 
             files = with_values_filled(files)
-        return files.parsed(revision, self._renderer.render(files.charts) if files.charts else ())
+        rendered = self._renderer.render(files.charts) if files.charts else ()
+        return files.parsed(revision, rendered, self._parsed_files)
 
     def _poll_stdin(self) -> Source | None:
         name = self._location.display

@@ -35,6 +35,11 @@ class Findings:
         for each in self._document.unfilled or ():
             self.silence(each.path)
 
+    def copy(self) -> "Findings":
+        copied = Findings(self._document)
+        copied.problems, copied._broken = list(self.problems), set(self._broken)
+        return copied
+
     def error(self, path: FieldPath, cause: str, remedy: str = "") -> None:
         self._add(path, cause, remedy, Severity.ERROR)
 

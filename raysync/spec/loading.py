@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from raysync.document import Document, ForeignRelease, Json, Source
+from raysync.lazy import lazy
+from raysync.reuse import Reusable
 from raysync.spec.annotations import ALLOW_UNKNOWN
 from raysync.spec.canonical_form import KIND, canonical_by
 from raysync.spec.checks.cluster import check_cluster
@@ -13,7 +15,7 @@ from raysync.spec.cluster import cluster_from, service_name, token_secret_name
 from raysync.spec.companions import read_companion
 from raysync.spec.findings import Findings, quoted
 from raysync.spec.ignored_fields import listed_in
-from raysync.spec.model import Companion, Desired, Key, LeftAlone, Workload
+from raysync.spec.model import Cluster, Companion, Desired, Key, LeftAlone, Workload
 from raysync.spec.roles import Role, objects_in
 from raysync.spec.schema.walk import Walk
 from raysync.spec.switches import Switches, prunes_companions
@@ -23,23 +25,51 @@ _NAME = ("metadata", "name")
 _MADE_FOR_A_CLUSTER = {"Service": "the head Service", "Secret": "the generated token Secret"}
 
 
+class CheckedCluster:
+    """All that follows from one RayCluster's document alone, and so holds for as long as that is unchanged."""
+
+    def __init__(self, document: Document, namespace: str, findings: Findings) -> None:
+        self._document, self.findings = document, findings
+        _check_origin(document, findings)
+        self.manifest = canonical_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
+        check_cluster(self.manifest, document.body, findings)
+        check_placeholders(self.manifest, findings)
+
+    @lazy
+    def cluster(self) -> Cluster:
+        """Only for a valid one."""
+        return cluster_from(self.manifest, self._document)
+
+
 class _Entry(NamedTuple):
     document: Document
     findings: Findings
     # A cluster's canonical manifest, a workload, a companion, or None for anything else.
     content: Json | Workload | Companion | None
     left_alone: LeftAlone | None = None
+    checked: CheckedCluster | None = None
 
 
-def load(source: Source, namespace: str, include_kinds: Collection[str] = (), manage: Collection[str] = ()) -> Desired:
+def load(
+    source: Source,
+    namespace: str,
+    include_kinds: Collection[str] = (),
+    manage: Collection[str] = (),
+    known: Reusable[CheckedCluster] | None = None,
+) -> Desired:
     """Reports every problem at once. An invalid object is left out, and the valid ones stay.
 
-    `manage` names the kinds to switch on, besides those that the source itself does.
+    `manage` names the kinds to switch on, besides those that the source itself does. A cluster whose document is in
+    `known` is not checked again by itself, but it is against all the others.
     """
     documents = list(objects_in(source.documents))
     switches = Switches(source.kinds, manage, documents, include_kinds)
     foreign = {id(each.document): each for each in source.foreign_releases}
-    entries = [_read(document, namespace, switches, foreign.get(id(document))) for document in documents]
+    known = known or Reusable()
+    try:
+        entries = [_read(document, namespace, switches, foreign.get(id(document)), known) for document in documents]
+    finally:
+        known.end_pass()
     _report_clashes(entries)
     if switches.kinds:
         _report_shared_services(entries)
@@ -47,7 +77,7 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = (), ma
     found = (problem for entry in entries for problem in sorted(entry.findings.problems, key=lambda each: each.line))
     prunes, about_pruning = prunes_companions(source.folder_settings)
     return Desired(
-        clusters=tuple(cluster_from(each.content, each.document) for each in valid if isinstance(each.content, dict)),
+        clusters=tuple(entry.checked.cluster for entry in valid if entry.checked),
         companions=tuple(entry.content for entry in valid if isinstance(entry.content, Companion)),
         problems=tuple(dict.fromkeys((*source.problems, *about_pruning, *found))),
         pins=source.pins,
@@ -60,21 +90,23 @@ def load(source: Source, namespace: str, include_kinds: Collection[str] = (), ma
     )
 
 
-def _read(document: Document, namespace: str, switches: Switches, foreign: ForeignRelease | None) -> _Entry:
+def _read(
+    document: Document,
+    namespace: str,
+    switches: Switches,
+    foreign: ForeignRelease | None,
+    known: Reusable[CheckedCluster],
+) -> _Entry:
     findings = Findings(document)
     role = switches.role_of(document, findings)
-    is_used = role in (Role.CLUSTER, Role.WORKLOAD, Role.COMPANION, Role.LISTED_COMPANION)
-    if is_used:
-        findings.report_unfilled()
-    if is_used and document.unstable_fields:
-        from raysync.spec.checks.unstable import check_unstable_fields
-
-        check_unstable_fields(document, findings)
     if role is Role.CLUSTER:
-        manifest = canonical_by(Walk(findings, _allowed_fields(document.body)), document.body, namespace)
-        check_cluster(manifest, document.body, findings)
-        check_placeholders(manifest, findings)
-        return _Entry(document, findings, manifest)
+        # The result holds the document, so no other can come to have its id.
+        key = id(document), namespace
+        known.put(key, checked := known.get(key) or CheckedCluster(document, namespace, findings))
+        # A copy, since a clash with another document may be gone at the next commit.
+        return _Entry(document, checked.findings.copy(), checked.manifest, checked=checked)
+    if role in (Role.WORKLOAD, Role.COMPANION, Role.LISTED_COMPANION):
+        _check_origin(document, findings)
     if role is Role.UNMANAGED and foreign:
         findings.problems += foreign.warnings
         return _Entry(document, findings, None)
@@ -91,6 +123,15 @@ def _read(document: Document, namespace: str, switches: Switches, foreign: Forei
         check_placeholders(companion.body, findings)
         return _Entry(document, findings, companion)
     return _Entry(document, findings, None)
+
+
+def _check_origin(document: Document, findings: Findings) -> None:
+    """Reports what went wrong in the substitution or the chart that made it."""
+    findings.report_unfilled()
+    if document.unstable_fields:
+        from raysync.spec.checks.unstable import check_unstable_fields
+
+        check_unstable_fields(document, findings)
 
 
 def _left_alone(document: Document) -> LeftAlone:

@@ -15,6 +15,7 @@ from raysync.engine.desired import NOTHING, Reading
 from raysync.kube.events import Events
 from raysync.kube.lease import Lease, Timing
 from raysync.problems import Failure
+from raysync.reuse import Reusable
 from raysync.source import Follower
 from raysync.spec.kinds import is_among
 from raysync.spec.model import NAMESPACE_KIND, Desired
@@ -47,7 +48,13 @@ class Daemon:
         self._garbage = memory.Collector()
         self._app, self._settings = app, settings
         self.reporter = Reporter(settings.dry_run)
-        interpret = partial(confined, options=app.options, include_kinds=settings.include_kinds, manage=settings.manage)
+        interpret = partial(
+            confined,
+            options=app.options,
+            include_kinds=settings.include_kinds,
+            manage=settings.manage,
+            known=Reusable(),
+        )
         self._poller = SourcePoller(follower, interpret, settings.interval, self._polled)
         self._lease = Lease(app.client, app.options.owner, "sync", settings.timing, useful=lambda: not self.stuck())
         app.client.slow_writes.prolong = self._lease.prolong

@@ -12,16 +12,24 @@ from raysync.plan.authority import outside_namespaces, refusal_of
 from raysync.plan.namespaces import with_namespace_warnings
 from raysync.plan.options import Options
 from raysync.problems import Failure, Problem
+from raysync.reuse import Reusable
 from raysync.source import Follower
 from raysync.spec import load
+from raysync.spec.loading import CheckedCluster
 from raysync.spec.model import Desired
 
 log = logging.getLogger(__name__)
 
 
-def confined(source: Source, options: Options, include_kinds: Collection[str], manage: Collection[str] = ()) -> Reading:
+def confined(
+    source: Source,
+    options: Options,
+    include_kinds: Collection[str],
+    manage: Collection[str] = (),
+    known: Reusable[CheckedCluster] | None = None,
+) -> Reading:
     """An object that sync may not write is an error like any other: it is left out, and nothing is pruned."""
-    desired = load(source, options.namespace, include_kinds, manage)
+    desired = load(source, options.namespace, include_kinds, manage, known)
     allowed = options.namespaces or ()
     named = [(each.key, "cluster", each.file) for each in desired.clusters]
     named += [(each.key, each.kind, each.file) for each in desired.workloads]

@@ -55,9 +55,8 @@ class SimulatedKubernetes:
         if self.get(kind, key):
             raise Conflict(f"{key} exists")
         self._write(kind, key, self._new(kind, key, body), manager)
-        if kind == POD:
-            pods = self.snapshot.observe(self.snapshot.get(POD, key).cluster).pods
-            assert sum(pod.is_head for pod in pods) <= 1
+        if kind == POD and (created := self.snapshot.get(POD, key)).is_head:
+            assert sum(pod.is_head for pod in self.snapshot.observe(created.cluster).pods) == 1
 
     def patch(self, kind, key, patch, manager="test"):
         self._write(kind, key, self.patched(kind, key, patch), manager)

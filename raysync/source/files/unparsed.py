@@ -2,10 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from raysync.document import Document, FolderSettings, ForeignRelease, KindSwitch, Pin, PruneHold, Revision, Source
+from raysync.document import (
+    Document,
+    FolderSettings,
+    ForeignRelease,
+    KindSwitch,
+    Pin,
+    PruneHold,
+    Revision,
+    Source,
+    settings_for,
+)
 from raysync.problems import Problem, Severity
+from raysync.reuse import Reusable
 from raysync.source.budget import Budget
 from raysync.source.files.data_files import without_content
 from raysync.source.files.settings import Settings
@@ -18,6 +29,12 @@ _MAY_DESCRIBE_A_RELEASE = ("HelmRelease", "Application", "ApplicationSet")
 
 
 Built = tuple[list[Document], list[Problem]]
+
+
+class ParsedFile(NamedTuple):
+    built: Built
+    # What it took from the budget, and takes again each time that it is reused.
+    cost: int
 
 
 class ChartOutput(Protocol):
@@ -62,10 +79,12 @@ class Files:
         self.kinds += settings.kinds
         self.folder_settings += settings.folder_settings
 
-    def parsed(self, revision: Revision, rendered: Iterable[ChartOutput] = ()) -> Source:
-        """`rendered` is what became of the charts."""
+    def parsed(
+        self, revision: Revision, rendered: Iterable[ChartOutput] = (), known: Reusable[ParsedFile] | None = None
+    ) -> Source:
+        """`rendered` is what became of the charts. A file in `known` gives the very documents that it gave before."""
         budget = Budget()
-        results = [self._in_scope(_parse_file(data, name, budget), name, budget) for name, data in self.contents]
+        results = self._parsed_contents(budget, known or Reusable())
         for name, data in self.contents:
             if not data or data.isspace():
                 results.append(([], [_empty(name)]))
@@ -89,6 +108,22 @@ class Files:
             foreign_releases=self._foreign_releases(documents),
             prune_holds=tuple(holds),
         )
+
+    def _parsed_contents(self, budget: Budget, known: Reusable[ParsedFile]) -> list[Built]:
+        results = []
+        try:
+            for name, data in self.contents:
+                key = name, data, tuple(settings_for(name, self.folder_settings))
+                if file := known.get(key):
+                    budget.spend(file.cost, name)
+                else:
+                    before = budget.spent
+                    built = self._in_scope(_parse_file(data, name, budget), name, budget)
+                    known.put(key, file := ParsedFile(built, budget.spent - before))
+                results.append(file.built)
+        finally:
+            known.end_pass()
+        return results
 
     def _foreign_releases(self, documents: Sequence[Document]) -> tuple[ForeignRelease, ...]:
         if not any(

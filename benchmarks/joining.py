@@ -33,7 +33,7 @@ def measure(runs):
         times = in_turn(
             runs, {"ours": lambda: start(kube, ours, None), "theirs": lambda: start(kube, theirs, Path(folder) / "log")}
         )
-    return ratio_row(WORK, times["ours"], times["theirs"], 0.7)
+    return ratio_row(WORK, times["ours"], times["theirs"], 0.6)
 
 
 def start(kube, command, operator_log):

@@ -3,25 +3,21 @@
 RAYSYNC_E2E_ROLLS says how many changes are made under the stream. Ray 2.61 and later run with token auth.
 """
 
-import json
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from raysync.spec.versions import at_least, image_version
 from tests.support.cli import Raysync
 from tests.support.kube import KubeError, is_ready
+from tests.support.real_cluster import Hello
 from tests.support.sync import logged
 from tests.support.waiting import eventually
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(2400)]
 
 ROLLS = int(os.environ.get("RAYSYNC_E2E_ROLLS", "20"))
-JOBS = Path(__file__).with_name("jobs")
-CLIENT = "from ray.job_submission import JobSubmissionClient\njobs = JobSubmissionClient('http://127.0.0.1:8265')\n"
 # As Ray Data leaves it on the node of its first driver.
 HOUSEKEEPING = """
 import ray
@@ -36,88 +32,6 @@ here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(ray.get_run
 options = {"name": "datasets_stats_actor", "namespace": "_dataset_stats_actor", "lifetime": "detached"}
 print(ray.get(_StatsActor.options(scheduling_strategy=here, **options).remote().ping.remote()))
 """
-
-
-class Hello:
-    """The `hello` example: a head, and two workers of one CPU each."""
-
-    def __init__(self, real, admin, raysync):
-        self.real, self.admin, self._raysync = real, admin, raysync
-        self.manifest = real.example("hello")
-        self.spec = self.manifest["spec"]
-        (self.group,) = self.spec["workerGroupSpecs"]
-        self.spec["rayVersion"] = image_version(real.image)
-        if at_least(self.spec["rayVersion"], "2.61.0"):
-            self.spec["authOptions"] = {"mode": "token"}
-        for group in (self.spec["headGroupSpec"], self.group):
-            group["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "50m"
-            group["template"]["spec"]["terminationGracePeriodSeconds"] = 2
-        self._edits = 0
-
-    def annotate(self, name, value):
-        self.manifest["metadata"].setdefault("annotations", {})[f"raysync.dev/{name}"] = value
-
-    def edit_workers(self):
-        self._edits += 1
-        self.group["template"]["spec"]["containers"][0]["env"] = [{"name": "EDIT", "value": str(self._edits)}]
-        self.real.commit(self.manifest)
-
-    def up(self):
-        self.real.commit(self.manifest)
-        self.real.apply()
-        (self.head,) = self.admin.uids(self.real.namespace, "ray.io/node-type=head")
-        return self.workers()
-
-    def start(self, command, *flags):
-        real = self.real
-        return self._raysync.start(
-            command, real.repository.as_uri(), "-n", real.namespace, "--driver", real.driver, *flags
-        )
-
-    def pods(self):
-        return self.admin.pods(self.real.namespace, "ray.io/node-type=worker")
-
-    def workers(self):
-        return {pod["metadata"]["uid"] for pod in self.pods()}
-
-    def cordoned(self):
-        marks = (pod["metadata"].get("annotations", {}).get("raysync.dev/drain", "{}") for pod in self.pods())
-        return sum(json.loads(mark).get("phase") == "cordoned" for mark in marks)
-
-    def held(self):
-        plan = json.loads(self.real.raysync("plan", self.real.repository.as_uri(), "-o", "json"))
-        return sorted(work for each in plan["clusters"][0]["groups"][1]["held"].values() for work in each)
-
-    def submit(self, job):
-        write = f"open('/tmp/job.py', 'w').write({(JOBS / f'{job}.py').read_text()!r})\n"
-        submit = "print(jobs.submit_job(submission_id='job', entrypoint='python /tmp/job.py'))"
-        assert self.real.python(self.head, CLIENT + write + submit) == "job"
-
-    def shell(self, command):
-        return self.real.kubectl("exec", self.head, "--", "sh", "-c", command)
-
-    def end_job(self):
-        self.shell("touch /tmp/stop")
-
-        def status():
-            return self.real.python(self.head, CLIENT + "print(jobs.get_job_status('job').value)")
-
-        eventually(lambda: status() != "RUNNING", 120)
-        assert status() == "SUCCEEDED", self.shell("tail -n 30 /tmp/ray/session_latest/logs/job-driver-job.log")
-
-    def tally(self):
-        return json.loads(self.shell("cat /tmp/tally 2>/dev/null || echo {}"))
-
-    def start_stream(self):
-        self.submit("stream")
-        eventually(lambda: self.tally().get("finished", 0) > 8, 120)
-
-    def end_stream(self):
-        self.end_job()
-        tally = self.tally()
-        print(tally)
-        assert (tally["lost"], tally["finished"]) == ([], tally["submitted"])
-        return tally
 
 
 @pytest.fixture(params=["direct", "kuberay"])

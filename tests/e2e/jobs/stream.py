@@ -1,8 +1,12 @@
-"""A Ray job that keeps every worker saturated with tasks that are never retried, until /tmp/stop appears."""
+"""A Ray job that keeps every worker saturated with tasks that are never retried, until /tmp/stop appears.
+
+An argument gives every task the same length in seconds. Without one, lengths vary.
+"""
 
 import json
 import os
 import random
+import sys
 import time
 
 import ray
@@ -16,8 +20,9 @@ def step(seconds):
 
 
 def submit(number):
+    seconds = float(sys.argv[1]) if sys.argv[1:] else random.uniform(0.1, 1.5)
     # Ray never lists a task that reports no events.
-    return step.options(enable_task_events=number % 3 != 0).remote(random.uniform(0.1, 1.5))
+    return step.options(enable_task_events=number % 3 != 0).remote(seconds)
 
 
 ray.init(log_to_driver=False)

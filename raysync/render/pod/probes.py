@@ -16,7 +16,8 @@ def default_probes(template: Template) -> Json:
     if not any(name in container for name in probes):
         # The kubelet checks readiness as soon as this passes, so only start-up pays for the short period.
         # It allows as long as the liveness probe would have.
-        probes["startupProbe"] = {**check, "initialDelaySeconds": 1, "periodSeconds": 1, "failureThreshold": 630}
+        eager = _after_waiting_for_agent(check, template)
+        probes["startupProbe"] = {**eager, "initialDelaySeconds": 1, "periodSeconds": 1, "failureThreshold": 630}
     return {name: probe for name, probe in probes.items() if name not in container}
 
 
@@ -28,6 +29,16 @@ def _check(template: Template) -> Json:
     if template.group == HEAD and given_params(template).get("include-dashboard", "").lower() != "false":
         checks.append(_wget(ray_port(template, "dashboard-port"), "gcs_healthz", 10))
     return {"exec": {"command": ["bash", "-c", " && ".join(checks)]}}
+
+
+def _after_waiting_for_agent(check: Json, template: Template) -> Json:
+    """Kubernetes has no period under a second, so the command spends that second watching for the agent's port."""
+    if "exec" not in check:
+        return check
+    *shell, script = check["exec"]["command"]
+    is_open = f"true <>/dev/tcp/localhost/{ray_port(template, 'dashboard-agent-listen-port')}"
+    wait = f"for _ in {{1..8}}; do {is_open} && break; sleep 0.1; done 2>/dev/null"
+    return {"exec": {"command": [*shell, f"{wait}; {script}"]}, "timeoutSeconds": check["timeoutSeconds"] + 1}
 
 
 def _wget(port: int, endpoint: str, seconds: int) -> str:

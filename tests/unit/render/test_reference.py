@@ -145,7 +145,10 @@ def pod_differences(theirs, ours, cluster):
     if "readinessProbe" not in own:
         del ray["readinessProbe"]["initialDelaySeconds"]
         check = ours["spec"]["containers"][0]["startupProbe"]
-        assert check.get("exec") == ray["readinessProbe"].get("exec")
+        if "exec" in ray["readinessProbe"]:
+            assert check["exec"]["command"][-1].endswith("; " + ray["readinessProbe"]["exec"]["command"][-1])
+        else:
+            assert check["httpGet"].items() <= ray["readinessProbe"]["httpGet"].items()
         ray["startupProbe"] = check | {"initialDelaySeconds": 1, "periodSeconds": 1, "failureThreshold": 630}
     # The metrics port follows metrics-export-port.
     if (cluster.key.name, group) == ("custom-ports", cluster.head):

@@ -24,6 +24,7 @@ from raysync.cli.commands.resume import resume
 from raysync.cli.commands.rollback import rollback
 from raysync.cli.commands.sandbox import sandbox
 from raysync.cli.commands.scale import scale
+from raysync.cli.commands.schema import schema
 from raysync.cli.commands.status import status
 from raysync.cli.commands.sync import sync
 from raysync.cli.commands.ui import ui
@@ -47,6 +48,7 @@ _COMMANDS = (
     rollback,
     sandbox,
     scale,
+    schema,
     status,
     sync,
     ui,

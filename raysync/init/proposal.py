@@ -13,9 +13,9 @@ from raysync.init.scope import choose_scope, ignore_text
 from raysync.init.substitutes import choose_substitutes, is_substituted
 from raysync.init.survey import Survey, is_within
 from raysync.problems import Failure, Problem
-from raysync.source.files.scoped_settings import RESTART_KEY, SUBSTITUTE_KEY
 from raysync.source.gitops.coverage import releases_in
 from raysync.spec.kinds import KINDS_KEY
+from raysync.spec.schema.settings import RESTART_KEY, SUBSTITUTE_KEY
 from raysync.spec.switches import PRUNE_COMPANIONS_KEY
 
 

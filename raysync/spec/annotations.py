@@ -59,6 +59,8 @@ KNOWN = (
     ALLOW_UNKNOWN,
     IGNORE_FIELDS,
 )
+# Those that have an effect on a RayService or RayJob.
+OF_WORKLOADS = (PRUNE, ALLOW_UNKNOWN, IGNORE_FIELDS)
 BATCH_SIZE = re.compile(r"[1-9][0-9]{0,8}|(?:[1-9][0-9]?|100)%")
 ZERO = ("0", "0%")
 

@@ -10,7 +10,7 @@ _SUFFIXES: dict[str, Fraction] = {
     **{f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
 }
 # Lengths are bounded so that `1e999999999` is refused instead of computed.
-_QUANTITY = re.compile(
+QUANTITY = re.compile(
     r"([+-]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30}))(?:([eE][+-]?\d{1,2})|([KMGTPE]i|[numkMGTPE]))?", re.A
 )
 _NANO = 10**9
@@ -19,7 +19,7 @@ _NANO = 10**9
 @lru_cache(maxsize=4096)
 def parse_quantity(text: str) -> Fraction | None:
     """The value of a quantity, or None if the text is not one."""
-    match = _QUANTITY.fullmatch(text)
+    match = QUANTITY.fullmatch(text)
     if not match:
         return None
     value = Fraction(match[1] + (match[2] or "")) * _SUFFIXES[match[3] or ""]

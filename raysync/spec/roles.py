@@ -13,7 +13,7 @@ from raysync.spec.kinds import KINDS_KEY, SWITCHABLE, is_among, switchable_kind
 from raysync.spec.model import WorkloadKind
 from raysync.spec.versions import looks_like_ray
 
-_API_VERSIONS = (API_VERSION, "ray.io/v1alpha1")
+API_VERSIONS = (API_VERSION, "ray.io/v1alpha1")
 # Fields of the spec that no other kind has.
 _SIGNS_OF: dict[str, tuple[str, ...]] = {
     WorkloadKind.SERVICE: ("rayClusterConfig", "serveConfigV2"),
@@ -75,7 +75,7 @@ def role_of(
     if is_encrypted(fields):
         findings.error(("sops",), *companions.ENCRYPTED)
     elif kind == KIND or kind in managed:
-        if version not in _API_VERSIONS:
+        if version not in API_VERSIONS:
             cause = f"{quoted(version)} is not an API version of {kind}" if version else "is missing"
             findings.unusable(("apiVersion",), cause, f"Write apiVersion: {API_VERSION}.")
         return Role.CLUSTER if kind == KIND else Role.WORKLOAD
@@ -102,7 +102,7 @@ def role_of(
         return Role.LISTED_COMPANION
     elif (kind in companions.KINDS or included or is_among(version, kind, listed)) and "." not in version:
         findings.error(("apiVersion",), f"is missing or wrong for a {kind}", "Correct it; the core kinds have v1.")
-    elif kind in SWITCHABLE and version in _API_VERSIONS:
+    elif kind in SWITCHABLE and version in API_VERSIONS:
         return Role.UNMANAGED_WORKLOAD
     elif kind and version:
         return Role.UNMANAGED

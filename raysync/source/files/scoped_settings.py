@@ -8,13 +8,16 @@ from raysync import json_codec
 from raysync.document import Document, FolderSettings
 from raysync.problems import Failure
 from raysync.spec.findings import Findings, nearest
+from raysync.spec.schema.settings import (
+    PLACEHOLDER_NAME_PATTERN,
+    RESTART_KEY,
+    SCOPED_FIELDS,
+    SUBSTITUTE_KEY,
+    SWITCH_FIELDS,
+)
 from raysync.spec.switches import PRUNE_COMPANIONS_KEY
 
-SUBSTITUTE_KEY = "substitute"
-RESTART_KEY = "restartOnConfig"
-SCOPED_KEYS = (SUBSTITUTE_KEY, RESTART_KEY, PRUNE_COMPANIONS_KEY)
-
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_NAME = re.compile(PLACEHOLDER_NAME_PATTERN, re.ASCII)
 _BOOLEAN_KEYS = {
     "true": re.compile(rb"\b(y|yes|on)\s*:", re.IGNORECASE),
     "false": re.compile(rb"\b(n|no|off)\s*:", re.IGNORECASE),
@@ -26,15 +29,15 @@ def folder_settings_of(document: Document, data: bytes, folder: str, known: Coll
     """Raises Failure, since without these settings sync would apply placeholders, or let a held change go live."""
     body, findings = document.body, Findings(document)
     for key in body:
-        if key not in known and (guess := nearest(key, SCOPED_KEYS)):
+        if key not in known and (guess := nearest(key, SCOPED_FIELDS)):
             findings.error((key,), "unknown field", f'Did you mean "{guess}"?')
-    for key in (RESTART_KEY, PRUNE_COMPANIONS_KEY):
+    for key in SWITCH_FIELDS:
         if not isinstance(body.get(key, False), bool):
             findings.error((key,), "must be true or false", "Write it without quotes.")
     values = _values(body[SUBSTITUTE_KEY], data, findings) if SUBSTITUTE_KEY in body else None
     if findings.failed:
         raise Failure(findings.problems)
-    if body.keys().isdisjoint(SCOPED_KEYS):
+    if body.keys().isdisjoint(SCOPED_FIELDS):
         return []
     return [FolderSettings(document.file, folder, values, body.get(RESTART_KEY), body.get(PRUNE_COMPANIONS_KEY))]
 

@@ -13,25 +13,24 @@ from typing import Any
 from raysync import limits
 from raysync.document import SYSTEM_NAMESPACE, Document, FieldPath, FolderSettings, Json, KindSwitch, Pin
 from raysync.problems import Failure, Problem, errors_in
-from raysync.source.files.scoped_settings import SCOPED_KEYS, folder_settings_of
+from raysync.source.files.scoped_settings import folder_settings_of
 from raysync.source.files.tree import SETTINGS_FILES, Entry, Kind, Tree, Unreadable
 from raysync.source.yaml.parsing import parse
 from raysync.spec.checks.names import DNS_LABEL
 from raysync.spec.findings import Findings, either, nearest
 from raysync.spec.kinds import KINDS_KEY, SWITCHABLE, switchable_kind
+from raysync.spec.schema.settings import FIELDS, PIN_FIELDS, PIN_KEY, RELEASES_KEY, UID_PATTERN
 from raysync.text import one_line
 
-_PIN_KEY = "kubernetes"
-_RELEASES_KEY = "releases"
-_KEYS = (_RELEASES_KEY, _PIN_KEY, KINDS_KEY, *SCOPED_KEYS)
+_KEYS = tuple(FIELDS)
 
 # Also matches a misspelt key.
 _MENTIONS_A_PIN_OR_KINDS = re.compile(
     rb"""\b(?:kub\w*|uid|kinds|prune\w*|subst\w*|restart[-_]?on\w*)["']?\s*:|[-\[,:]\s*["']?ray(?:service|job)["']?\s*(?:[\],#]|$)""",
     re.IGNORECASE | re.MULTILINE,
 )
-_UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_PIN_EXAMPLE = f"Write a pin as {_PIN_KEY}: {{uid: UID}}."
+_UID = re.compile(UID_PATTERN)
+_PIN_EXAMPLE = f"Write a pin as {PIN_KEY}: {{uid: UID}}."
 _KINDS_EXAMPLE = f"Write it as {KINDS_KEY}: [{', '.join(SWITCHABLE)}]."
 RELEASES_EXAMPLE = "Write it as releases: [{name: NAME, values: [FILE]}]."
 
@@ -78,7 +77,7 @@ def parse_settings(data: bytes, path: str) -> Settings:
         raise Failure(errors_in(problems))
     settings = Settings(problems=problems)
     bodies = [each.body for each in documents if isinstance(each.body, dict)]
-    settings.holds_manifests = any(map(_is_manifest, bodies)) and not any(_RELEASES_KEY in body for body in bodies)
+    settings.holds_manifests = any(map(_is_manifest, bodies)) and not any(RELEASES_KEY in body for body in bodies)
     if not documents and not errors_in(problems):
         settings.problems.append(Problem("lists no releases", RELEASES_EXAMPLE, _shown(path)))
     for document in documents:
@@ -135,10 +134,10 @@ def _names_kinds(value: Any) -> bool:
 def _add_releases(document: Document, settings: Settings) -> None:
     body, findings = document.body, Findings(document)
     check_keys(body, _KEYS, (), findings)
-    if isinstance(body, dict) and isinstance(body.get(_RELEASES_KEY), list):
+    if isinstance(body, dict) and isinstance(body.get(RELEASES_KEY), list):
         settings.release_lists.append(document)
-    elif not findings.failed and (not isinstance(body, dict) or not body or _RELEASES_KEY in body):
-        findings.error((_RELEASES_KEY,), "must be a list", RELEASES_EXAMPLE)
+    elif not findings.failed and (not isinstance(body, dict) or not body or RELEASES_KEY in body):
+        findings.error((RELEASES_KEY,), "must be a list", RELEASES_EXAMPLE)
     settings.problems += findings.problems
 
 
@@ -166,29 +165,29 @@ def _kinds_of(document: Document, folder: str) -> list[KindSwitch]:
 
 def _pins_of(document: Document) -> list[Pin]:
     body, findings = document.body, Findings(document)
-    if _PIN_KEY in body:
-        _check_pin(body[_PIN_KEY], findings)
+    if PIN_KEY in body:
+        _check_pin(body[PIN_KEY], findings)
     elif "kind" not in body:
         for key, value in body.items():
-            if key == "uid" or nearest(key, [_PIN_KEY], 0.6) or (isinstance(value, dict) and "uid" in value):
+            if key == "uid" or nearest(key, [PIN_KEY], 0.6) or (isinstance(value, dict) and "uid" in value):
                 findings.error((key,), "unknown field", _PIN_EXAMPLE)
     if findings.failed:
         raise Failure(findings.problems)
-    if not (fields := body.get(_PIN_KEY)):
+    if not (fields := body.get(PIN_KEY)):
         return []
-    line = document.line_of((_PIN_KEY, "uid"))
+    line = document.line_of((PIN_KEY, "uid"))
     return [Pin(fields.get("namespace", SYSTEM_NAMESPACE), fields["uid"], document.file, line)]
 
 
 def _check_pin(fields: object, findings: Findings) -> None:
     if not isinstance(fields, dict):
-        findings.error((_PIN_KEY,), "must be a mapping", _PIN_EXAMPLE)
+        findings.error((PIN_KEY,), "must be a mapping", _PIN_EXAMPLE)
         return
-    for key in sorted(fields.keys() - {"namespace", "uid"}):
-        findings.error((_PIN_KEY, key), "unknown field", 'Use "uid" or "namespace".')
+    for key in sorted(fields.keys() - PIN_FIELDS.keys()):
+        findings.error((PIN_KEY, key), "unknown field", 'Use "uid" or "namespace".')
     namespace, uid = fields.get("namespace", SYSTEM_NAMESPACE), fields.get("uid")
     if not (isinstance(namespace, str) and DNS_LABEL.fits(namespace)):
-        findings.error((_PIN_KEY, "namespace"), "is not the name of a namespace", f"Use {DNS_LABEL.rule}.")
+        findings.error((PIN_KEY, "namespace"), "is not the name of a namespace", f"Use {DNS_LABEL.rule}.")
     elif not (isinstance(uid, str) and _UID.fullmatch(uid)):
         remedy = f"Write what `kubectl get namespace {namespace} -o jsonpath={{.metadata.uid}}` prints."
-        findings.error((_PIN_KEY, "uid"), "is missing, or is no UID", remedy)
+        findings.error((PIN_KEY, "uid"), "is missing, or is no UID", remedy)

@@ -10,13 +10,13 @@ from raysync.source.files.settings import check_keys
 from raysync.source.helm import defaults
 from raysync.spec.checks.names import CLUSTER, DNS_LABEL, SUBDOMAIN
 from raysync.spec.findings import Findings
+from raysync.spec.schema.settings import RELEASE_FIELDS, RELEASE_TEXT_FIELDS
 
 RELEASE_NAME = SUBDOMAIN._replace(limit=CLUSTER.limit)
 KUBERAY_REPOSITORY = "https://ray-project.github.io/kuberay-helm"
 OCI = "oci://"
 EXACT_VERSION = re.compile(r"v?\d+\.\d+\.\d+(?:-[-\w.]+)?(?:\+[-\w.]+)?", re.ASCII)
 
-_TEXT_KEYS = ("name", "namespace", "chart", "repository", "version")
 _CHART_NAME = re.compile(r"[A-Za-z0-9][-\w.]*", re.ASCII)
 _PLAIN_URL = re.compile(r"[-\w.~:/%+=\[\]]+", re.ASCII)
 _PIN_IT = "Write one version, such as 1.4.2, so that only a commit changes what is rendered."
@@ -47,11 +47,11 @@ NamedChart = BuiltInChart | LocalChart | RemoteChart
 
 def check_entry(item: Json, path: FieldPath, findings: Findings) -> NamedChart | None:
     """None, with an error among the findings, if the entry names no usable chart."""
-    check_keys(item, (*_TEXT_KEYS, "values"), path, findings)
+    check_keys(item, tuple(RELEASE_FIELDS), path, findings)
     for key, shape, what in (("name", RELEASE_NAME, "release name"), ("namespace", DNS_LABEL, "namespace")):
         if isinstance(value := item.get(key), str):
             shape.check(value, what, (*path, key), findings)
-    not_text = [key for key in _TEXT_KEYS if not isinstance(item.get(key), str | None)]
+    not_text = [key for key in RELEASE_TEXT_FIELDS if not isinstance(item.get(key), str | None)]
     for key in not_text:
         findings.error((*path, key), "must be a string", _PIN_IT if key == "version" else "Put it in quotes.")
     for key in ("name",) if "chart" in item else ("name", "values"):

@@ -19,7 +19,6 @@ from raysync.yaml_reader.diagnosis import quoted_templates
 
 # The operator adds six characters for the name of the cluster.
 _NAME = names.CLUSTER._replace(limit=names.CLUSTER.limit - 6)
-_MEANINGFUL_ANNOTATIONS = (keys.PRUNE, keys.ALLOW_UNKNOWN, keys.IGNORE_FIELDS)
 # A shell runs the entrypoint, and the YAML in the other two is searched once it is parsed.
 _NOT_SEARCHED = ("entrypoint", SERVE_CONFIG, RUNTIME_ENV)
 
@@ -61,7 +60,7 @@ def _check_name(manifest: Json, as_written: Json, findings: Findings) -> None:
 def _meaningless_annotations(manifest: Json, findings: Findings) -> list[str]:
     """Reports them. The cluster's checks must not see them, as they would take them at their word."""
     annotations = manifest["metadata"].get("annotations", {})
-    meaningless = [key for key in annotations if key in keys.KNOWN and key not in _MEANINGFUL_ANNOTATIONS]
+    meaningless = [key for key in annotations if key in keys.KNOWN and key not in keys.OF_WORKLOADS]
     for key in meaningless:
         cause = f"has no effect on a {manifest['kind']}, only on a RayCluster"
         findings.warning(("metadata", "annotations", key), cause, "Remove it.")

@@ -2,7 +2,7 @@ import argparse
 import compileall
 
 import raysync
-from benchmarks import charts, creating, joining, planning, scaling, starting, validating
+from benchmarks import charts, creating, joining, planning, rolling, scaling, starting, validating
 
 MODULES = (
     starting,
@@ -12,6 +12,7 @@ MODULES = (
     creating,
     scaling,
     joining,
+    rolling,
 )
 PARTS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 

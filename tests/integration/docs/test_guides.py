@@ -86,8 +86,10 @@ def test_a_rollback_replaces_one_group_and_the_revert_replaces_nothing(run):
 
 
 def test_rotating_a_secret_replaces_its_readers_and_shows_no_value(run):
-    steps = run(steps_of("rotating-a-secret.md"), "rotation")
-    created, switched_on, committed, patched, restarted, _ = steps
+    created, switched_on, committed, patched, restarted, _ = steps = steps_of("rotating-a-secret.md")
+    # Kubernetes stamps whole seconds, and no reader changes the Secret in the second in which the pods started.
+    patched.commands = f"sleep 1\n{patched.commands}"
+    run(steps, "rotation")
 
     assert lost(created, switched_on) == {}
     assert lost(switched_on, committed) == {"workers": 2}

@@ -15,7 +15,7 @@ from raysync.plan.steps import Stage, Verb
 from raysync.problems import errors_in
 from raysync.spec import Key, load
 from raysync.state import labels
-from raysync.state.drain import DrainAnswer
+from raysync.state.drain import DrainAnswer, RayletState
 from raysync.state.kinds import NODE, POD, RAYCLUSTER, RECORD
 from raysync.state.labels import Owner
 from raysync.state.record import record_name
@@ -54,6 +54,7 @@ class Simulator:
         self.admit_service = lambda service: DryRun(Admission.ADMITTED)
         self.refuses = lambda pod: False  # As a full quota does: only when raysync really creates the pod.
         self.deleted = self.kubernetes.deleted
+        self.looks = []  # A pod's name for each time that raysync has looked inside it.
         self.desired, self.cordoned_nodes = None, {}
         self._snapshot, self._ids = self.kubernetes.snapshot, count(1)
 
@@ -215,7 +216,17 @@ class Simulator:
         return self.memory.look(head.uid, self.ray.activity)
 
     def raylets(self, pods, max_age):
-        return {pod.uid: self.ray.raylet(pod) for pod in pods}
+        return {pod.uid: self._raylet(pod, max_age) for pod in pods}
+
+    def _raylet(self, pod, max_age):
+        known = self.memory.raylet(pod.uid, max_age)
+        if known and known.state is RayletState.RUNNING:
+            return known
+        self.looks.append(pod.name)
+        found = self.ray.raylet(pod)
+        if found.state is not RayletState.UNREACHABLE:
+            self.memory.note_raylet(pod.uid, found)
+        return found
 
     def drain_refusal(self, pod):
         return self.memory.refusal(pod.uid)

@@ -23,6 +23,8 @@ _EXIT_SECONDS = 30.0
 # A drain that takes longer is shown as blocked, so that a person can end it.
 _SLOW_SECONDS = 60.0
 _SAMPLE_SECONDS = 30.0
+# How long a look that found a raylet is reused, for a pod that has to stay in any case.
+_STAYING_SECONDS = 30.0
 
 
 @dataclass(slots=True)
@@ -70,7 +72,7 @@ class Draining:
     def advance(self, replicas: Sequence[Replica], *, has_taker: bool) -> Departures:
         if self._may_interrupt:
             return Departures(list(replicas))
-        self._raylets |= self._work.raylets([pod for pod in pods_of(replicas) if pod.ray_running])
+        self._look_inside([pod for pod in pods_of(replicas) if pod.ray_running])
         departures = Departures()
         for replica in replicas:
             staying = [pod for pod in replica.pods if not self._may_be_deleted(pod, replica, has_taker)]
@@ -79,6 +81,21 @@ class Draining:
             elif self.may_begin(replica, has_taker=has_taker):
                 departures.steps += [step for pod in staying for step in self._requests(pod, replica, has_taker)]
         return departures
+
+    def _look_inside(self, pods: Sequence[Pod]) -> None:
+        """An earlier look may lead to waiting, or to a drain, which checks the node's id, but never to a delete."""
+        earlier = self._work.raylets([pod for pod in pods if self._has_to_stay(pod)], _STAYING_SECONDS)
+        running = {uid: raylet for uid, raylet in earlier.items() if raylet.state is RayletState.RUNNING}
+        # Pods are matched with Ray's nodes by id now, so this also finds those whose raylet is no longer listed.
+        in_doubt = [pod for pod in pods if pod.uid not in running or not self._has_to_stay(pod)]
+        self._raylets |= running | dict(self._work.raylets(in_doubt))
+
+    def _has_to_stay(self, pod: Pod) -> bool:
+        """Ray lists it, and has either accepted no drain of it or still runs tasks on it."""
+        if self.has_consent(pod) or not self._work.is_listed(pod):
+            return False
+        is_accepted = pod.drain is not None and pod.drain.phase in (Phase.CORDONED, Phase.RELEASED)
+        return not is_accepted or self._work.of(pod).load is Load.TASKS
 
     def start_timeouts(self, held: Iterable[Pod]) -> list[Step]:
         """`drain-timeout` counts from a note on the pod, so that it survives a restart."""

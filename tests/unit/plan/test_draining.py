@@ -453,3 +453,23 @@ def test_no_host_of_the_last_replica_is_released_when_one_look_misses_a_task(sim
     sim.ray.tasks = {pod.name: 999 for pod in sim.pods("workers") if pod.host == 1}
     sync(sim.commit(spec(1, "2Gi", hosts=2)), 30)
     assert sim.ray.requests == []
+
+
+def test_a_worker_is_not_entered_every_round_while_its_task_runs_but_is_just_before_it_goes(sim):
+    sim.up(spec())
+    sim.ray.tasks = dict.fromkeys(sim.names("workers"), 20)
+    sync(sim.commit(spec(memory="2Gi")), 15)
+    [cordoned] = sim.ray.cordoned
+    assert (sim.looks.count(cordoned), sim.deleted) == (1, [])
+    sync(sim, 6)
+    assert (sim.looks.count(cordoned), sim.deleted[0].name) == (2, cordoned)
+
+
+def test_an_earlier_look_is_not_used_once_the_container_has_restarted(sim):
+    sim.up(spec())
+    sim.ray.tasks = dict.fromkeys(sim.names("workers"), 60)
+    sync(sim.commit(spec(memory="2Gi")), 2)
+    [cordoned] = sim.ray.cordoned
+    sim.ray.restart(cordoned)
+    sync(sim, 1)
+    assert (sim.ray.cordoned, sim.deleted) == ({cordoned}, [])

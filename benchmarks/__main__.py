@@ -2,7 +2,18 @@ import argparse
 import compileall
 
 import raysync
-from benchmarks import charts, creating, joining, planning, rolling, scaling, starting, validating
+from benchmarks import (
+    charts,
+    creating,
+    joining,
+    large_clusters,
+    planning,
+    rolling,
+    rounds,
+    scaling,
+    starting,
+    validating,
+)
 
 MODULES = (
     starting,
@@ -11,6 +22,8 @@ MODULES = (
     charts,
     creating,
     scaling,
+    rounds,
+    large_clusters,
     joining,
     rolling,
 )

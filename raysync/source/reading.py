@@ -16,12 +16,12 @@ from raysync.source.files.walking import collect
 from raysync.source.git.ancestors import ancestors_in
 from raysync.source.git.local import is_bare, read_local
 from raysync.source.git.process import GitError
-from raysync.source.git.remote import Remote
 from raysync.source.git.worktree import missing_submodules, revision_of, top_of
 from raysync.source.location import Location
 
 if TYPE_CHECKING:
     from raysync.source.charts.rendering import Renderer
+    from raysync.source.git.remote import Remote
 
 
 def read_source(location: Location, namespace: str = "default") -> Source:
@@ -73,7 +73,9 @@ class Follower:
             return None
 
     @lazy
-    def _remote(self) -> Remote:
+    def _remote(self) -> "Remote":
+        from raysync.source.git.remote import Remote
+
         return Remote(self._location)
 
     @lazy

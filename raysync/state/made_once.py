@@ -84,7 +84,10 @@ def as_last_written(raycluster: LiveRayCluster) -> Json:
 
 def parts_to_check(raycluster: LiveRayCluster, manifest: Json) -> set[Part]:
     """Those that may be outdated once `manifest` is written. An unchanged cluster has none, so it costs no request."""
-    before, parts = as_last_written(raycluster), noted_parts(raycluster)
+    parts = noted_parts(raycluster)
+    if not (autoscaler_account(manifest) or _may_be_exposed(raycluster)):
+        return parts
+    before = as_last_written(raycluster)
     old_account, account = autoscaler_account(before), autoscaler_account(manifest)
     # Also when autoscaling is switched on, since the RoleBinding of an earlier time is still there.
     if account and account != old_account:
@@ -94,6 +97,12 @@ def parts_to_check(raycluster: LiveRayCluster, manifest: Json) -> set[Part]:
     if wanted_serve_service(before) not in (None, wanted_serve_service(manifest)):
         parts.add(Part.SERVE_SERVICE)
     return parts
+
+
+def _may_be_exposed(raycluster: LiveRayCluster) -> bool:
+    """Whether it may have an Ingress or a serve Service. This spares most clusters their canonical form."""
+    head = raycluster.spec.get("headGroupSpec") or {}
+    return bool(head.get("enableIngress")) or _SERVE_SERVICE in raycluster.applied.annotations
 
 
 def is_made_for(found: Object, raycluster: LiveRayCluster) -> bool:

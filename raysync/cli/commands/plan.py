@@ -1,5 +1,7 @@
 """`raysync plan`: shows what the source would change."""
 
+import gc
+
 import click
 
 from raysync.cli import options
@@ -30,14 +32,17 @@ def plan(
 
     Writes nothing and takes no Lease.
     """
+    # A plan keeps what it reads until it ends, so a search for garbage would only cost time.
+    gc.set_threshold(2_000_000, 20, 20)
     from raysync.operations import plan as operation
 
     planned = operation.plan(operation.PlanRequest(connection, source, app, scope, consent), to_save=bool(out))
     # Only now: these import planning, which must not delay the first requests.
-    from raysync.cli.plan_file import write_plan
     from raysync.cli.plan_output import show_plan
 
     if out:
+        from raysync.cli.plan_file import write_plan
+
         write_plan(planned.plan, planned.desired, planned.made_for, out)
     show_plan(planned.plan, output)
     return 2 if detailed_exitcode and planned.plan.changed else 0

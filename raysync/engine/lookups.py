@@ -17,7 +17,6 @@ from raysync.kube.client import Client
 from raysync.kube.errors import ApiError
 from raysync.plan.lookups import Admission, DryRun
 from raysync.plan.steps import Stage, Step, create
-from raysync.ray.dashboard import ask_ray
 from raysync.ray.raylet import look_at_raylet
 from raysync.spec.model import Cluster, Key
 from raysync.spec.versions import Release
@@ -52,6 +51,8 @@ class ApiLookups:
         self._shared = self._answers.shared
 
     def activity(self, head: Pod, cluster: Cluster | None) -> Activity:
+        from raysync.ray.dashboard import ask_ray
+
         notes = self._memory.dashboard_notes(head.uid)
         ask = partial(self._memory.look, head.uid, partial(ask_ray, self._client, head, cluster, notes))
         activity: Activity = self._memory.recent_silence(head.uid) or self._asking_ray(head.uid, ask)

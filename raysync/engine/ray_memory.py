@@ -4,12 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from raysync.backoff import Backoff
-from raysync.ray.dashboard import DashboardNotes
 from raysync.state.activity import Activity, Answer
 from raysync.state.drain import DrainAnswer, DrainKind, DrainReply, Raylet, RayletState, Refusal
+
+if TYPE_CHECKING:
+    from raysync.ray.dashboard import DashboardNotes
 
 T = TypeVar("T")
 
@@ -60,7 +62,9 @@ class RayMemory:
         self._refusals: _Expiring[_Refused | None] = _Expiring(clock)
         self._dashboards: _Expiring[DashboardNotes] = _Expiring(clock)
 
-    def dashboard_notes(self, head_uid: str) -> DashboardNotes:
+    def dashboard_notes(self, head_uid: str) -> "DashboardNotes":
+        from raysync.ray.dashboard import DashboardNotes
+
         notes = self._dashboards.get(head_uid, float("inf")) or DashboardNotes()
         self._dashboards.put(head_uid, notes)
         return notes

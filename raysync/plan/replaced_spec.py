@@ -6,8 +6,6 @@ from dataclasses import replace
 from raysync.plan.steps import Step
 from raysync.spec.model import WorkloadKind
 from raysync.state.earlier_specs import Replaced
-from raysync.state.rayjob import Outcome, job_status, run_in
-from raysync.state.rayservice import LiveRayService
 from raysync.state.record import Record
 from raysync.state.snapshot import Object
 from raysync.state.workload_record import WorkloadRecord
@@ -27,6 +25,8 @@ def replacing_workload_spec(steps: Sequence[Step], old: WorkloadRecord, live: Ob
 
 
 def _has_succeeded(record: WorkloadRecord, live: Object | None) -> bool:
+    from raysync.state.rayjob import Outcome, job_status, run_in
+
     run = run_in(record.memory)
     if run and run.outcome:
         return run.outcome is Outcome.SUCCEEDED
@@ -36,6 +36,8 @@ def _has_succeeded(record: WorkloadRecord, live: Object | None) -> bool:
 
 def _is_serving_it(live: Object | None) -> bool:
     """During an upgrade it is the spec before that one which serves."""
+    from raysync.state.rayservice import LiveRayService
+
     service = LiveRayService(live) if live else None
     if not service or not service.active or service.pending or not service.is_ready:
         return False

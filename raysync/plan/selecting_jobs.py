@@ -3,7 +3,6 @@
 from raysync.plan.lookups import Forbidden, Lookups
 from raysync.spec.model import Key
 from raysync.state.kinds import RAYJOB
-from raysync.state.rayjob import job_status, selected_cluster
 
 
 def selecting_jobs(lookups: Lookups, cluster: Key) -> dict[str, str]:
@@ -11,6 +10,8 @@ def selecting_jobs(lookups: Lookups, cluster: Key) -> dict[str, str]:
 
     Without permission to list RayJobs there are none.
     """
+    from raysync.state.rayjob import job_status, selected_cluster
+
     this_second = int(lookups.now().timestamp())
     try:
         rayjobs = lookups.listing(RAYJOB, cluster.namespace, cache_key=this_second)

@@ -20,6 +20,7 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _HEADING_OR_BLOCK = re.compile(r"^#+ ([^\n]+)|" + BLOCK.pattern, BLOCK.flags)
 # Commit IDs, template hashes, UIDs, times and ports differ from run to run.
 _VARYING = re.compile(r"\b[0-9a-f]{7,8}(-[0-9a-f-]{27})?\b|\d{4}-\d\d-\d\d[T ][\d:]{8}|(?<=127\.0\.0\.1:)\d+")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass
@@ -99,5 +100,5 @@ def shows(output, sample):
 
 
 def _comparable(text):
-    lines = (" ".join(_VARYING.sub("*", line).split()) for line in text.splitlines())
+    lines = (" ".join(_VARYING.sub("*", line).split()) for line in _COLOUR.sub("", text).splitlines())
     return [line for line in lines if line not in ("", "...")]

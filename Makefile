@@ -18,7 +18,7 @@ help:
 	@echo "make lint     ruff, mypy and import-linter"
 	@echo "make e2e      real Ray, on the cluster that RAYSYNC_E2E_KUBECONFIG names"
 	@echo "make bench    raysync against kubectl and KubeRay"
-	@echo "make faults   every fault at every write; make test runs only a sample"
+	@echo "make faults   faults at every write of apply and sync; make test runs only a sample"
 	@echo "make soak     three sync replicas under stress, for 20 minutes"
 	@echo "make install  only prepare .venv"
 
@@ -61,7 +61,7 @@ bench: install
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
 faults: install
-	RAYSYNC_FAULTS=$${RAYSYNC_FAULTS:-all} $(BIN)/pytest --capture=no tests/integration/faults $(PYTEST_ARGS)
+	$(BIN)/python -m tests.integration.faults.sweep $(FAULTS_ARGS)
 
 soak: install
 	$(BIN)/python -m tests.integration.faults.soak $(SOAK_ARGS)

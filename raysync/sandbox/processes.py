@@ -39,7 +39,8 @@ class Processes:
                     [program, *arguments],
                     cwd=self.directory,
                     # No KUBECONFIG, ETCD_* or proxy setting of the user's may reach the control plane.
-                    env=env or {"HOME": str(self.directory), "PATH": os.defpath},
+                    # GOGC only trades its memory for CPU time.
+                    env=env or {"HOME": str(self.directory), "PATH": os.defpath, "GOGC": os.environ.get("GOGC", "")},
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,

@@ -1,17 +1,21 @@
-"""What can go wrong during an apply. Each fault runs the disturbed apply, and returns whether it found its moment."""
+"""What can go wrong during a change. Each fault sees the change through, and returns whether it found its moment."""
 
 import json
 import threading
+from itertools import cycle, product
 from urllib.parse import urlencode
 
-from tests.integration.faults.writes import RELEASE, SECOND_WRITE, TAKE, WriteNames, is_write, points_among
-from tests.support.proxy import DropReply, Reply, Stall
+from tests.integration.faults.changes import CHANGES
+from tests.integration.faults.trial import PATIENCE_SECONDS
+from tests.integration.faults.writes import BLOCKED, RELEASE, SECOND_WRITE, TAKE, WriteNames, is_write, points_among
+from tests.support.proxy import Drop, DropReply, Reply, Stall
 from tests.support.waiting import eventually
 
 ATTEMPTS_TO_REACH = 4
 # As many as the client makes, so that the layers above it see the error.
 _ATTEMPTS = 3
-_EXPIRED = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}}
+_GONE = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}
+_EXPIRED = Reply(200, json.dumps({"type": "ERROR", "object": _GONE}) + "\n")
 
 
 class AtWrite:
@@ -45,34 +49,75 @@ def is_watch(request):
     return "watch" in request.query
 
 
-def kill(trial, point):
-    """The write itself still lands."""
-    trial.apply(fault := AtWrite(point, trial.forker.kill))
-    eventually(lambda: all(each.status for each in fault.hit))
+def _await_answers(fault):
+    eventually(lambda: all(each.status for each in fault.hit), PATIENCE_SECONDS)
+
+
+def _kill(trial, point):
+    trial.make_change(fault := AtWrite(point, trial.kill), must_succeed=False)
+    _await_answers(fault)
     return bool(fault.hit)
 
 
-def passing(action, times=1):
-    """A fault that apply must ride out by itself."""
+def kill(trial, point):
+    """The write itself still lands."""
+    was_injected = _kill(trial, point)
+    trial.finish()
+    return was_injected
 
+
+def _ride_out(trial, intercept):
+    """The disturbed run must finish the change by itself. Another follows only where it could start a job twice."""
+    trial.make_change(intercept)
+    if trial.change.request or "RayJob" in trial.change.workload_kinds:
+        trial.finish()
+
+
+def passing(action, times=1):
     def disturb(trial, point):
-        trial.apply(fault := AtWrite(point, lambda: action, times), expect=0)
+        _ride_out(trial, fault := AtWrite(point, lambda: action, times))
         return bool(fault.hit)
 
     return disturb
 
 
 def stall(trial, point):
-    """Holds the write until the run has given up on it and ended. It lands after all that followed it."""
-    trial.apply(fault := AtWrite(point, Stall), expect=0)
+    """Holds the write until the run has given up on it and finished. It lands after all that followed it."""
+    trial.make_change(fault := AtWrite(point, Stall))
     trial.proxy.release()
-    eventually(lambda: all(each.status for each in fault.hit))
+    _await_answers(fault)
+    trial.finish()
     return bool(fault.hit)
 
 
+def lost_watches(trial, point):
+    """Every connection closes before the write is sent on, and no watch can go on from where it was."""
+
+    def cut():
+        trial.proxy.cut()
+        trial.proxy.restore()
+        return Drop
+
+    fault, expired = AtWrite(point, cut), set()
+
+    def intercept(request):
+        if fault.hit and is_watch(request) and request.resource not in expired:
+            expired.add(request.resource)
+            return _EXPIRED
+        return fault(request)
+
+    _ride_out(trial, intercept)
+    return bool(expired)
+
+
 def failed_list(trial, resource):
-    trial.apply(lambda request: Reply(500) if is_list(request) and request.resource == resource else None)
-    return any(each.status == 500 for each in trial.proxy.requests)
+    def intercept(request):
+        return Reply(500) if is_list(request) and request.resource == resource else None
+
+    trial.make_change(intercept, must_succeed=False)
+    was_injected = any(each.status == 500 for each in trial.proxy.requests)
+    trial.finish()
+    return was_injected
 
 
 def _stale_list(trial, resource, version):
@@ -85,7 +130,8 @@ def _stale_list(trial, resource, version):
         query = request.query | {"resourceVersion": version, "resourceVersionMatch": "Exact"}
         return Reply(200, trial.kube.request("GET", f"{request.path}?{urlencode(query)}"))
 
-    trial.apply(intercept)
+    trial.make_change(intercept, must_succeed=False)
+    trial.finish()
     return bool(served)
 
 
@@ -94,7 +140,7 @@ def list_from_before_the_cluster(trial, resource):
 
 
 def list_from_before_a_killed_run(trial, resource):
-    killed = kill(trial, SECOND_WRITE)
+    killed = _kill(trial, SECOND_WRITE)
     trial.free_lease()
     return _stale_list(trial, resource, trial.when_prepared) and killed
 
@@ -106,34 +152,54 @@ def expired_watch(trial, resource):
         if expired or not is_watch(request) or request.resource != resource:
             return None
         expired.append(request)
-        return Reply(200, json.dumps(_EXPIRED) + "\n")
+        return _EXPIRED
 
-    trial.apply(intercept, expect=0)
+    _ride_out(trial, intercept)
     return bool(expired)
 
 
-AT_WRITES = {
-    "stall": stall,
-    "kill": kill,
-    "lost-reply": passing(DropReply),
+AT_EVERY_WRITE = {"kill": kill, "lost-reply": passing(DropReply)}
+# The client handles each of these in one place, whatever the write.
+TAKING_TURNS = {
     "409": passing(Reply(409)),
     "429": passing(Reply(429, headers={"Retry-After": "1"})),
     "500": passing(Reply(500), _ATTEMPTS),
+    "stall": stall,
 }
+UNDER_SYNC = {"lost-watches": lost_watches}
 AT_LISTS = {"failed-list": failed_list}
 AT_OWN_LISTS = {"empty-list": list_from_before_the_cluster, "stale-list": list_from_before_a_killed_run}
 AT_WATCHES = {"expired-watch": expired_watch}
-FAULTS = AT_WRITES | AT_LISTS | AT_OWN_LISTS | AT_WATCHES
+FAULTS = AT_EVERY_WRITE | TAKING_TURNS | UNDER_SYNC | AT_LISTS | AT_OWN_LISTS | AT_WATCHES
 
 
-def cases(proxy, with_lease):
+def cases(proxy, scene, chance, is_quick):
     """Every (fault, point) for the undisturbed run that the proxy saw."""
-    writes = [*points_among(proxy.writes()), *((TAKE, RELEASE) if with_lease else ())]
-    lists, watches = (sorted({each.resource for each in proxy.requests if test(each)}) for test in (is_list, is_watch))
+    change = CHANGES[scene.change]
+    writes = [each for each in points_among(proxy.writes()) if each != BLOCKED or change.has_to_wait]
+    # The Lease is taken and released in the same way whatever the change. Sync keeps it.
+    if scene.change == "create":
+        writes += [TAKE, RELEASE] if scene.program == "apply" else [TAKE]
+    found = list(product(AT_EVERY_WRITE, writes))
+    if scene.program == "sync":
+        return found + _in_turn([*TAKING_TURNS, *UNDER_SYNC], writes, chance)
+    # Events are read only to explain pods that are slow to start.
+    requests = [each for each in proxy.requests if each.resource != "events"]
+    lists, watches = (sorted({each.resource for each in requests if test(each)}) for test in (is_list, is_watch))
     # No trial changes these, so an old list of them would be a true one.
     own = [each for each in lists if each not in ("nodes", "resourcequotas")]
-    families = (AT_WRITES, writes), (AT_LISTS, lists), (AT_OWN_LISTS, own), (AT_WATCHES, watches)
-    return [(name, point) for names, points in families for name in names for point in points]
+    reads = [(AT_LISTS, lists), (AT_OWN_LISTS, own), (AT_WATCHES, watches)]
+    if change.gets_every_fault and (scene.change == "create" or not is_quick):
+        return found + [case for faults, points in [(TAKING_TURNS, writes), *reads] for case in product(faults, points)]
+    # Repeating a rerun that has started asks for another.
+    left_out = "stale-list" if "rerun" in change.request else None
+    written = {each.resource for each in proxy.writes()}
+    at_reads = [case for faults, points in reads for case in product(faults, points) if case[1] in written]
+    return found + _in_turn(TAKING_TURNS, writes, chance) + [case for case in at_reads if case[0] != left_out]
+
+
+def _in_turn(faults, points, chance):
+    return list(zip(cycle(chance.sample(list(faults), len(faults))), points))
 
 
 def until_reached(attempt):

@@ -1,4 +1,4 @@
-"""Three sync replicas under random commits, pod deletions and leader kills. Fails if anything grows. Needs Linux.
+"""Three sync replicas under random commits, rollbacks, pod deletions and leader kills. Needs Linux.
 
 One replica is never killed, or no leak could show. It is frozen instead, until another has taken its Lease.
 """
@@ -12,22 +12,30 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from raysync.sandbox import Sandbox
+import yaml
+
+from tests.integration.faults.busy_ray import BusyRay
+from tests.integration.faults.changes import PRUNE_COMPANIONS
+from tests.integration.faults.operating import Operator
+from tests.integration.faults.soak_fleet import CONSENTING, Fleet
 from tests.integration.faults.witness import Pod, Witness
 from tests.support.app import App
 from tests.support.cli import Raysync
+from tests.support.control_plane import started_control_plane
 from tests.support.git import GitRepo
-from tests.support.kube import Kube
-from tests.support.manifests import cluster, group, head
+from tests.support.kube import KubeError
+from tests.support.proxy import Proxy
 from tests.support.sync import Syncing
 from tests.support.waiting import eventually
+from tests.support.workloads import MANAGE
 
 NAMESPACE = "default"
-CONSENT = {"raysync.dev/replace-head": "always", "raysync.dev/replace-workers": "always"}
-FLAGS = ["--app", "default", "--prune", "--interval", "1s"]
+PASSED = "Nothing grew, no cluster had two heads, no work was lost, no job ran twice, and all ended as Git says."
+RAY_START_SECONDS, TASK_SECONDS = 3, 4
+FLAGS = ["--app", "default", "--prune", "--max-prune", "20", "--interval", "1s", *MANAGE]
 FLAGS += ["--lease-duration", "8s", "--renew-deadline", "6s", "--retry-period", "1s"]
 SURVIVOR_SPELL, MORTAL_SPELL = 70, 8
 PARTS = 5
@@ -41,54 +49,39 @@ MEASURES = {
 }
 
 
-class Fleet:
-    """What Git says: for each cluster, its head's memory, its workers' memory and their number."""
-
-    def __init__(self, chance):
-        self._chance = chance
-        self._clusters = {name: ["100Mi", "100Mi", 2] for name in "abc"}
-
-    def edit(self):
-        name, memory = self._chance.choice("abc"), f"{self._chance.randrange(100, 999)}Mi"
-        kind = self._chance.choices(["scale", "roll", "head", "remove"], [4, 3, 1, 1])[0]
-        if name not in self._clusters:
-            self._clusters[name] = [memory, memory, 2]
-        elif kind == "remove" and len(self._clusters) > 1:
-            del self._clusters[name]
-        elif kind == "scale":
-            self._clusters[name][2] = self._chance.randrange(4)
-        else:
-            self._clusters[name][kind != "head"] = memory
-
-    def manifests(self):
-        return [
-            cluster(group(replicas=count, memory=workers), name=name, head=head(memory=own), annotations=CONSENT)
-            for name, (own, workers, count) in self._clusters.items()
-        ]
-
-    def runs_as(self, pods):
-        wanted = Counter()
-        for name, (own, workers, count) in self._clusters.items():
-            wanted += {(name, True, own, True): 1, (name, False, workers, True): count}
-        return wanted == Counter((pod.cluster, pod.is_head, pod.memory, pod.ready) for pod in map(Pod.of, pods))
-
-
-class Soak:
+class Soak(ExitStack):
     def __init__(self, sandbox, kube, directory, seed):
-        self.kube, self.chance, self.counts, self.samples = kube, random.Random(seed), Counter(), []
+        super().__init__()
+        self.sandbox, self.kube, self.directory = sandbox, kube, directory
+        self.chance, self.counts, self.samples = random.Random(seed), Counter(), []
         self.fleet, self.repo = Fleet(self.chance), GitRepo(directory / "repo")
+        self._ready_since = {}
+
+    def start(self):
+        sandbox, kube, directory = self.sandbox, self.kube, self.directory
+        self.witness = self.enter_context(closing(Witness(sandbox, kube, NAMESPACE)))
+        self.witness.consent(CONSENTING)
+        operator = Operator(sandbox, kube, NAMESPACE, self.witness, ("RayService", "RayJob"))
+        self.operator = self.enter_context(closing(operator))
+        self.proxy = self.enter_context(closing(Proxy(sandbox, NAMESPACE, directory / "kubeconfig")))
+        self.proxy.behind = self.ray = BusyRay(kube, NAMESPACE, self.witness.work)
         # Each has a cache of its own, as pods do.
-        self.runners = [Raysync(sandbox.kubeconfig, directory / str(number)) for number in range(3)]
+        runners = (Raysync(self.proxy.kubeconfig, directory / str(number)) for number in range(3))
+        self.runners = [self.enter_context(closing(each)) for each in runners]
         self.syncs = [Syncing(App(runner, kube, NAMESPACE, directory), self.repo) for runner in self.runners]
-        self.syncs[0].push(*self.fleet.manifests())
+        self.push()
         self.replicas = [self.syncs[0].start(*FLAGS)]
-        self.syncs[0].leader(self.replicas)
+        eventually(self.syncs[0].holder, 120)
         self.replicas += [sync.start(*FLAGS) for sync in self.syncs[1:]]
+
+    def push(self):
+        self.operator.keep_running(self.fleet.entrypoint)
+        self.syncs[0].push(*self.fleet.manifests(), **{"raysync.yaml": PRUNE_COMPANIONS})
 
     def run(self, seconds):
         start = time.monotonic()
         while time.monotonic() < start + seconds:
-            leader = self.replicas.index(self.syncs[0].leader(self.replicas))
+            leader = eventually(self.leaders, 120)[0]
             until = min(start + seconds, time.monotonic() + (MORTAL_SPELL if leader else SURVIVOR_SPELL))
             while (now := time.monotonic()) < until:
                 self.disturb()
@@ -100,15 +93,80 @@ class Soak:
             if time.monotonic() < start + seconds:
                 self.depose(leader)
 
+    def leaders(self):
+        holder = self.syncs[0].holder()
+        return [number for number, each in enumerate(self.replicas) if holder and f" as {holder}" in each.err]
+
     def disturb(self):
+        self.proxy.clear()
+        self.give_work()
+        if self.chance.random() < 0.1:
+            self.operator.let_jobs_finish()
         draw = self.chance.random()
         if draw < 0.3:
-            self.fleet.edit()
-            self.syncs[0].push(*self.fleet.manifests())
-            self.counts["commits"] += 1
-        elif draw < 0.45 and (pods := self.kube.pods(NAMESPACE)):
-            self.kube.delete("pods", pods[int(draw * 1e6) % len(pods)]["metadata"]["name"], NAMESPACE)
-            self.counts["pod deletions"] += 1
+            self.counts[f"commits of a {self.fleet.edit()}"] += 1
+            self.push()
+        elif draw < 0.45:
+            self.delete_a_pod()
+        elif draw < 0.49:
+            self.roll_back()
+
+    def give_work(self):
+        """Ray takes a moment to start, so a pod that has only just become ready gets none."""
+        now = time.monotonic()
+        workers = [pod for pod in self.witness.pods() if pod.ready and not pod.is_head and "-" not in pod.cluster]
+        self._ready_since = {pod.uid: self._ready_since.get(pod.uid, now) for pod in workers}
+        for pod in workers:
+            if now - self._ready_since[pod.uid] > RAY_START_SECONDS and self.chance.random() < 0.5:
+                self.ray.give_work(pod, TASK_SECONDS)
+
+    def delete_a_pod(self):
+        """The loss of a head would end its workers' work too, so only a cluster that consents to that loses one."""
+        if pods := [pod for pod in self.witness.pods() if pod.cluster == CONSENTING or not pod.is_head]:
+            pod = self.chance.choice(pods)
+            self.witness.excuse(pod)
+            with suppress(KubeError):
+                path = f"/api/v1/namespaces/{NAMESPACE}/pods/{pod.name}"
+                self.kube.request("DELETE", path, {"preconditions": {"uid": pod.uid}})
+                self.counts["pod deletions"] += 1
+
+    def roll_back(self):
+        """It is refused if there is no earlier spec. Sync carries it out, so the command need not wait."""
+        name = self.chance.choice([*self.fleet.clusters, "rayservice/shop"])
+        result = self.runners[1]("rollback", name, "--yes", "--lock-timeout", "0s", "--timeout", "5s", expect=None)
+        self.counts["rollbacks"] += result.code == 0 or "is pinned" in result.err
+
+    def wind_down(self):
+        """Lets the work end and the rollbacks too. Returns how the fleet then differs from Git."""
+        self.operator.let_jobs_finish()
+        for name in (*self.fleet.clusters, "rayservice/shop"):
+            self.runners[1]("rollback", name, "--clear", expect=None)
+        wanted = self.fleet.wanted()
+        # A group whose pods kept being deleted is healed after a pause of up to a minute.
+        with suppress(AssertionError):
+            eventually(lambda: self.state() == wanted, 240)
+        return [f"{part}: {value}, not {wanted[part]}" for part, value in self.state().items() if value != wanted[part]]
+
+    def state(self):
+        served = self.kube.get("rayservices", "shop", NAMESPACE)["spec"]["serveConfigV2"]
+        pods = map(Pod.of, self.kube.list("pods", NAMESPACE))
+        names = (each["metadata"]["name"] for each in self.kube.list("configmaps", NAMESPACE))
+        return {
+            "pods": Counter((pod.cluster.partition("-")[0], pod.is_head, pod.memory, pod.ready) for pod in pods),
+            "serving": yaml.safe_load(served)["applications"][0]["import_path"],
+            "last run": next(reversed(self.operator.runs), None),
+            "companions": sorted(name for name in names if name.startswith("settings-")),
+        }
+
+    def what_raysync_did(self):
+        return {
+            "cordons": self.ray.cordons,
+            "releases of idle workers": self.ray.releases,
+            "busy pods ended with consent": self.witness.ended_with_consent,
+            "moves of the service to a second cluster": self.operator.upgrades,
+            "runs of the job": len(self.operator.runs),
+            "pod events": self.witness.events,
+        }
 
     def depose(self, leader):
         replica, holder = self.replicas[leader], self.syncs[0].holder()
@@ -128,11 +186,6 @@ class Soak:
         memory, descriptors = int(status["VmRSS"].split()[0]) / 1024, len(os.listdir(process / "fd"))
         return memory, int(status["Threads"]), descriptors, size_of(self.runners[0].cache_dir) / 1024
 
-    def close(self):
-        with ExitStack() as stack:
-            for runner in self.runners:
-                stack.callback(runner.close)
-
 
 def size_of(folder):
     while True:
@@ -140,6 +193,11 @@ def size_of(folder):
             return sum(os.lstat(Path(parent, name)).st_size for parent, _, names in os.walk(folder) for name in names)
         except FileNotFoundError:
             continue  # A fetch renamed it.
+
+
+def repeated_runs(runs):
+    """No two of the job's specs are alike, so no entrypoint may run twice."""
+    return [f"{entrypoint} ran {times} times" for entrypoint, times in Counter(runs).items() if times > 1]
 
 
 def growth(samples):
@@ -165,19 +223,18 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="raysync-soak-")))
-        sandbox = stack.enter_context(Sandbox())
-        kube = stack.enter_context(closing(Kube(sandbox.kubeconfig)))
-        witness = stack.enter_context(closing(Witness(sandbox, kube, NAMESPACE)))
-        soak = stack.enter_context(closing(Soak(sandbox, kube, directory, options.seed)))
+        sandbox, kube = stack.enter_context(started_control_plane(with_crds=True))
+        soak = stack.enter_context(Soak(sandbox, kube, directory, options.seed))
+        soak.start()
         print(f"Soaking for {options.minutes:g} minutes, in {directory}.", flush=True)
         soak.run(options.minutes * 60)
         print(", ".join(f"{name}: {count:.0f}" for name, count in sorted(soak.counts.items())))
-        problems = growth(soak.samples)
-        # A group whose pods kept being deleted is healed after a pause of up to a minute.
-        eventually(lambda: soak.fleet.runs_as(kube.list("pods", NAMESPACE)), 120)
-        problems += witness.violations()
-        print(f"The clusters ended as Git says, after {witness.events} pod events.")
-    print("\n".join(problems) or "Nothing grew, and no cluster ever had two heads.")
+        problems = [*growth(soak.samples), *soak.wind_down()]
+        problems += [*soak.witness.violations(), *repeated_runs(soak.operator.runs)]
+        print(", ".join(f"{name}: {count}" for name, count in soak.what_raysync_did().items()))
+        if problems:
+            print(*(f"The end of a replica's log:\n{each.err[-3000:]}" for each in soak.replicas), sep="\n")
+    print("\n".join(problems) or PASSED)
     return bool(problems)
 
 

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.integration.faults.soak import PARTS, growth
-from tests.integration.faults.witness import Witness
+from tests.integration.faults.soak import PARTS, growth, repeated_runs
+from tests.integration.faults.witness import Pod, Witness
 from tests.support.kube import is_ready
 from tests.support.manifests import template
 from tests.support.waiting import eventually
@@ -24,6 +24,7 @@ def start(kube, namespace):
         metadata = {"name": name, "labels": labels}
         kube.create({"apiVersion": "v1", "kind": "Pod", **template("ray"), "metadata": metadata}, namespace)
         eventually(lambda: is_ready(kube.get("pods", name, namespace)))
+        return Pod.of(kube.get("pods", name, namespace))
 
     return create
 
@@ -48,6 +49,23 @@ def test_one_deletion_too_many_is_seen(witness, start, kube, namespace, floor, d
     assert not witness.violations()
     kube.delete("pods", "second", namespace)
     assert witness.violations() == [violation]
+
+
+def test_a_pod_may_go_once_its_work_has_finished_or_with_consent_and_not_before(witness, start, kube, namespace):
+    pods = {name: start(name, "worker") for name in ("finished", "busy", "late", "consented")}
+    for pod in pods.values():
+        witness.work.start(pod)
+    witness.work.finish(pods["finished"])
+    for name in ("finished", "busy", "late"):
+        kube.delete("pods", name, namespace)
+    witness.work.finish(pods["late"])
+    witness.consent("ray")
+    kube.delete("pods", "consented", namespace)
+    assert witness.violations() == [f"{name} was deleted while Ray had work on it" for name in ("busy", "late")]
+
+
+def test_the_soak_sees_a_spec_that_ran_twice():
+    assert repeated_runs(["job-1", "job-2", "job-1"]) == ["job-1 ran 2 times"]
 
 
 def test_the_soak_tells_a_leak_from_a_warm_up():

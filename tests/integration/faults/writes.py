@@ -6,6 +6,7 @@ import json
 from collections import defaultdict
 
 TAKE, RELEASE = "taking the Lease", "releasing the Lease"
+BLOCKED = "the record of a blocked change"
 # Every change begins with two writes that wait for no pod.
 SECOND_WRITE = "the second write"
 
@@ -17,8 +18,10 @@ def is_write(request):
     return changes_something and request.resource != "events" and "dryRun" not in request.query
 
 
-def record_in(secret):
-    return json.loads(gzip.decompress(base64.b64decode(secret["data"]["record.json.gz"])))
+def unpacked(secret):
+    """The content of a record or an inventory."""
+    (packed,) = secret["data"].values()
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
 
 
 class WriteNames:
@@ -32,7 +35,7 @@ class WriteNames:
         if request.resource == "leases":
             return [TAKE if request.body["spec"]["holderIdentity"] else RELEASE]
         self._total += 1
-        names = [_phase(request), _readiness(request)] if _is_record(request) else [self._numbered(request)]
+        names = _names_of_record(unpacked(request.body)) if writes_a_record(request) else [self._numbered(request)]
         return [*names, SECOND_WRITE] if self._total == 2 else names
 
     def _numbered(self, request):
@@ -47,28 +50,40 @@ class WriteNames:
 def points_among(writes):
     """The names of the writes that every undisturbed run of this change makes, given those of one."""
     names, points = WriteNames(), []
-    records = [each for each in writes if _is_record(each)]
+    records = [each for each in writes if writes_a_record(each)]
     for request in writes:
         name = names.of(request)[0]
+        if name in points and records and request is records[-1]:
+            # Pods that get ready together are noted together, so only the last note is certain.
+            name = _names_of_record(unpacked(request.body))[-1]
         if name not in points:
             points.append(name)
-        elif records and request is records[-1]:
-            # Pods that get ready together are noted together, so only the last note is certain.
-            points.append(_readiness(request))
     return points
 
 
-def _is_record(request):
-    return request.resource == "secrets" and "record.json.gz" in request.body.get("data", {})
+def writes_a_record(request):
+    return request.resource == "secrets" and "record.json.gz" in (request.body or {}).get("data", {})
 
 
-def _phase(request):
-    record = record_in(request.body)
+def _names_of_record(record):
+    if "memory" not in record:
+        return [_phase(record), _readiness(record)]
+    if run := record["memory"].get("run"):
+        waiting = " and a change that waits" if record["blocked"] else ""
+        phase = f"ended on {run.get('cluster_name')}" if run["phase"] == "ended" else run["phase"]
+        sort, entrypoint = "rerun" if run.get("rerun") else "run", record["target"]["spec"]["entrypoint"]
+        return [f"the record of the job {entrypoint} with its {sort} {phase}{waiting}"]
+    return [f"the record that remembers {' and '.join(sorted(record['memory'])) or 'nothing'}"]
+
+
+def _phase(record):
+    if record.get("blocked"):
+        return BLOCKED
     if record["replacing"]:
         return "the record of a head replacement"
     return "the record of a roll" if record["rolling"] else "the record with nothing under way"
 
 
-def _readiness(request):
-    templates = ", ".join(f"{group} {each}" for group, each in sorted(record_in(request.body)["good"].items()))
+def _readiness(record):
+    templates = ", ".join(f"{group} {each}" for group, each in sorted(record["good"].items()))
     return f"the record that notes as ready: {templates}"

@@ -20,7 +20,7 @@ from raysync.status.app_state.verdict import Findings, next_state
 
 
 def tracker_for(desired: DesiredState, shown: Mapping[WorkKey, ItemPlan]) -> Tracker:
-    tracker = Tracker()
+    tracker = Tracker(is_one_shot=True)
     tracker.hear(SourceLoaded(None, desired.reading, desired))
     for key, plan in shown.items():
         tracker.planned(key, plan, desired.items.get(key))

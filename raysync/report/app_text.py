@@ -39,7 +39,7 @@ def app_heading(app: AppHealth) -> Line:
     if not (seen := app.state.seen):
         return Line(f"{title}: no commit has been read", Tone.BAD)
     if app.state.kept_by is Keeper.APPLY and seen.verdict is Verdict.ROLLING:
-        text = f"{commit_title(seen)} was applied at {time_text(seen.since)}, and not followed until it was live"
+        text = f"{commit_title(seen)} was applied at {time_text(seen.since)}, by a run that ended before it was live"
         return Line(f"{title}: {text}")
     return Line(f"{title}: {verdict_text(seen)} since {time_text(seen.since)}", _TONES[seen.verdict])
 

@@ -83,8 +83,8 @@ def pinning_of(
     if in_git and pin.blocked_spec and spec_digest(in_git) == pin.blocked_spec:
         # Git said this already before the rollback, so it is no answer to it.
         pin = replace(pin, replaced=in_git, blocked_spec=None)
-    if in_git and (field := changed_field(pin, in_git)):
-        return Pinning(requests, pin, None, options, f"Git has changed {field}, which was rolled back")
+    if in_git and (reason := why_git_ends(pin, in_git)):
+        return Pinning(requests, pin, None, options, reason)
     manifest = with_counts_of(pin.manifest, in_git or recorded or pin.manifest)
     holds_edits = bool(in_git and pin.replaced and differ_beyond_counts(in_git, pin.replaced))
     consenting = replace(pin, interrupt=False) if _has_later_request(requests, pin, now) else pin
@@ -92,16 +92,16 @@ def pinning_of(
     return Pinning(requests, pin, manifest, options, holds_edits=holds_edits)
 
 
-def changed_field(pin: Pin, in_git: Json) -> str | None:
-    """The first of the fields that were rolled back for which Git now has another value."""
+def why_git_ends(pin: Pin, in_git: Json) -> str | None:
+    """None unless Git now has another value for a field that was rolled back."""
     if not pin.replaced:
         return None
     if not differ_beyond_counts(pin.manifest, in_git):
-        return "what differed"
+        return "Git has changed to the spec that is pinned"
     pinned, replaced, now = map(restorable_fields, (pin.manifest, pin.replaced, in_git))
     for path in sorted({*pinned, *replaced}):
         if pinned.get(path) != replaced.get(path) != now.get(path):
-            return one_line(".".join(path), 200)
+            return f"Git has changed {one_line('.'.join(path), 200)}, which was rolled back"
     return None
 
 

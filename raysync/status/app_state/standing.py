@@ -28,7 +28,8 @@ class Standing:
     overrides: tuple[str, ...] = ()
 
 
-def of_round(event: RoundFinished, before: Standing | None) -> Standing:
+def of_round(event: RoundFinished, before: Standing | None, *, may_be_last: bool = False) -> Standing:
+    """`may_be_last` is for apply, which plans no more once a cluster is ready and its steps are taken."""
     plan = event.plan
     failures = [each for each in event.failures.values() if not isinstance(each, Stale)]
     if isinstance(plan, InventoryPlan) and not (plan.is_needed or plan.changed):
@@ -38,6 +39,8 @@ def of_round(event: RoundFinished, before: Standing | None) -> Standing:
     # A round that only sits out a pause has not shown that the failure is over.
     if event.unfinished and not event.done and before and before.phase is Phase.FAILED:
         return before
+    if may_be_last and isinstance(plan, ClusterPlan) and not event.unfinished:
+        plan = replace(plan, steps=())
     return of_plan(plan, all_steps_taken=not event.unfinished)
 
 
@@ -85,7 +88,8 @@ def with_pin(standing: Standing, pin: PinEffect | None) -> Standing:
     spec = f"the spec of {pin.revision.commit[:7]}" if pin.revision.commit else "an earlier spec"
     if standing.phase in (Phase.BLOCKED, Phase.FAILED):
         return replace(pinned, reason=f"it is pinned to {spec}, and {standing.reason}")
-    reason = f"it is pinned to {spec} by a rollback. To end that, run `raysync rollback` with --clear."
+    remedy = "To end that, correct the spec in Git. If Git is right already, run `raysync rollback` with --clear."
+    reason = f"it is pinned to {spec} by a rollback. {remedy}"
     return replace(pinned, phase=Phase.BLOCKED, reason=reason)
 
 

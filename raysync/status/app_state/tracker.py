@@ -35,7 +35,8 @@ class _LastRound:
 
 
 class Tracker:
-    def __init__(self) -> None:
+    def __init__(self, *, is_one_shot: bool = False) -> None:
+        self._is_one_shot = is_one_shot
         self._loaded: SourceLoaded | None = None
         self._rounds: dict[WorkKey, _LastRound] = {}
         self._outage: Sequence[Problem] = ()
@@ -52,7 +53,8 @@ class Tracker:
                 case RoundFinished():
                     last = self._rounds.get(event.key)
                     before = last.standing if last and last.desired is event.desired else None
-                    self._note(event.key, of_round(event, before), event.desired, event.plan, event.revision)
+                    standing = of_round(event, before, may_be_last=self._is_one_shot)
+                    self._note(event.key, standing, event.desired, event.plan, event.revision)
                 case PlanningFailed():
                     self._note(event.key, of_failure(event.failure), event.desired, None)
                 case Forgotten():

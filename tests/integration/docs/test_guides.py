@@ -94,6 +94,7 @@ def test_rotating_a_secret_replaces_its_readers_and_shows_no_value(run):
     assert lost(created, switched_on) == {}
     assert lost(switched_on, committed) == {"workers": 2}
     assert lost(committed, patched) == {}
+    assert "ended before it was live" not in "".join(step.output for step in steps)
     assert lost(patched, restarted) == {"workers": 2}
     assert "started before" not in restarted.output.split("App rotation")[-1]
     for value in ("second-key", "c2Vjb25kLWtleQ", "second-password"):

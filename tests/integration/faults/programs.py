@@ -51,6 +51,7 @@ class ApplyTrial(Trial):
 class SyncTrial(Trial):
     """Sync is already running when the commit or the request arrives. If it is killed, another takes its place."""
 
+    keeps_running = True
     _is_running = _is_approved = _has_asked_again = False
 
     def bring_up(self):

@@ -51,6 +51,14 @@ def test_one_deletion_too_many_is_seen(witness, start, kube, namespace, floor, d
     assert witness.violations() == [violation]
 
 
+def test_only_so_many_pods_may_be_healed_from_an_old_template_and_deleted_again(witness, start, kube, namespace):
+    witness.restrict({}, {("ray", "worker", "1Gi"): 0}, heals=1)
+    for name in ("first", "second"):
+        start(name, "worker")
+        kube.delete("pods", name, namespace)
+    assert witness.violations() == ["second was deleted, which the plan did not list"]
+
+
 def test_a_pod_may_go_once_its_work_has_finished_or_with_consent_and_not_before(witness, start, kube, namespace):
     pods = {name: start(name, "worker") for name in ("finished", "busy", "late", "consented")}
     for pod in pods.values():

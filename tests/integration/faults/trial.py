@@ -27,6 +27,8 @@ _RECORDED = ("format", "driver", "target", "rolling", "blocked")
 class Trial(ExitStack):
     """A subclass runs one program: it has `bring_up`, `make_change` and `finish`."""
 
+    keeps_running = False
+
     def __init__(self, bench, change, driver):
         super().__init__()
         self.bench, self.kube, self.change, self.driver = bench, bench.kube, change, driver
@@ -45,7 +47,9 @@ class Trial(ExitStack):
             eventually(lambda: self.operator.runs, PATIENCE_SECONDS)
         self.when_prepared = self._version()
         self.deletable = self._planned_deletions() if deletable is None else deletable
-        self.witness.restrict(self.change.floors, self.deletable)
+        # Sync and rollback fill the gap that a fault leaves from the last ready template, if they cannot plan at once.
+        heals = 1 if self.keeps_running or "rollback" in self.change.request else 0
+        self.witness.restrict(self.change.floors, self.deletable, heals)
         if not self.change.workload_kinds:
             self._put_work_on_pods()
         self.proxy.clear()

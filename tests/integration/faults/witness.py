@@ -68,7 +68,7 @@ class Work:
 class Witness:
     def __init__(self, sandbox, kube, namespace):
         self._kube, self._path = kube, f"/api/v1/namespaces/{namespace}/pods"
-        self._floors, self._deletable, self._consenting = {}, None, set()
+        self._floors, self._deletable, self._heals, self._consenting = {}, None, 0, set()
         self._violations, self._gone, self._remade, self._deleted = [], set(), set(), Counter()
         self.work = Work(kube, namespace)
         # Each is called with a pod that has appeared, changed or gone.
@@ -81,10 +81,13 @@ class Witness:
     def pods(self):
         return list(self._pods.values())
 
-    def restrict(self, floors, deletable):
-        """From now on, the fewest ready pods by (cluster, group), and the most deletions by `Pod.kind`, if limited."""
+    def restrict(self, floors, deletable, heals=0):
+        """From now on, the fewest ready pods by (cluster, group), and the most deletions by `Pod.kind`.
+
+        raysync may make `heals` pods from a template that is being replaced, and those may go too.
+        """
         self.violations()
-        self._floors, self._deletable = floors, deletable
+        self._floors, self._deletable, self._heals = floors, deletable, heals
 
     def consent(self, cluster):
         """From now on, that cluster's pods may go with work on them."""
@@ -115,9 +118,8 @@ class Witness:
         if change == "DELETED":
             del pods[pod.uid]
         self._check_counts(pod, pods.values())
-        # An operator that is a write behind remakes a listed pod from its old template, and that one must go too.
-        if change == "ADDED" and raw["metadata"].get("ownerReferences") and pod.kind in (self._deletable or ()):
-            self._remade.add(pod.uid)
+        if change == "ADDED" and pod.kind in (self._deletable or ()):
+            self._note_remade(pod, by_operator=bool(raw["metadata"].get("ownerReferences")))
         if (pod.leaving or change == "DELETED") and pod.uid not in self._gone:
             self._gone.add(pod.uid)
             self._check_deletion(pod)
@@ -127,6 +129,14 @@ class Witness:
         self.events += 1
         for listener in self.listeners if is_news else ():
             listener(pod)
+
+    def _note_remade(self, pod, by_operator):
+        # An operator that is a write behind remakes a listed pod from its old template, and that one must go too.
+        if by_operator:
+            self._remade.add(pod.uid)
+        elif self._heals:
+            self._heals -= 1
+            self._remade.add(pod.uid)
 
     def _check_counts(self, pod, pods):
         # A terminating head still runs, so it counts.

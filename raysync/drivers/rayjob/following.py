@@ -24,7 +24,8 @@ def follow(context: WorkloadContext, wanted: Workload) -> Followed:
     if not live or (run and not _is_of(run, live) and _is_spare_copy(run, live)):
         return Followed(_once_gone(run, context.departed) if run else None, None)
     if not run or not _is_of(run, live):
-        run = _adopted(wanted, run, live)
+        was_refused = bool(run and context.record and run.id in context.record.not_created)
+        run = _adopted(wanted, run, live, was_refused)
     # A record that was rebuilt from the object has admission's additions, and so another digest than the source's.
     if live.annotations.get(RUN, "").startswith(f"{run_digest(wanted)}/"):
         run = replace(run, digest=run_digest(wanted))
@@ -51,11 +52,17 @@ def _is_spare_copy(run: Run, live: Object) -> bool:
     return live.annotations.get(RUN) == run.mark and _never_released(live)
 
 
-def _adopted(wanted: Workload, recorded: Run | None, live: Object) -> Run:
+def _adopted(wanted: Workload, recorded: Run | None, live: Object, was_refused: bool) -> Run:
     """An object that the record does not know counts as the run, so that meeting it runs nothing."""
     digest, _, identifier = live.annotations.get(RUN, "").partition("/")
     made_from, differs = what_runs(workload_from(canonical_workload(live.body, wanted.key.namespace))), False
-    if recorded and recorded.phase is not Phase.HELD:
+    rerun = recorded.rerun if recorded else ""
+    # If the recorded run has not begun, a RayJob that raysync made is the run before it, which a stale list hid.
+    is_predecessor = bool(identifier and recorded and (recorded.phase is Phase.HELD or was_refused))
+    if recorded and is_predecessor and recorded.digest == digest:
+        # Only a rerun asks for the same spec again, and that request is still open.
+        rerun = ""
+    if recorded and recorded.phase is not Phase.HELD and not is_predecessor:
         digest = recorded.digest
     elif not digest or made_from == what_runs(wanted):
         digest, differs = run_digest(wanted), not holds_all_of(made_from, what_runs(wanted))
@@ -63,7 +70,7 @@ def _adopted(wanted: Workload, recorded: Run | None, live: Object) -> Run:
         digest,
         identifier or live.uid,
         Phase.HELD if _never_released(live) else Phase.RELEASED,
-        rerun=recorded.rerun if recorded else "",
+        rerun=rerun,
         settings=settings_digest(wanted),
         differs=differs,
     )

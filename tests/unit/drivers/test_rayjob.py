@@ -175,6 +175,28 @@ def test_a_rerun_stops_only_the_job_that_it_names(sim):
     assert len(sim.up(job()).up(job()).runs) == 2
 
 
+@pytest.mark.parametrize("fields", [HELD, {}], ids=["held", "not-held"])
+@pytest.mark.parametrize("is_rerun", [True, False], ids=["rerun", "edit"])
+def test_an_old_rayjob_that_a_stale_list_hid_does_not_pass_for_the_next_run(sim, fields, is_rerun):
+    hidden = sim.up(job(entrypoint="old", **fields), "SUCCEEDED").live
+    sim.kubernetes.remove(RAYJOB, KEY)
+    wanted = job(entrypoint="old" if is_rerun else "new", **fields)
+    if is_rerun:
+        sim.rerun("again")
+
+    def come_to_light_at_the_create(step, write):
+        if step.kind == RAYJOB:
+            sim.kubernetes.create(RAYJOB, KEY.namespace, hidden)
+            sim.set_status(**hidden["status"])
+        write()
+
+    undisturbed, sim.disturb = sim.disturb, come_to_light_at_the_create
+    sim.commit(wanted).round()
+    sim.disturb = undisturbed
+    sim.up(wanted, "SUCCEEDED").up(wanted)
+    assert [each["spec"]["entrypoint"] for each in sim.runs] == ["old", wanted["spec"]["entrypoint"]]
+
+
 @pytest.mark.parametrize("ending", [None, "SUCCEEDED"])
 def test_a_lost_record_runs_nothing_again(sim, ending):
     uid = sim.up(job(**HELD), ending).uid

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from raysync import json_codec
 from raysync.document import Json
@@ -82,8 +82,19 @@ class Writer:
                 keep_spec(self._client, step.replaces, self._guard)
         if step.fallbacks:
             create_successor(step, self._write, self._informers)
+        elif step.if_not_taken:
+            self._create_once(step)
         else:
             self._write(step)
+
+    def _create_once(self, step: Step) -> None:
+        try:
+            self._write(step)
+        except (ApiError, Unreachable):
+            # It may have landed. A round that ran ahead of the watch would call the outcome unknown.
+            with suppress(Failure):
+                self._informers.reread(step.kind, step.key)
+            raise
 
     def _write(self, step: Step) -> None:
         try:

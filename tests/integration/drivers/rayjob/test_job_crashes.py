@@ -6,11 +6,13 @@ from itertools import count
 import pytest
 
 from raysync.merge_patch import patched
+from raysync.state.rayjob import run_in
+from raysync.state.workload_record import workload_record_from
 from tests.integration.faults.forking import Forker
 from tests.integration.faults.writes import is_write
-from tests.support.proxy import Drop, DropReply, Reply
+from tests.support.proxy import Drop, DropReply, Reply, Stall
 from tests.support.waiting import eventually
-from tests.support.workloads import MANAGE, job, live_workload, set_status
+from tests.support.workloads import MANAGE, job, live_workload, set_status, workload_record
 
 CREATE = ("POST", "rayjobs")
 
@@ -110,7 +112,12 @@ def test_a_create_without_an_answer_is_not_sent_again(app, apply, proxy):
     assert [(each.method, each.resource) for each in proxy.writes()].count(CREATE) == 1
 
 
-def test_a_create_whose_answer_is_lost_is_recognised(app, apply):
-    apply(job(), at_create(DropReply))
+def test_a_create_whose_answer_is_lost_is_recognised_before_the_watch_shows_it(app, apply):
+    def intercept(request):
+        return Stall if request.resource == "rayjobs" and "watch" in request.query else at_create(DropReply)(request)
+
+    first = apply(job(), intercept)
+    assert (first.code, "unknown" in first.out + first.err) == (0, False), first.err
+    assert run_in(workload_record_from(workload_record(app, "RayJob", "train")).memory).uid
     set_status(app, "RayJob", "train", jobDeploymentStatus="Complete", jobStatus="SUCCEEDED")
     assert apply(job(), None, "--wait").code == 0

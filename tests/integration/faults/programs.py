@@ -35,8 +35,8 @@ class ApplyTrial(Trial):
     def finish(self):
         """What a person would run after a failure."""
         self.free_lease()
-        # Repeating a rerun that has started would ask for another. The next apply finishes it.
-        if "rollback" in self.change.request:
+        # Repeating a rerun that was recorded could ask for another. The next apply finishes it.
+        if "rollback" in self.change.request or (self.change.request and not self.proxy.writes()):
             self.run(self.change.request)
         result = self._apply_change(None)
         if self.has_missed_a_run():

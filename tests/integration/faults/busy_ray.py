@@ -72,6 +72,9 @@ class BusyRay:
             addresses = {Pod.of(raw): raw["status"].get("podIP") for raw in pods}
             nodes = [ray_answers.SimulatedNode(pod.uid, ip) for pod, ip in addresses.items() if not self._has_left(pod)]
         jobs = {f"job-{pod.uid[:8]}": "python train.py" for pod in busy if pod.is_head}
+        # raysync asks this instead for the jobs once their list has been slow, as on a busy machine.
+        if path == "/api/component_activities":
+            return Reply(200, {"driver": {"is_active": "ACTIVE" if jobs else "INACTIVE"}})
         return Reply(200, ray_answers.dashboard_reply(path, query, nodes, jobs))
 
     def _raylet(self, pod, request):

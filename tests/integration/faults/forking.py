@@ -135,6 +135,10 @@ def _serve():
                 run()
         print(child, flush=True)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+    # Waiting for the twins makes their CPU time count as this process's.
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import pytest
 from tests.integration.faults.bench import Bench
 from tests.integration.faults.changes import CHANGES
 from tests.integration.faults.programs import ApplyTrial, SyncTrial
+from tests.support.proxy import Drop
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +24,14 @@ def test_work_that_is_ended_without_the_witness_having_consented_fails_the_trial
         trial.make_change()
         with pytest.raises(AssertionError, match="was deleted while Ray had work on it"):
             trial.check(change.outcome, seconds=90)
+
+
+def test_a_trial_still_passes_when_ray_is_too_slow_to_list_its_jobs(bench):
+    with ApplyTrial(bench, CHANGES["prune"], "direct") as trial:
+        trial.prepare(None)
+        trial.make_change(lambda request: Drop if request.path.endswith("/api/jobs/") else None)
+        assert any(each.path.endswith("/component_activities") for each in trial.proxy.requests)
+        trial.check(trial.change.outcome)
 
 
 def test_a_second_run_of_a_job_fails_the_trial(bench):

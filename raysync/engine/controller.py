@@ -31,7 +31,7 @@ from raysync.kube.errors import LeaseLost
 from raysync.plan.model import ClusterPlan, CompanionPlan, ItemPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure
-from raysync.state.kinds import INVENTORY
+from raysync.state.kinds import INVENTORY, POD
 
 # Taking in the source is queued like any other work, under this key.
 SOURCE = WorkKey("", "", "")
@@ -39,6 +39,9 @@ SOURCE = WorkKey("", "", "")
 _RELOADING = Backoff(first=1.0, longest=60.0)
 # Watch events come in bursts, and one round can answer for all of them.
 _SETTLE_SECONDS = 0.02
+# A round looks at every pod, so the events of a large cluster's pods are gathered for longer.
+_SETTLE_SECONDS_PER_POD = 0.0005
+_LONGEST_SETTLE_SECONDS = 1.0
 _RELOAD_SECONDS = 0.1
 _DISCOVER_SECONDS = 1.0
 _WATCH_DOWN_SECONDS = 0.5
@@ -128,17 +131,23 @@ class Controller:
         if change.kind == INVENTORY and RECORDING in items:
             self._queue.add(RECORDING, _SETTLE_SECONDS)
         if change.cluster:
-            self._touch(work_key(change.cluster), urgent=change.is_loss)
+            self._touch(work_key(change.cluster), change, urgent=change.is_loss)
         if change.workload:
-            self._touch(workload_key(*change.workload), urgent=False)
+            self._touch(workload_key(*change.workload), change, urgent=False)
 
-    def _touch(self, key: WorkKey, *, urgent: bool) -> None:
+    def _touch(self, key: WorkKey, change: Change, *, urgent: bool) -> None:
         if key in self._desired.items and urgent:
             self._queue.add_urgent(key)
         elif key in self._desired.items:
-            self._queue.add(key, _SETTLE_SECONDS)
+            self._queue.add(key, self._settle_seconds(key, change))
         if self._source and self._membership_changed(key):
             self._queue.add(SOURCE, _RELOAD_SECONDS)
+
+    def _settle_seconds(self, key: WorkKey, change: Change) -> float:
+        pacing = self._pacing.get(key)
+        if not pacing or change.kind != POD:
+            return _SETTLE_SECONDS
+        return min(max(_SETTLE_SECONDS, pacing.pod_count * _SETTLE_SECONDS_PER_POD), _LONGEST_SETTLE_SECONDS)
 
     def _membership_changed(self, key: WorkKey) -> bool:
         """Whether something that is not in the source has turned up among the app's, or has gone from them."""

@@ -62,6 +62,11 @@ class Pacing:
         ended = self._created.keys() - {pod.name for pod in pods if pod.alive}
         self._strike({self._created.pop(name)[0] for name in ended}, now)
 
+    @property
+    def pod_count(self) -> int:
+        """How many pods the last round saw."""
+        return len(self._first_seen or ())
+
     def took(self, done: Sequence[Step], failures: Mapping[str, Failure], pods: Collection[Pod], now: float) -> None:
         # Ray's refusals have pauses of their own.
         done = [step for step in done if not step.drain]

@@ -121,6 +121,21 @@ def test_a_paused_burst_is_planned_again_and_lost_pods_of_other_clusters_come_fi
     assert order.index("c-head") < max(turn for turn, name in enumerate(order) if name.startswith("a-workers"))
 
 
+def test_a_large_cluster_gathers_its_pods_events_but_replaces_a_lost_pod_at_once(sync):
+    up(sync, cluster(group(replicas=200)))
+    workers = sync.sim.names("workers")
+    sync.events.clear()
+    for name in workers[:40]:
+        sync.sim.kubernetes.patch(POD, Key("ml", name), {"metadata": {"labels": {"seen": "yes"}}})
+        sync.clock.now += 0.025
+        sync.controller.run_due()
+    assert 5 <= sum(isinstance(event, RoundFinished) for event in sync.events) <= 10
+
+    sync.sim.lose(workers[0])
+    sync.controller.run_due()
+    assert times_of(sync, Verb.CREATE, POD) == [sync.clock.now]
+
+
 def test_own_deletes_of_pods_that_something_keeps_editing_slow_down(sync):
     up(sync, cluster(group(replicas=1)))
 

@@ -1,39 +1,22 @@
 """A group's pods as replicas: the hosts of a multi-host replica come and go together."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 from raysync.spec.model import Template
 from raysync.state.pod import Pod
 
 
-@dataclass(frozen=True, slots=True)
 class Replica:
-    pods: tuple[Pod, ...]
-    missing_hosts: tuple[int, ...] = ()
+    """It is equal only to itself. A round asks each one the same many times, so the answers are worked out once."""
 
-    @property
-    def hash(self) -> str:
-        return self.pods[0].hash
+    __slots__ = ("cordoned", "down", "hash", "index", "missing_hosts", "pods", "ready")
 
-    @property
-    def index(self) -> int:
-        return self.pods[0].index
-
-    @property
-    def ready(self) -> bool:
-        return not self.missing_hosts and all(pod.ready for pod in self.pods)
-
-    @property
-    def down(self) -> bool:
-        return bool(self.missing_hosts) or not all(pod.ray_running for pod in self.pods)
-
-    @property
-    def cordoned(self) -> bool:
-        return any(pod.cordoned for pod in self.pods)
-
-    def __hash__(self) -> int:
-        return hash(self.pods[0].uid)
+    def __init__(self, pods: tuple[Pod, ...], missing_hosts: tuple[int, ...] = ()) -> None:
+        self.pods, self.missing_hosts = pods, missing_hosts
+        self.hash, self.index = pods[0].hash, pods[0].index
+        self.ready = not missing_hosts and all(pod.ready for pod in pods)
+        self.down = bool(missing_hosts) or not all(pod.ray_running for pod in pods)
+        self.cordoned = any(pod.cordoned for pod in pods)
 
     def follows(self, template: Template | None) -> bool:
         return template is not None and all(pod.follows(template) for pod in self.pods)

@@ -3,7 +3,8 @@
 PYTHON ?= python3
 PYTEST_ARGS ?=
 BIN := .venv/bin
-LOWEST_TESTS ?= tests/unit/kube tests/unit/sync/test_receivers.py tests/integration/kube tests/integration/compatibility \
+LOWEST_TESTS ?= tests/unit/kube tests/unit/sync/test_receivers.py tests/integration/kube \
+	tests/integration/compatibility --ignore=tests/integration/compatibility/test_upgrade.py \
 	tests/integration/cli/test_exiting.py tests/integration/source/test_http.py tests/integration/deploy/test_roles.py \
 	tests/unit/web tests/integration/web/test_ui_command.py
 

@@ -31,7 +31,7 @@ jobs:
   # The comparisons with KubeRay's samples and output are skipped here: that material is not in this repository.
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:

@@ -248,6 +248,7 @@ class Controller:
             else:
                 turn.repair()
             return
+        turn.waited = turn.pacing.seconds_unplanned(self._clock())
         turn.pacing.planned()
         finished = turn.carry_out(plan)
         if self._source and turn.handler.recheck(plan).discover:

@@ -12,6 +12,7 @@ class Policy(Protocol):
     """Its methods are called from several threads, but for any one key from one at a time."""
 
     # After this long a round stops sending and plans again, so that it notices lost pods and a pause. None for never.
+    # A round that has waited long for Ray gets longer: see Round._is_overdue.
     round_seconds: float | None
 
     def tends(self, key: WorkKey) -> bool: ...

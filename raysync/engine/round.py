@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from raysync.engine.app import App
@@ -25,6 +26,9 @@ from raysync.state.workload_record import WorkloadRecord
 
 # A round that is this small is never cut short for taking long: planning it again would gain nothing.
 _FEW_STEPS = 32
+# Where Ray is slow to answer, short rounds would spend most of a roll on asking it again.
+_WORK_PER_WAIT = 4
+_LONGEST_ROUND_SECONDS = 10.0
 
 
 @dataclass
@@ -45,6 +49,8 @@ class Round:
     superseded: Callable[[], bool]
     # After how many seconds this key needs another round, even if nothing about it changes. The earliest holds.
     delays: list[float] = field(default_factory=list)
+    # For how many seconds this key has had to wait for its plan.
+    waited: float = 0.0
 
     def carry_out(self, plan: ItemPlan) -> RoundFinished:
         forbidden = self.policy.forbidden_lanes(self.key, plan)
@@ -122,7 +128,8 @@ class Round:
         """What came of the steps, and the lanes that failed or are pausing, and so will be tried again."""
         if not self.executor or not steps:
             return Outcome(), set()
-        outcome = self.executor.run(steps, {*held, *forbidden}, urgent=self.urgent, should_stop=self._should_stop)
+        should_stop = partial(self._should_stop, _count_endings(steps))
+        outcome = self.executor.run(steps, {*held, *forbidden}, urgent=self.urgent, should_stop=should_stop)
         now = self.clock()
         self.pacing.took(outcome.done, outcome.failures, self.handler.pods(self.inputs.observed), now)
         if any(isinstance(failure, Stale) for failure in outcome.failures.values()):
@@ -135,12 +142,22 @@ class Round:
             self.delays.append(0.0)
         return outcome, owed
 
-    def _should_stop(self, so_far: Outcome) -> bool:
-        limit = self.policy.round_seconds
-        overdue = limit is not None and len(so_far.done) >= _FEW_STEPS and self.clock() - self.started > limit
-        return overdue or self.superseded()
+    def _should_stop(self, endings: int, so_far: Outcome) -> bool:
+        return self._is_overdue(endings, so_far.done) or self.superseded()
+
+    def _is_overdue(self, endings: int, done: Sequence[Step]) -> bool:
+        """A plan that was long in coming gets more time, but never to end a pod, which takes a fresh look."""
+        limit, seconds = self.policy.round_seconds, self.clock() - self.started
+        if limit is None or len(done) < _FEW_STEPS or seconds <= limit:
+            return False
+        longer_limit = min(_WORK_PER_WAIT * self.waited, _LONGEST_ROUND_SECONDS)
+        return self.urgent or seconds > longer_limit or _count_endings(done) < endings
 
     def _catch_up(self) -> None:
         self.app.answers.forget()
         with suppress(Failure):
             self.handler.reread(self.inputs.desired, self.app.informers)
+
+
+def _count_endings(steps: Sequence[Step]) -> int:
+    return sum(bool(step.ends) for step in steps)

@@ -136,6 +136,23 @@ def test_a_large_cluster_gathers_its_pods_events_but_replaces_a_lost_pod_at_once
     assert times_of(sync, Verb.CREATE, POD) == [sync.clock.now]
 
 
+def test_after_a_slow_answer_from_ray_a_round_drains_for_longer_but_deletes_for_no_longer(sync):
+    up(sync, cluster(group(replicas=60)))
+    answer, sync.write_seconds = sync.sim.activity, 0.1
+
+    def answer_slowly(*arguments):
+        sync.clock.now += 2
+        return answer(*arguments)
+
+    sync.sim.activity = answer_slowly
+    sync.events.clear()
+    sync.push(cluster(group(replicas=0))).run(10)
+    rounds = [event.done for event in sync.events if isinstance(event, RoundFinished)]
+    assert max(sum(bool(step.drain) for step in done) for done in rounds) == 60
+    assert max(sum(bool(step.ends) for step in done) for done in rounds) == 32
+    assert sync.sim.names("workers") == []
+
+
 def test_own_deletes_of_pods_that_something_keeps_editing_slow_down(sync):
     up(sync, cluster(group(replicas=1)))
 

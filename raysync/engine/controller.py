@@ -243,9 +243,11 @@ class Controller:
         plan = self._plan(turn, desired) if may_plan else None
         if not plan:
             patience = _PATIENCE_SECONDS - turn.pacing.seconds_unplanned(self._clock())
+            # A repair would fill the places that a roll has emptied with pods of the old template.
+            leaves_it_to_plan = may_plan and turn.pacing.owes_successors and not turn.urgent
             if patience > 0:
                 turn.delays.append(patience)
-            else:
+            elif not leaves_it_to_plan:
                 turn.repair()
             return
         turn.waited = turn.pacing.seconds_unplanned(self._clock())

@@ -47,6 +47,8 @@ class Pacing:
 
     def __init__(self) -> None:
         self.fights = Fights()
+        # A round was cut short after it had ended pods, and before it had made all their successors.
+        self.owes_successors = False
         self._lanes: dict[str, _Lane] = {}
         self._created: dict[str, tuple[str, float]] = {}
         self._first_seen: dict[str, float] | None = None

@@ -62,6 +62,8 @@ class Round:
         drifts = self._drifts(plan)
         steps, resting_lanes = self._back_off(drifts, steps)
         outcome, owed = self._take(steps, self.pacing.held(self.clock()), {*forbidden, *resting_lanes})
+        has_ended_pods = self.pacing.owes_successors or _count_endings(outcome.done) > 0
+        self.pacing.owes_successors = outcome.cut_short and has_ended_pods
         if MAIN in resting_lanes:
             owed.add(MAIN)
         if MAIN in owed and not isinstance(outcome.failures.get(MAIN), Stale):

@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from raysync.engine.events import Forgotten, RoundFinished
+from raysync.engine.handlers.raycluster import work_key
 from raysync.plan.steps import Verb
 from raysync.problems import Failure
 from raysync.spec import Key
@@ -136,8 +137,7 @@ def test_a_large_cluster_gathers_its_pods_events_but_replaces_a_lost_pod_at_once
     assert times_of(sync, Verb.CREATE, POD) == [sync.clock.now]
 
 
-def test_after_a_slow_answer_from_ray_a_round_drains_for_longer_but_deletes_for_no_longer(sync):
-    up(sync, cluster(group(replicas=60)))
+def slow_down_ray_and_writes(sync):
     answer, sync.write_seconds = sync.sim.activity, 0.1
 
     def answer_slowly(*arguments):
@@ -145,12 +145,35 @@ def test_after_a_slow_answer_from_ray_a_round_drains_for_longer_but_deletes_for_
         return answer(*arguments)
 
     sync.sim.activity = answer_slowly
+
+
+def test_after_a_slow_answer_from_ray_a_round_drains_for_longer_but_deletes_for_no_longer(sync):
+    up(sync, cluster(group(replicas=60)))
+    slow_down_ray_and_writes(sync)
     sync.events.clear()
     sync.push(cluster(group(replicas=0))).run(10)
     rounds = [event.done for event in sync.events if isinstance(event, RoundFinished)]
     assert max(sum(bool(step.drain) for step in done) for done in rounds) == 60
     assert max(sum(bool(step.ends) for step in done) for done in rounds) == 32
     assert sync.sim.names("workers") == []
+
+
+def test_places_that_a_round_emptied_before_it_was_cut_short_get_no_pods_of_the_old_template(sync):
+    up(sync, cluster(group(replicas=140)))
+    slow_down_ray_and_writes(sync)
+
+    def pod_events_come_while_ray_is_asked(*arguments):
+        activity = slow_answer(*arguments)
+        sync.controller.wake(work_key(Key("ml", "ray")))
+        sync.controller._queue.run_one()
+        return activity
+
+    slow_answer, sync.sim.activity = sync.sim.activity, pod_events_come_while_ray_is_asked
+    old = sync.sim.names("workers")[0].rpartition("-")[0]
+    sync.push(cluster(group(replicas=140, memory="2Gi"))).run(2)
+    created = [step.key.name for _, step in sync.writes if (step.verb, step.kind) == (Verb.CREATE, POD)]
+    assert created
+    assert [name for name in created if name.startswith(old)] == []
 
 
 def test_own_deletes_of_pods_that_something_keeps_editing_slow_down(sync):

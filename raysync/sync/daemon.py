@@ -200,7 +200,7 @@ class Daemon:
     def _polled(self, reading: Reading | None, failure: Failure | None, seconds: float) -> None:
         self._has_polled = True
         self.reporter.polled(reading, failure, seconds)
-        self._garbage.collect_if_due()
+        self._garbage.collect_if_due(is_busy=reading is not None)
         role = self._role
         # With its watches down no round runs, so none fails either.
         if isinstance(role, LeaderTerm) and role.loaded and not self.not_ready():

@@ -7,6 +7,7 @@ import time
 
 _M_ARENA_MAX = -8
 _COLLECT_SECONDS = 60.0
+_COLLECT_SECONDS_WHEN_BUSY = 600.0
 
 
 def share_one_heap() -> None:
@@ -24,7 +25,9 @@ class Collector:
     def __init__(self) -> None:
         self._collected_at = time.monotonic()
 
-    def collect_if_due(self) -> None:
-        if time.monotonic() - self._collected_at >= _COLLECT_SECONDS:
+    def collect_if_due(self, *, is_busy: bool) -> None:
+        """A collection stops every thread, so it is put off while there is a new commit to act on."""
+        pause = _COLLECT_SECONDS_WHEN_BUSY if is_busy else _COLLECT_SECONDS
+        if time.monotonic() - self._collected_at >= pause:
             gc.collect()
             self._collected_at = time.monotonic()

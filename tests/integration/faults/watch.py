@@ -5,7 +5,9 @@ import json
 import socket
 import ssl
 import threading
+import time
 from contextlib import suppress
+from http import HTTPStatus
 from urllib.parse import urlsplit
 
 
@@ -36,9 +38,18 @@ class Watch:
                 path = f"{self._path}?watch=1&resourceVersion={self._version}"
                 connection.request("GET", path, headers={"Authorization": f"Bearer {self._sandbox.token}"})
                 self._socket = connection.sock
-                for line in () if self._closed else connection.getresponse():
-                    if line.endswith(b"\n"):
-                        event = json.loads(line)
-                        self._version = event["object"]["metadata"]["resourceVersion"]
-                        self._take(event["type"], event["object"])
+                if not self._closed:
+                    self._read(connection.getresponse())
             connection.close()
+
+    def _read(self, response):
+        # The server says this until its cache of a new CRD's objects has started.
+        if response.status == HTTPStatus.TOO_MANY_REQUESTS:
+            time.sleep(0.2)
+            return
+        assert response.status == HTTPStatus.OK, response.read()
+        for line in response:
+            if line.endswith(b"\n"):
+                event = json.loads(line)
+                self._version = event["object"]["metadata"]["resourceVersion"]
+                self._take(event["type"], event["object"])

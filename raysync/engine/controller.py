@@ -31,7 +31,7 @@ from raysync.kube.errors import LeaseLost
 from raysync.plan.model import ClusterPlan, CompanionPlan, ItemPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure
-from raysync.state.kinds import INVENTORY, POD
+from raysync.state.kinds import INVENTORY, POD, REQUESTS
 
 # Taking in the source is queued like any other work, under this key.
 SOURCE = WorkKey("", "", "")
@@ -136,6 +136,8 @@ class Controller:
             self._touch(workload_key(*change.workload), change, urgent=False)
 
     def _touch(self, key: WorkKey, change: Change, *, urgent: bool) -> None:
+        if (pacing := self._pacing.get(key)) and (urgent or change.kind == REQUESTS):
+            pacing.has_news = True
         if key in self._desired.items and urgent:
             self._queue.add_urgent(key)
         elif key in self._desired.items:
@@ -215,7 +217,7 @@ class Controller:
         def superseded() -> bool:
             return self._closed or self._pacing.get(key) is not pacing
 
-        item = desired.items[key]
+        item, pacing.has_news = desired.items[key], False
         lookups = app.lookups(desired, partial(self._ray.answer, key))
         inputs = Inputs(item, handler.observe(item, app.informers), app.options, lookups, companions or {})
         pacing.observe(handler.pods(inputs.observed), started)
@@ -243,12 +245,11 @@ class Controller:
         plan = self._plan(turn, desired) if may_plan else None
         if not plan:
             patience = _PATIENCE_SECONDS - turn.pacing.seconds_unplanned(self._clock())
-            # A repair would fill the places that a roll has emptied with pods of the old template.
-            leaves_it_to_plan = may_plan and turn.pacing.owes_successors and not turn.urgent
             if patience > 0:
                 turn.delays.append(patience)
-            elif not leaves_it_to_plan:
-                turn.repair()
+            else:
+                # A repair would fill the places that a roll has emptied with pods of the old template.
+                turn.repair(forbidden=turn.pacing.emptied_groups if may_plan else ())
             return
         turn.waited = turn.pacing.seconds_unplanned(self._clock())
         turn.pacing.planned()

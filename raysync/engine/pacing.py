@@ -47,8 +47,10 @@ class Pacing:
 
     def __init__(self) -> None:
         self.fights = Fights()
-        # A round was cut short after it had ended pods, and before it had made all their successors.
-        self.owes_successors = False
+        # The groups in which rounds ended pods and were then cut short, so that successors may still be due.
+        self.emptied_groups: set[str] = set()
+        # Since the last round began, a pod was lost or somebody made a request, such as a pause.
+        self.has_news = False
         self._lanes: dict[str, _Lane] = {}
         self._created: dict[str, tuple[str, float]] = {}
         self._first_seen: dict[str, float] | None = None

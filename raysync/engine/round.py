@@ -62,8 +62,8 @@ class Round:
         drifts = self._drifts(plan)
         steps, resting_lanes = self._back_off(drifts, steps)
         outcome, owed = self._take(steps, self.pacing.held(self.clock()), {*forbidden, *resting_lanes})
-        has_ended_pods = self.pacing.owes_successors or _count_endings(outcome.done) > 0
-        self.pacing.owes_successors = outcome.cut_short and has_ended_pods
+        emptied = {step.lane for step in outcome.done if step.ends} - {MAIN}
+        self.pacing.emptied_groups = self.pacing.emptied_groups | emptied if outcome.cut_short else set()
         if MAIN in resting_lanes:
             owed.add(MAIN)
         if MAIN in owed and not isinstance(outcome.failures.get(MAIN), Stale):
@@ -152,8 +152,10 @@ class Round:
         limit, seconds = self.policy.round_seconds, self.clock() - self.started
         if limit is None or len(done) < _FEW_STEPS or seconds <= limit:
             return False
+        if self.urgent or self.pacing.has_news:
+            return True
         longer_limit = min(_WORK_PER_WAIT * self.waited, _LONGEST_ROUND_SECONDS)
-        return self.urgent or seconds > longer_limit or _count_endings(done) < endings
+        return seconds > longer_limit or _count_endings(done) < endings
 
     def _catch_up(self) -> None:
         self.app.answers.forget()

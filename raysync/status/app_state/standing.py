@@ -39,7 +39,7 @@ def of_round(event: RoundFinished, before: Standing | None, *, may_be_last: bool
     # A round that only sits out a pause has not shown that the failure is over.
     if event.unfinished and not event.done and before and before.phase is Phase.FAILED:
         return before
-    if may_be_last and isinstance(plan, ClusterPlan) and not event.unfinished:
+    if may_be_last and isinstance(plan, ClusterPlan) and len(event.done) == len(plan.steps):
         plan = replace(plan, steps=())
     return of_plan(plan, all_steps_taken=not event.unfinished)
 

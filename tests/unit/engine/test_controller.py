@@ -1,15 +1,18 @@
 """The controller on a virtual clock: what it does, in which order, and how long it pauses."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
 from raysync.engine.events import Forgotten, RoundFinished
-from raysync.engine.handlers.raycluster import work_key
-from raysync.plan.steps import Verb
+from raysync.engine.informers import Change
+from raysync.plan.steps import MAIN, Verb
 from raysync.problems import Failure
 from raysync.spec import Key
-from raysync.state.kinds import CONFIG_MAP, POD, RECORD, SERVICE
+from raysync.state.app_state import Phase
+from raysync.state.kinds import CONFIG_MAP, POD, RECORD, REQUESTS, SERVICE
+from raysync.status.app_state.standing import of_round
 from tests.support.manifests import cluster, group, head
 from tests.support.virtual_sync import VirtualSync
 
@@ -158,22 +161,59 @@ def test_after_a_slow_answer_from_ray_a_round_drains_for_longer_but_deletes_for_
     assert sync.sim.names("workers") == []
 
 
-def test_places_that_a_round_emptied_before_it_was_cut_short_get_no_pods_of_the_old_template(sync):
-    up(sync, cluster(group(replicas=140)))
+@pytest.mark.parametrize("news", ["a lost pod", "a request"])
+def test_a_longer_round_gives_way_to_news(sync, news):
+    other = group("other", replicas=1)
+    up(sync, cluster(group(replicas=60), other))
     slow_down_ray_and_writes(sync)
 
-    def pod_events_come_while_ray_is_asked(*arguments):
+    def at_the_first_drain(step):
+        if not step.drain:
+            return
+        sync.before_write = lambda step: None
+        if news == "a lost pod":
+            sync.sim.lose(sync.sim.names("other")[0])
+        else:
+            sync.informers._listener(Change(REQUESTS, Key("ml", "requests"), Key("ml", "ray")))
+
+    sync.before_write = at_the_first_drain
+    sync.events.clear()
+    sync.push(cluster(group(replicas=0), other)).run(1)
+    drains = [sum(bool(step.drain) for step in each.done) for each in sync.events if isinstance(each, RoundFinished)]
+    assert next(filter(None, drains)) <= 32
+
+
+def test_while_ray_is_asked_a_repair_leaves_a_rolls_empty_places_and_heals_other_groups(sync):
+    other = group("other", replicas=1)
+    up(sync, cluster(group(replicas=140), other))
+    slow_down_ray_and_writes(sync)
+    healed_without_ray = []
+
+    def a_worker_is_lost_while_ray_is_asked(*arguments):
         activity = slow_answer(*arguments)
-        sync.controller.wake(work_key(Key("ml", "ray")))
-        sync.controller._queue.run_one()
+        if times_of(sync, Verb.DELETE, POD) and not healed_without_ray:
+            sync.sim.lose(sync.sim.names("other")[0])
+            sync.controller._queue.run_one()
+            healed_without_ray.append(len(sync.sim.names("other")))
         return activity
 
-    slow_answer, sync.sim.activity = sync.sim.activity, pod_events_come_while_ray_is_asked
+    slow_answer, sync.sim.activity = sync.sim.activity, a_worker_is_lost_while_ray_is_asked
     old = sync.sim.names("workers")[0].rpartition("-")[0]
-    sync.push(cluster(group(replicas=140, memory="2Gi"))).run(2)
+    sync.push(cluster(group(replicas=140, memory="2Gi"), other)).run(2)
     created = [step.key.name for _, step in sync.writes if (step.verb, step.kind) == (Verb.CREATE, POD)]
-    assert created
+    assert healed_without_ray == [1]
+    assert len(created) > 1
     assert [name for name in created if name.startswith(old)] == []
+
+
+@pytest.mark.parametrize(("forbidden", "phase"), [((), Phase.LIVE), ((MAIN,), Phase.ROLLING)])
+def test_the_last_round_of_apply_makes_a_change_live_only_if_it_took_every_step(sync, forbidden, phase):
+    up(sync, cluster(group(replicas=3)))
+    sync.options, sync.forbidden_lanes = replace(sync.options, interrupt=True), lambda key, plan: forbidden
+    sync.events.clear()
+    sync.push(cluster(group(replicas=1))).run(1)
+    first = next(each for each in sync.events if isinstance(each, RoundFinished) and each.key.name == "ray")
+    assert of_round(first, None, may_be_last=True).phase is phase
 
 
 def test_own_deletes_of_pods_that_something_keeps_editing_slow_down(sync):

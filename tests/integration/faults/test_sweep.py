@@ -19,3 +19,11 @@ def test_after_any_fault_the_change_is_finished_safely(sandbox, kube, tmp_path):
         sweep.run()
     assert not sweep.failures(), sweep.summary()
     assert {each.case.change for each in sweep.outcomes if each.case.point} == set(CHANGES)
+
+
+@pytest.mark.timeout(600)
+def test_a_busy_raycluster_is_not_pruned_because_a_list_of_pods_was_empty(sandbox, kube, tmp_path):
+    with Bench(sandbox, kube, tmp_path) as bench:
+        sweep = Sweep(bench, Choice(("apply",), ("prune",), ("kuberay",), ("empty-list",), "pods"), at_once=1)
+        sweep.run()
+    assert [(each.case.point, each.failure) for each in sweep.outcomes] == [("", None), ("pods", None)]

@@ -12,6 +12,7 @@ from benchmarks import (
     rounds,
     scaling,
     starting,
+    takeover,
     validating,
 )
 
@@ -24,6 +25,7 @@ MODULES = (
     scaling,
     rounds,
     large_clusters,
+    takeover,
     joining,
     rolling,
 )

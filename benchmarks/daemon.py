@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import time
+import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,6 +25,9 @@ class Daemon:
 
         until(found)
         return found()
+
+    def send_signal(self, how):
+        self._process.send_signal(how)
 
     def cpu_seconds(self):
         fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -55,7 +59,7 @@ class Sync(Daemon):
 
 @contextmanager
 def running(on, *words, kind=Daemon):
-    log = on.sandbox.directory / f"{words[0]}.log"
+    log = on.sandbox.directory / f"{words[0]}-{uuid.uuid4().hex}.log"
     command = [RAYSYNC, *words, "--listen=127.0.0.1:0", "--kubeconfig", on.sandbox.kubeconfig]
     environment = {key: value for key, value in os.environ.items() if not key.startswith("RAYSYNC_")}
     environment |= {

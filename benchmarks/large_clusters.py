@@ -8,14 +8,13 @@ The burst: while sync creates 2,500 workers, workers of a small cluster are dele
 whose replacement came before the burst was over.
 """
 
-import statistics
 import threading
 import time
 from contextlib import suppress
 
 from benchmarks.daemon import replacement_delay, syncing
 from benchmarks.fleet import Bench
-from benchmarks.measure import ratio_row, row, until
+from benchmarks.measure import ratio_row, row, spread, until
 from raysync.kube.errors import Unreachable
 from raysync.sandbox import Node, Sandbox
 from raysync.sandbox.ray import TASK
@@ -116,5 +115,5 @@ def burst(on):
             time.sleep(0.5)
         until(lambda: on.pod_count(namespace) >= BURST + LOSSES + 2)
     assert delays, "no worker was replaced before the burst was over"
-    measured = f"median {statistics.median(delays):.2f} s, slowest {max(delays):.2f} s, of {len(delays)}"
+    measured = f"{spread(delays)}, of {len(delays)}"
     row(f"a deleted worker replaced while another cluster creates {BURST:,}", measured, "1 s", max(delays) < 1)

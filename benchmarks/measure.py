@@ -58,11 +58,11 @@ def in_turn(runs, contestants):
     return {name: statistics.median(each[name] for each in rounds) for name in contestants}
 
 
-def until(condition, timeout=900):
+def until(condition, timeout=900, poll_seconds=0.05):
     deadline = time.monotonic() + timeout
     while not condition():
         assert time.monotonic() < deadline, f"still waiting after {timeout} s"
-        time.sleep(0.05)
+        time.sleep(poll_seconds)
 
 
 def row(work, measured, target, met):
@@ -73,5 +73,14 @@ def ratio_row(work, ours, theirs, target):
     row(work, f"{ours:.3g} s / {theirs:.3g} s = {ours / theirs:.2f}", f"{target}", ours / theirs <= target)
 
 
+def figure_row(work, measured):
+    """For work that has no target."""
+    print(f"| {work} | {measured} | | |", flush=True)
+
+
 def skipped(work, why):
-    print(f"| {work} | not run: {why} | | |", flush=True)
+    figure_row(work, f"not run: {why}")
+
+
+def spread(seconds):
+    return f"median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s"

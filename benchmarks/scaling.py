@@ -6,14 +6,13 @@ sending the webhook until that worker's pod exists, so it includes the first wri
 The fleet page is fetched from `raysync ui` over HTTP, with a new address each time so that it is rendered anew.
 """
 
-import statistics
 import time
 
 import yaml
 
 from benchmarks.daemon import replacement_delay, running, syncing
 from benchmarks.fleet import bench
-from benchmarks.measure import RAYSYNC, in_turn, peak_megabytes, ratio_row, row, until
+from benchmarks.measure import RAYSYNC, figure_row, in_turn, peak_megabytes, ratio_row, row, spread, until
 from tests.support import web
 from tests.support.git import GitRepo
 
@@ -52,7 +51,7 @@ def view(on, namespace, runs):
         times = [page_seconds(url, f"/?run={number}") for number in range(runs)]
         peak = ui.peak_megabytes()
     row("the web view's fleet page in that fleet, not cached", spread(times), "1 s", max(times) < 1)
-    print(f"| `ui` from its start until that page is complete | {first:.1f} s | | |", flush=True)
+    figure_row("`ui` from its start until that page is complete", f"{first:.1f} s")
     row("peak memory of that `ui`", f"{peak:.0f} MB", f"{MEGABYTES} MB", peak < MEGABYTES)
 
 
@@ -107,7 +106,3 @@ def first_worker(on, namespace, cluster):
 
 def seventh_beside(worker):
     return f"{worker.rpartition('-')[0]}-6"
-
-
-def spread(seconds):
-    return f"median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s"

@@ -64,10 +64,10 @@ class ClusterContext:
     def work(self) -> Work:
         holds_unknown = any(each.policy.holds_unknown_work for each in (self.wanted, self.recorded) if each)
         running = self.recorded or self.wanted
-        return Work(self.lookups, running, self.head, self.pods, holds_unknown, self._rayjobs, self._has_unseen_head)
+        return Work(self.lookups, running, self.head, self.pods, holds_unknown, self._rayjobs, self.has_unseen_head)
 
-    def _has_unseen_head(self) -> bool:
-        """Deleting or suspending a RayCluster ends pods that no step names, so having seen no head is not enough."""
+    def has_unseen_head(self) -> bool:
+        """A write of a RayCluster can end pods that no step names, so having seen none is not enough."""
         if not self.observed.raycluster or any(pod.is_head for pod in self.observed.pods):
             return False
         selector = f"{labels.RAY_CLUSTER}={self.key.name},{labels.RAY_NODE_TYPE}=head"

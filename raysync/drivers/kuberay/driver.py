@@ -15,7 +15,7 @@ from raysync.plan.driver import ClusterDriver, DriverPlan, GroupSize
 from raysync.plan.gang.restart import why_gang_starts_over
 from raysync.plan.model import Block, ClusterPlan, GroupEffect, Reason, Suspension
 from raysync.plan.rollout.decision import Decision
-from raysync.plan.steps import Step
+from raysync.plan.steps import MAIN, Step
 from raysync.problems import Problem, warning
 from raysync.render.gang.definitions import Gang, gang_of, operators_spec
 from raysync.spec.annotations import YUNIKORN_APP
@@ -135,7 +135,10 @@ class KubeRayDriver(ClusterDriver):
         return bool(effect.replace or effect.delete)
 
     def plan_steps(self, context: ClusterContext, decision: Decision) -> DriverPlan:
-        return steps.plan_steps(context, decision)
+        driver_plan = steps.plan_steps(context, decision)
+        if driver_plan.steps and context.has_unseen_head():
+            return DriverPlan(pending={MAIN: Problem("its head runs, but is missing from the list of pods")})
+        return driver_plan
 
     def removal(self, context: ClusterContext) -> list[Step]:
         return steps.removal(context)

@@ -157,8 +157,8 @@ class _Pruning:
             return None
         effect = ObjectEffect(Action.ORPHAN, entry.kind, entry.key)
         try:
-            listed = self._observed.listed
-            live = listed[entry.id] if entry.id in listed else self._lookups.get(kind, entry.key)
+            # An entry that is forgotten is never pruned, so a list's word that the object has gone is not enough.
+            live = self._observed.listed.get(entry.id) or self._lookups.get(kind, entry.key)
             if not live or not self._is_ours(live):
                 return None
             if (

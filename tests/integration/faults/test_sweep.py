@@ -22,8 +22,14 @@ def test_after_any_fault_the_change_is_finished_safely(sandbox, kube, tmp_path):
 
 
 @pytest.mark.timeout(600)
-def test_a_busy_raycluster_is_not_pruned_because_a_list_of_pods_was_empty(sandbox, kube, tmp_path):
+@pytest.mark.parametrize(
+    ("change", "driver", "resource"),
+    [("prune", "kuberay", "pods"), ("scale", "kuberay", "pods"), ("companions", "direct", "configmaps")],
+)
+def test_a_list_that_is_wrongly_empty_ends_no_work_and_forgets_nothing(
+    sandbox, kube, tmp_path, change, driver, resource
+):
     with Bench(sandbox, kube, tmp_path) as bench:
-        sweep = Sweep(bench, Choice(("apply",), ("prune",), ("kuberay",), ("empty-list",), "pods"), at_once=1)
+        sweep = Sweep(bench, Choice(("apply",), (change,), (driver,), ("empty-list",), resource), at_once=1)
         sweep.run()
-    assert [(each.case.point, each.failure) for each in sweep.outcomes] == [("", None), ("pods", None)]
+    assert [(each.case.point, each.failure) for each in sweep.outcomes] == [("", None), (resource, None)]

@@ -224,6 +224,11 @@ class Informers:
         with self._lock:
             return self._snapshot.find(kind, key)
 
+    def has_pod(self, key: Key, uid: str) -> bool:
+        with self._lock:
+            pod = self._snapshot.get(POD, key)
+        return isinstance(pod, Pod) and pod.uid == uid
+
     def lists(self, kind: Kind, namespace: str) -> bool:
         return self._feed(kind, namespace) is not None
 

@@ -23,7 +23,7 @@ from raysync.spec.versions import Release
 from raysync.state.activity import Activity
 from raysync.state.crd import SCHEMA_PATH, release_of
 from raysync.state.drain import Raylet, Refusal
-from raysync.state.kinds import NODE, POD, RAYCLUSTER, RAYJOB, Kind
+from raysync.state.kinds import EVENT, NODE, POD, RAYCLUSTER, RAYJOB, Kind
 from raysync.state.pod import Pod
 from raysync.state.record import digest
 from raysync.state.snapshot import Object, object_from
@@ -127,9 +127,11 @@ class ApiLookups:
 
         return self._shared((kind, key), read)
 
-    def listing(self, kind: Kind, namespace: str = "", selector: str = "", cache_key: Hashable = None) -> list[Json]:
+    def listing(
+        self, kind: Kind, namespace: str = "", selector: str = "", cache_key: Hashable = None, fields: str = ""
+    ) -> list[Json]:
         convert: Callable[[Json], Json] = _slim_node if kind == NODE else dict
-        query = {"labelSelector": selector}
+        query = {"labelSelector": selector, "fieldSelector": fields}
 
         def ask() -> list[Json]:
             try:
@@ -140,7 +142,16 @@ class ApiLookups:
                     return []
                 raise
 
-        return self._shared((kind, namespace, selector, cache_key), ask)
+        return self._shared((kind, namespace, selector, fields, cache_key), ask)
+
+    def events(self, namespace: str, is_wanted: Callable[[Json], bool]) -> list[Json]:
+        """The others are dropped page by page, since a busy namespace has thousands. Raises Forbidden."""
+
+        def ask() -> list[Json]:
+            listed, _ = self._client.collect(EVENT, namespace, {}, lambda event: event if is_wanted(event) else None)
+            return [event for event in listed if event]
+
+        return self._shared((EVENT, namespace), ask)
 
     def serves(self, kind: Kind) -> bool:
         return kind in self._served

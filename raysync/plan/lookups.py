@@ -62,8 +62,13 @@ class Lookups(Protocol):
     def get(self, kind: Kind, key: Key) -> Object | None:
         """Raises Forbidden."""
 
-    def listing(self, kind: Kind, namespace: str = "", selector: str = "", cache_key: Hashable = None) -> list[Json]:
-        """A recent answer is reused, but only under the same `cache_key`. Raises Forbidden."""
+    def listing(
+        self, kind: Kind, namespace: str = "", selector: str = "", cache_key: Hashable = None, fields: str = ""
+    ) -> list[Json]:
+        """`selector` selects by label, and `fields` by field. Raises Forbidden.
+
+        A recent answer is reused, but only under the same `cache_key`.
+        """
 
     def serves(self, kind: Kind) -> bool: ...
 

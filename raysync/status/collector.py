@@ -2,6 +2,7 @@
 
 import threading
 import time
+from functools import partial
 
 from raysync.document import Json
 from raysync.engine.informers import Informers
@@ -13,7 +14,7 @@ from raysync.kube.errors import ApiError, Unreachable
 from raysync.plan.lookups import Forbidden
 from raysync.spec.model import Key
 from raysync.state import labels
-from raysync.state.kinds import EVENT, POD
+from raysync.state.kinds import POD, RAYJOB
 from raysync.state.snapshot import WorkloadId
 
 _LOG_SECONDS = 5.0
@@ -70,7 +71,15 @@ class HealthCollector:
         return self._client.list_of(POD, cluster.namespace, labelSelector=f"{labels.RAY_CLUSTER}={cluster.name}")
 
     def events(self, namespace: str) -> list[Json]:
-        return self._lookups.listing(EVENT, namespace)
+        return self._lookups.events(namespace, partial(self._may_explain, namespace))
+
+    def _may_explain(self, namespace: str, event: Json) -> bool:
+        """Most Events are about pods that have gone or are not Ray's, or are raysync's own."""
+        about = event["involvedObject"]
+        if about.get("kind") != POD.name or not (name := about.get("name")):
+            return event.get("reportingComponent") != "raysync"
+        is_submitter = self._informers.find(RAYJOB, Key(namespace, name.rpartition("-")[0])) is not None
+        return is_submitter or self._informers.has_pod(Key(namespace, name), about.get("uid", ""))
 
     def log(self, pod: Key, container: str, previous: bool) -> str:
         query = {

@@ -110,7 +110,7 @@ class Frame:
     def get(self, kind, key):
         return next((object_from(raw) for raw in self.listing(kind) if raw["metadata"]["name"] == key.name), None)
 
-    def listing(self, kind, _namespace="", selector="", cache_key=None):
+    def listing(self, kind, _namespace="", selector="", cache_key=None, fields=""):
         return self._all(kind.plural)
 
     def pods(self, _cluster):

@@ -246,7 +246,7 @@ class Simulator:
     def get(self, kind, key):
         return self._snapshot.find(kind, key)
 
-    def listing(self, kind, namespace="", selector="", cache_key=None):
+    def listing(self, kind, namespace="", selector="", cache_key=None, fields=""):
         return [_ROOMY_NODE] if kind == NODE else []
 
     def serves(self, kind):

@@ -105,8 +105,9 @@ def _unsubmitted(context: WorkloadContext, view: ServiceView) -> Progress | None
         return None
     service = view.live.resource
     period = int(context.lookups.now().timestamp()) // _EVENT_SECONDS
+    about_it = f"involvedObject.uid={service.uid}"
     with suppress(Forbidden):
-        for event in context.lookups.listing(EVENT, context.key.namespace, cache_key=period):
+        for event in context.lookups.listing(EVENT, context.key.namespace, cache_key=period, fields=about_it):
             about, (_, refused, why) = event.get("involvedObject", {}), event.get("message", "").partition(_REFUSAL)
             if refused and (about.get("uid"), about.get("resourceVersion")) == (service.uid, str(service.version)):
                 cause = f"Ray Serve refuses serveConfigV2: {_said(why.removeprefix(' Bad Request'))}"

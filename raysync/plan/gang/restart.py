@@ -15,6 +15,7 @@ from raysync.state.pod import Pod, checksum
 _HEADLESS = "none has started, and the gang's place in the queue goes with its head"
 TIMED_OUT = "the gang timed out, and the operator's new pods joined its failed application"
 _REJECTED = "YuniKorn rejected the gang, and the operator's new pods joined its failed application"
+_FAILED = "ApplicationFailed"
 _EVENTS_LAST = timedelta(hours=1)
 
 
@@ -69,10 +70,8 @@ def _failure(context: ClusterContext, head: Pod, cache_key: Hashable, *, hard: b
     if hard and datetime.fromisoformat(head.created_at) + _EVENTS_LAST < context.lookups.now():
         return TIMED_OUT
     with suppress(Forbidden):
-        for event in context.lookups.listing(EVENT, context.key.namespace, cache_key=cache_key):
-            if (
-                event.get("reason") == "ApplicationFailed"
-                and head.gang_id in (said := event.get("message", "")).split()
-            ):
+        events = context.lookups.listing(EVENT, context.key.namespace, cache_key=cache_key, fields=f"reason={_FAILED}")
+        for event in events:
+            if event.get("reason") == _FAILED and head.gang_id in (said := event.get("message", "")).split():
                 return _REJECTED if "Rejected" in said else TIMED_OUT
     return None

@@ -69,7 +69,9 @@ class _KnownLookups(ApiLookups):
             raise Forbidden
         return self._informers.find(kind, key)
 
-    def listing(self, kind: Kind, namespace: str = "", selector: str = "", cache_key: Hashable = None) -> list[Json]:
+    def listing(
+        self, kind: Kind, namespace: str = "", selector: str = "", cache_key: Hashable = None, fields: str = ""
+    ) -> list[Json]:
         raise Forbidden
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import yaml
 
+from raysync.source.git.ancestors import MOST_ANCESTORS
 from tests.integration.faults.busy_ray import BusyRay
 from tests.integration.faults.changes import PRUNE_COMPANIONS
 from tests.integration.faults.operating import Operator
@@ -69,6 +70,9 @@ class Soak(ExitStack):
         runners = (Raysync(self.proxy.kubeconfig, directory / str(number)) for number in range(3))
         self.runners = [self.enter_context(closing(each)) for each in runners]
         self.syncs = [Syncing(App(runner, kube, NAMESPACE, directory), self.repo) for runner in self.runners]
+        # The cache holds that many of a commit's ancestors, and would grow until there are as many.
+        for _ in range(MOST_ANCESTORS):
+            self.repo.commit({})
         self.push()
         self.replicas = [self.syncs[0].start(*FLAGS)]
         eventually(self.syncs[0].holder, 120)

@@ -2,10 +2,16 @@
 
 import json
 import signal
+from contextlib import closing
 
 import pytest
 
+from raysync.engine.informers import Informers
+from raysync.engine.listing import want
+from raysync.kube.client import Client
 from raysync.sandbox import Node, Sandbox
+from raysync.state.kinds import POD
+from raysync.status.collector import HealthCollector
 from tests.support.app import App
 from tests.support.cases import case
 from tests.support.changing import setup_of
@@ -229,3 +235,18 @@ def test_escapes_and_markup_in_logs_and_events_do_not_pass(app, raysync, kube, n
         assert text.endswith("\n````\n")
     if output == "text":
         assert not any(line.lstrip().startswith("::") for line in text.splitlines())
+
+
+def test_a_diagnosis_keeps_no_event_of_a_pod_that_has_gone(app, kube, namespace):
+    app.up(cluster(group(replicas=1)))
+    ((name, uid),) = app.uids("workers").items()
+    for title, pod_uid in (("present", uid), ("gone", "an-earlier-pod")):
+        subject = {"kind": "Pod", "namespace": namespace, "name": name, "uid": pod_uid}
+        kube.create(
+            {"apiVersion": "v1", "kind": "Event", "metadata": {"name": title}, "involvedObject": subject}, namespace
+        )
+
+    with closing(Client.connect(str(kube.kubeconfig))) as client, closing(Informers(client)) as informers:
+        informers.ensure([want(POD, [namespace])])
+        kept = {each["metadata"]["name"] for each in HealthCollector(client, informers).events(namespace)}
+    assert kept & {"present", "gone"} == {"present"}

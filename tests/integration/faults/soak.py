@@ -72,8 +72,8 @@ class Soak(ExitStack):
         self.syncs = [Syncing(App(runner, kube, NAMESPACE, directory), self.repo) for runner in self.runners]
         # The cache holds that many of a commit's ancestors, and would grow until there are as many.
         for _ in range(MOST_ANCESTORS):
-            self.repo.commit({})
-        self.push()
+            self.fleet.edit()
+            self.push()
         self.replicas = [self.syncs[0].start(*FLAGS)]
         eventually(self.syncs[0].holder, 120)
         self.replicas += [sync.start(*FLAGS) for sync in self.syncs[1:]]

@@ -11,7 +11,7 @@ from raysync.engine.handlers import handler_of
 from raysync.engine.handlers.interface import Inputs
 from raysync.engine.handlers.workload import KEY_KINDS
 from raysync.engine.planning import plan_item
-from raysync.plan.lookups import Forbidden, Lookups
+from raysync.plan.lookups import Forbidden, Lookups, Stale
 from raysync.plan.model import ClusterPlan, InventoryPlan, ItemPlan, Plan, WorkloadPlan
 from raysync.plan.options import is_name_of
 from raysync.plan.preflight.quota import check_together
@@ -28,6 +28,13 @@ def preview(app: App, desired: DesiredState) -> Plan:
     lookups = app.lookups(desired)
 
     def plan(key: WorkKey, applied: Mapping[tuple[str, Key], bool]) -> Any:
+        try:
+            return plan_as_listed(key, applied)
+        except Stale:
+            handler_of(key).reread(desired.items[key], app.informers)
+            return plan_as_listed(key, applied)
+
+    def plan_as_listed(key: WorkKey, applied: Mapping[tuple[str, Key], bool]) -> Any:
         handler, item = handler_of(key), desired.items[key]
         inputs = Inputs(item, handler.observe(item, app.informers), app.options, lookups, applied)
         return plan_item(key, inputs, desired, app.informers)

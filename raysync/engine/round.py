@@ -14,8 +14,8 @@ from raysync.engine.handlers.interface import Handler, Inputs
 from raysync.engine.pacing import Pacing
 from raysync.engine.policy import Policy
 from raysync.engine.queue import Clock
-from raysync.engine.writer import Stale
 from raysync.plan.drift import Drift, Restraint
+from raysync.plan.lookups import Stale
 from raysync.plan.model import ItemPlan
 from raysync.plan.steps import MAIN, Stage, Step
 from raysync.problems import Failure

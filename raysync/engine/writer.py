@@ -12,16 +12,13 @@ from raysync.engine.ray_memory import RayMemory
 from raysync.engine.successor import create_successor
 from raysync.kube.client import APPLY_PATCH, MERGE_PATCH, Client, Guard
 from raysync.kube.errors import ApiError, Unreachable
+from raysync.plan.lookups import Stale
 from raysync.plan.steps import DrainOrder, Step, Verb
 from raysync.problems import Failure
 from raysync.ray.raylet import drain_raylet
 from raysync.state import labels
 from raysync.state.drain import DrainAnswer
 from raysync.state.kinds import NAMESPACE, POD
-
-
-class Stale(Failure):
-    """The step was planned from a view that has since changed. Planning again settles it."""
 
 
 def may_pass(failure: Failure) -> bool:

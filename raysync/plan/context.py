@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from raysync.lazy import lazy
 from raysync.plan.config.state import ConfigState
 from raysync.plan.driver import ClusterDriver, GroupSize
-from raysync.plan.lookups import Forbidden, Lookups
+from raysync.plan.lookups import Lookups
 from raysync.plan.options import Options
 from raysync.plan.requests.scaling import overridden_count
 from raysync.plan.selecting_jobs import selecting_jobs
@@ -15,8 +15,7 @@ from raysync.render import Identity
 from raysync.render.gang.definitions import Gang
 from raysync.spec.model import Cluster, Group, Key, Template
 from raysync.state import labels
-from raysync.state.kinds import POD
-from raysync.state.pod import Pod, pod_from
+from raysync.state.pod import Pod
 from raysync.state.raycluster import LiveRayCluster
 from raysync.state.record import Record
 from raysync.state.snapshot import ObservedCluster
@@ -63,20 +62,7 @@ class ClusterContext:
     @lazy
     def work(self) -> Work:
         holds_unknown = any(each.policy.holds_unknown_work for each in (self.wanted, self.recorded) if each)
-        running = self.recorded or self.wanted
-        return Work(self.lookups, running, self.head, self.pods, holds_unknown, self._rayjobs, self.has_unseen_head)
-
-    def has_unseen_head(self) -> bool:
-        """A write of a RayCluster can end pods that no step names, so having seen none is not enough."""
-        if not self.observed.raycluster or any(pod.is_head for pod in self.observed.pods):
-            return False
-        selector = f"{labels.RAY_CLUSTER}={self.key.name},{labels.RAY_NODE_TYPE}=head"
-        this_second = int(self.lookups.now().timestamp())
-        try:
-            listed = self.lookups.listing(POD, self.key.namespace, selector, cache_key=this_second)
-        except Forbidden:
-            return False  # The web view lists nothing on demand, and deletes nothing either.
-        return any(pod.alive and pod.ray_running for pod in map(pod_from, listed))
+        return Work(self.lookups, self.recorded or self.wanted, self.head, self.pods, holds_unknown, self._rayjobs)
 
     def _rayjobs(self) -> Mapping[str, str]:
         # A RayJob can select only a RayCluster.

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from raysync.document import Json
 from raysync.plan.steps import Step
+from raysync.problems import Failure
 from raysync.spec.model import Cluster, Key
 from raysync.spec.versions import Release
 from raysync.state.activity import Activity
@@ -19,6 +20,10 @@ from raysync.state.snapshot import Object
 
 class Forbidden(Exception):
     """These credentials may not ask that."""
+
+
+class Stale(Failure):
+    """The plan was made from a view that has since changed. Planning again settles it."""
 
 
 class Admission(Enum):

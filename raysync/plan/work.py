@@ -49,16 +49,15 @@ class Work:
         head: Pod | None,
         pods: Sequence[Pod],
         holds_unknown: bool,
-        find_rayjobs: Callable[[], Mapping[str, str]],
-        has_unseen_head: Callable[[], bool],
+        find_rayjobs: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         """`running` is the spec that the head was made from, as far as that is known.
 
         With `holds_unknown`, a Ray that cannot be asked at all counts as busy too. `find_rayjobs` gives the unfinished
-        RayJobs that select this cluster. `has_unseen_head` says whether a head runs that is not among `pods`.
+        RayJobs that select this cluster.
         """
         self._lookups, self._running, self._head, self._holds_unknown = lookups, running, head, holds_unknown
-        self._find_rayjobs, self._has_unseen_head = find_rayjobs, has_unseen_head
+        self._find_rayjobs = find_rayjobs
         self._ray_pods = [pod for pod in pods if pod.alive and pod.ray_running]
         self._head_runs = bool(head and head.alive and head.ray_running)
         self._node_ids: dict[str, str] = {}
@@ -72,8 +71,6 @@ class Work:
             return Activity(Answer.FAILED, "it has no head and no record, so its pods may belong to another cluster")
         if self._ray_pods and self._running and self._running.fault_tolerant:
             return Activity(Answer.FAILED, "the head is down, and with GCS fault tolerance work goes on without it")
-        if self._has_unseen_head():
-            return Activity(Answer.FAILED, "its head runs, but was missing from the list of pods")
         # Without Redis, all work ended with the head.
         return Activity()
 

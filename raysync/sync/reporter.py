@@ -9,9 +9,9 @@ from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.events import Crashed, Event, Forgotten, PlanningFailed, Repaired, RoundFinished, SourceLoaded
 from raysync.engine.handlers import concerns_companions
 from raysync.engine.handlers.workload import KEY_KINDS
-from raysync.engine.writer import Stale
 from raysync.health.model import Cause
 from raysync.kube.events import Events
+from raysync.plan.lookups import Stale
 from raysync.plan.model import ClusterPlan, CompanionPlan, FieldChange, InventoryPlan, WorkloadPlan
 from raysync.plan.steps import Step, Verb
 from raysync.problems import Failure, Problem, errors_in

@@ -9,13 +9,14 @@ from raysync.drivers.kuberay.queueing import has_fixed_size, kueue_warnings, uph
 from raysync.drivers.kuberay.recreate import why_operator_recreates
 from raysync.drivers.kuberay.release import operators_refusals
 from raysync.drivers.kuberay.tracking import trackers
+from raysync.drivers.kuberay.unseen_head import refuse_if_head_is_unseen
 from raysync.plan.consent import not_ours
 from raysync.plan.context import ClusterContext
 from raysync.plan.driver import ClusterDriver, DriverPlan, GroupSize
 from raysync.plan.gang.restart import why_gang_starts_over
 from raysync.plan.model import Block, ClusterPlan, GroupEffect, Reason, Suspension
 from raysync.plan.rollout.decision import Decision
-from raysync.plan.steps import MAIN, Step
+from raysync.plan.steps import Step
 from raysync.problems import Problem, warning
 from raysync.render.gang.definitions import Gang, gang_of, operators_spec
 from raysync.spec.annotations import YUNIKORN_APP
@@ -136,11 +137,12 @@ class KubeRayDriver(ClusterDriver):
 
     def plan_steps(self, context: ClusterContext, decision: Decision) -> DriverPlan:
         driver_plan = steps.plan_steps(context, decision)
-        if driver_plan.steps and context.has_unseen_head():
-            return DriverPlan(pending={MAIN: Problem("its head runs, but is missing from the list of pods")})
+        if driver_plan.steps:
+            refuse_if_head_is_unseen(context)
         return driver_plan
 
     def removal(self, context: ClusterContext) -> list[Step]:
+        refuse_if_head_is_unseen(context)
         return steps.removal(context)
 
     def recheck_seconds(self, plan: ClusterPlan) -> float | None:

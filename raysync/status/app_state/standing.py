@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from raysync.engine.events import RoundFinished
-from raysync.engine.writer import Stale, may_pass
+from raysync.engine.writer import may_pass
 from raysync.health.model import Cause, Code
 from raysync.kube.errors import ApiError
+from raysync.plan.lookups import Stale
 from raysync.plan.model import ClusterPlan, InventoryPlan, ItemPlan, PinEffect, WorkloadPlan
 from raysync.problems import Failure
 from raysync.spec.model import WorkloadKind

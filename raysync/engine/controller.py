@@ -217,7 +217,9 @@ class Controller:
         def superseded() -> bool:
             return self._closed or self._pacing.get(key) is not pacing
 
-        item, pacing.has_news = desired.items[key], False
+        # Cleared before observing, so that what happens from here on is news to this round.
+        pacing.has_news = False
+        item = desired.items[key]
         lookups = app.lookups(desired, partial(self._ray.answer, key))
         inputs = Inputs(item, handler.observe(item, app.informers), app.options, lookups, companions or {})
         pacing.observe(handler.pods(inputs.observed), started)

@@ -62,8 +62,10 @@ class Round:
         drifts = self._drifts(plan)
         steps, resting_lanes = self._back_off(drifts, steps)
         outcome, owed = self._take(steps, self.pacing.held(self.clock()), {*forbidden, *resting_lanes})
-        emptied = {step.lane for step in outcome.done if step.ends} - {MAIN}
-        self.pacing.emptied_groups = self.pacing.emptied_groups | emptied if outcome.cut_short else set()
+        if outcome.cut_short:
+            self.pacing.emptied_groups |= {step.lane for step in outcome.done if step.ends} - {MAIN}
+        else:
+            self.pacing.emptied_groups = set()
         if MAIN in resting_lanes:
             owed.add(MAIN)
         if MAIN in owed and not isinstance(outcome.failures.get(MAIN), Stale):

@@ -1,11 +1,11 @@
 """How long to pause before trying something again. Every retry in raysync takes its pauses from here."""
 
 import random
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Backoff:
+class Backoff(Struct, frozen=True):
     first: float
     longest: float
     factor: float = 2.0

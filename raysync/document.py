@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from raysync.problems import Failure, Problem, Severity
 
 Json = dict[str, Any]
@@ -59,8 +61,7 @@ class CommitRefused(Failure):
         self.revision = revision
 
 
-@dataclass(frozen=True, slots=True)
-class Pin:
+class Pin(Struct, frozen=True):
     """Confines a source to the Kubernetes cluster in which this namespace has this UID."""
 
     namespace: str
@@ -69,8 +70,7 @@ class Pin:
     line: int
 
 
-@dataclass(frozen=True, slots=True)
-class KindSwitch:
+class KindSwitch(Struct, frozen=True):
     """One item under `kinds` in a raysync.yaml."""
 
     kind: str
@@ -82,8 +82,7 @@ class KindSwitch:
         return self.folder in (None, ".") or file.startswith(f"{self.folder}/")
 
 
-@dataclass(frozen=True, slots=True)
-class FolderSettings:
+class FolderSettings(Struct, frozen=True):
     """What a raysync.yaml says of the files in its folder and below. None is for a key that it does not have."""
 
     file: str
@@ -101,8 +100,7 @@ def settings_for(file: str, settings: Sequence[FolderSettings]) -> list[FolderSe
     return inside + [each for each in settings if each.folder is None]
 
 
-@dataclass(frozen=True, slots=True)
-class PruneHold:
+class PruneHold(Struct, frozen=True):
     """Keeps a cluster or workload from being pruned, because a file that is not applied could be describing it."""
 
     problem: Problem
@@ -121,8 +119,7 @@ def hold_on(namespace: str, name: str, holds: Sequence[PruneHold]) -> Problem | 
     return None
 
 
-@dataclass(frozen=True, slots=True)
-class ForeignRelease:
+class ForeignRelease(Struct, frozen=True):
     """A HelmRelease or an Application for a Ray chart. It has neither warnings nor holds if a release covers it."""
 
     document: Document
@@ -130,8 +127,7 @@ class ForeignRelease:
     holds: tuple[PruneHold, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Struct, frozen=True):
     """A file that could not be read or parsed is an error in `problems`; the other files' documents are still here."""
 
     documents: tuple[Document, ...]

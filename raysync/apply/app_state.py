@@ -1,7 +1,6 @@
 """Leaves the app's state as a one-shot run found it at its end, if the run has changed something."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from raysync.document import Revision
@@ -17,6 +16,7 @@ from raysync.state.app_state import AppState, Keeper
 from raysync.status.app_state.store import state_to_build_on, write_state
 from raysync.status.app_state.tracker import Tracker
 from raysync.status.app_state.verdict import Findings, next_state
+from raysync.values import replace
 
 
 def tracker_for(desired: DesiredState, shown: Mapping[WorkKey, ItemPlan]) -> Tracker:

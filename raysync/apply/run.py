@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from raysync.apply.app_state import leave_state, tracker_for
 from raysync.apply.policy import ApplyPolicy, Progress
@@ -37,6 +38,7 @@ from raysync.problems import Failure, Problem, warning
 from raysync.state.kinds import INVENTORY, POD, RAYCLUSTER
 from raysync.status.collector import HealthCollector
 from raysync.status.monitor import HealthMonitor, causes_of
+from raysync.values import replace
 
 if TYPE_CHECKING:
     from raysync.status.job_log import JobLogs
@@ -47,8 +49,7 @@ _MOST_EXAMINED = 10
 _AFTER_DRAIN_SECONDS = 20.0
 
 
-@dataclass(frozen=True, slots=True)
-class RunSettings:
+class RunSettings(Struct, frozen=True):
     # Whether to stay until the pods are ready.
     wait: bool
     timeout: float

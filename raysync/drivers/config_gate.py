@@ -6,7 +6,8 @@ Each such cluster is planned as if the companions were written. Nothing is store
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync.drivers.planning import context_of, plan_cluster
 from raysync.plan.config.data import config_named, data_in_git, live_data
@@ -24,10 +25,10 @@ from raysync.state import labels
 from raysync.state.kinds import COMPANION_KINDS
 from raysync.state.record import Record
 from raysync.state.snapshot import Object, ObservedCluster
+from raysync.values import replace
 
 
-@dataclass(frozen=True, slots=True)
-class _Reader:
+class _Reader(Struct, frozen=True):
     """A cluster that restarts on a change, with the companions that Git changes for it."""
 
     desired: DesiredCluster
@@ -37,8 +38,7 @@ class _Reader:
     noting: Sequence[Step] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class ConfigGate:
+class ConfigGate(Struct, frozen=True):
     clusters: Sequence[DesiredCluster]
     # Of the companion's namespace.
     companions: Sequence[Companion]

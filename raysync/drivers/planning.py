@@ -1,6 +1,5 @@
 """Chooses a cluster's driver, and plans the cluster with it."""
 
-from dataclasses import replace
 from functools import partial
 
 from raysync.drivers.direct.driver import DirectDriver
@@ -24,6 +23,7 @@ from raysync.state.kinds import RAYCLUSTER
 from raysync.state.record import Driver, Record, UnreadableRecord
 from raysync.state.requests import SlotChanges, Subject
 from raysync.state.snapshot import ObservedCluster
+from raysync.values import replace
 
 DRIVERS = {driver.name: driver for driver in (DirectDriver(), KubeRayDriver())}
 

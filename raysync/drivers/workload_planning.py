@@ -1,6 +1,5 @@
 """Chooses the rules of a workload's kind, and plans the workload with them."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -28,6 +27,7 @@ from raysync.state.requests import SlotChanges, Subject
 from raysync.state.snapshot import ObservedWorkload
 from raysync.state.workload_operator import is_seen_by_operator
 from raysync.state.workload_record import UnreadableWorkloadRecord, WorkloadRecord
+from raysync.values import replace
 
 RULES: dict[WorkloadKind, Rules] = {WorkloadKind.SERVICE: ServiceRules(), WorkloadKind.JOB: JobRules()}
 

@@ -7,7 +7,6 @@ that it planned is written afterwards.
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 
 from raysync.backoff import Backoff
@@ -32,6 +31,7 @@ from raysync.plan.model import ClusterPlan, CompanionPlan, ItemPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure
 from raysync.state.kinds import INVENTORY, POD, REQUESTS
+from raysync.values import replace
 
 # Taking in the source is queued like any other work, under this key.
 SOURCE = WorkKey("", "", "")

@@ -1,7 +1,8 @@
 """What the controller tells its policy. Logs, metrics, Kubernetes Events and results are all made from these."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from raysync.document import Revision
 from raysync.engine.desired import NOTHING, DesiredState, Reading, WorkKey
@@ -14,8 +15,7 @@ from raysync.state.requests import NO_REQUESTS, Requests
 from raysync.state.workload_record import WorkloadRecord
 
 
-@dataclass(frozen=True, slots=True)
-class SourceLoaded:
+class SourceLoaded(Struct, frozen=True):
     """With a failure, the source could not be taken in, and clusters are healed from their records meanwhile."""
 
     failure: Failure | None = None
@@ -28,8 +28,7 @@ class SourceLoaded:
         return self.failure.problems if self.failure else ()
 
 
-@dataclass(frozen=True, slots=True)
-class RoundFinished:
+class RoundFinished(Struct, frozen=True):
     key: WorkKey
     plan: ItemPlan
     done: tuple[Step, ...]
@@ -49,8 +48,7 @@ class RoundFinished:
     requests: Requests = NO_REQUESTS
 
 
-@dataclass(frozen=True, slots=True)
-class Repaired:
+class Repaired(Struct, frozen=True):
     """Lost pods or Services were made again from the record, while the change itself could not go on."""
 
     key: WorkKey
@@ -58,24 +56,21 @@ class Repaired:
     failures: Mapping[str, Failure]
 
 
-@dataclass(frozen=True, slots=True)
-class PlanningFailed:
+class PlanningFailed(Struct, frozen=True):
     key: WorkKey
     failure: Failure
     # As in RoundFinished.
     desired: object = None
 
 
-@dataclass(frozen=True, slots=True)
-class Crashed:
+class Crashed(Struct, frozen=True):
     """A fault in raysync itself. The controller goes on, since a restart would meet the same input."""
 
     key: WorkKey | None
     error: Exception
 
 
-@dataclass(frozen=True, slots=True)
-class Forgotten:
+class Forgotten(Struct, frozen=True):
     """It is neither in the source nor in Kubernetes any more. This may be told more than once."""
 
     key: WorkKey

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
 
 from raysync.engine.desired import ABSENT, RECORDING, DesiredState, Reading, WorkKey
 from raysync.engine.handlers.interface import Inputs, Recheck
@@ -28,10 +29,10 @@ from raysync.state.labels import Owner
 from raysync.state.pod import Pod
 from raysync.state.record import Record
 from raysync.state.workload_record import WorkloadRecord
+from raysync.values import replace
 
 
-@dataclass(frozen=True, slots=True)
-class DesiredRecording:
+class DesiredRecording(Struct, frozen=True):
     companions: tuple[Companion, ...]
     departed: frozenset[ObjectId]
     # The source asks for pruning, which rests on the inventory.

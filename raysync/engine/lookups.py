@@ -4,7 +4,6 @@ import secrets
 import uuid
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -27,6 +26,7 @@ from raysync.state.kinds import EVENT, NODE, POD, RAYCLUSTER, RAYJOB, Kind
 from raysync.state.pod import Pod
 from raysync.state.record import digest
 from raysync.state.snapshot import Object, object_from
+from raysync.values import replace
 
 # Is given a question's topic and a way to ask it, and decides on which thread that happens.
 AskRay = Callable[[Hashable, Callable[[], Any]], Any]

@@ -1,6 +1,5 @@
 """Plans one key. The plan of a changed ConfigMap or Secret also depends on the clusters that read it."""
 
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -13,6 +12,7 @@ from raysync.plan.desired import DesiredCluster
 from raysync.plan.model import Action, CompanionPlan, ItemPlan
 from raysync.spec.config import CONFIG_KINDS
 from raysync.spec.model import Key
+from raysync.values import replace
 
 
 def plan_item(key: WorkKey, inputs: Inputs[Any, Any], desired: DesiredState, informers: Informers) -> ItemPlan:

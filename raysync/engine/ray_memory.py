@@ -3,12 +3,12 @@
 import threading
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from raysync.backoff import Backoff
 from raysync.state.activity import Activity, Answer
 from raysync.state.drain import DrainAnswer, DrainKind, DrainReply, Raylet, RayletState, Refusal
+from raysync.values import replace
 
 if TYPE_CHECKING:
     from raysync.ray.dashboard import DashboardNotes

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from raysync.spec.model import HEAD
 from raysync.state.record import Record
 from raysync.state.snapshot import ObservedCluster, ObservedWorkload
 from raysync.state.workload_record import WorkloadRecord
+from raysync.values import replace
 
 # A round that is this small is never cut short for taking long: planning it again would gain nothing.
 _FEW_STEPS = 32

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from raysync.engine.informers import Informers
 from raysync.kube.errors import ApiError, LeaseLost
 from raysync.plan.steps import Step
 from raysync.problems import Failure
 from raysync.state import labels
+from raysync.values import replace
 
 # A quota goes on counting a deleted object until its controller has noticed.
 _QUOTA_LAG_SECONDS = 5.0

@@ -1,8 +1,9 @@
 """An app as `status` and `wait` find it: the state that was published, and whether sync is there to keep it up."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+
+from msgspec import Struct
 
 from raysync.state.app_state import AppState, CommitState, Keeper, Verdict
 from raysync.state.labels import Owner
@@ -22,16 +23,14 @@ class SyncPresence(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class LeaseSighting:
+class LeaseSighting(Struct, frozen=True):
     # Empty if the Lease is free, or does not exist.
     holder: str = ""
     renewed_at: datetime | None = None
     duration_seconds: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
-class AppHealth:
+class AppHealth(Struct, frozen=True):
     owner: Owner
     # None if there is none, or it is `unreadable`.
     state: AppState | None

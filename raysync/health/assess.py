@@ -1,7 +1,5 @@
 """A cluster's Health. It is judged from the pods, never from a RayCluster's status, which latches."""
 
-from dataclasses import replace
-
 from raysync.drivers.planning import context_of
 from raysync.health.causes.deletion import deletion_cause
 from raysync.health.causes.queueing import why_queued
@@ -24,6 +22,7 @@ from raysync.state.labels import Owner
 from raysync.state.raycluster import LiveRayCluster
 from raysync.state.record import Record, UnreadableRecord
 from raysync.state.snapshot import ObservedCluster
+from raysync.values import replace
 
 
 def owner_of(observed: ObservedCluster) -> Owner | None:

@@ -1,7 +1,5 @@
 """A RayService's or RayJob's health: what both kinds share, and what is left to say without the live object."""
 
-from dataclasses import replace
-
 from raysync.health.causes.workload import why_absent, why_terminating
 from raysync.health.model import ChildHealth, Code, Role, WorkloadHealth, WorkloadState, cause
 from raysync.health.rayjob import is_due_again, job_health, remembered_health, waiting_to_start
@@ -12,6 +10,7 @@ from raysync.plan.requests.pausing import PauseState
 from raysync.spec.model import WorkloadKind
 from raysync.state.rayservice import LiveRayService
 from raysync.state.workload_record import UnreadableWorkloadRecord
+from raysync.values import replace
 
 
 def assess_workload(evidence: WorkloadEvidence) -> WorkloadHealth:

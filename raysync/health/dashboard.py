@@ -1,13 +1,12 @@
 """Where a cluster's dashboard is, which is also the address to which jobs are submitted."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from raysync.state.labels import RAY_NODE_TYPE
 from raysync.state.snapshot import ObservedCluster
 
 
-@dataclass(frozen=True, slots=True)
-class Dashboard:
+class Dashboard(Struct, frozen=True):
     namespace: str
     service: str
     port: int

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import replace
 
 from raysync.health.causes import containers, joining
 from raysync.health.causes.autoscaler import unbound_autoscaler
@@ -19,6 +18,7 @@ from raysync.state.activity import Answer
 from raysync.state.kinds import NODE
 from raysync.state.pod import Ending
 from raysync.text import count, duration
+from raysync.values import replace
 
 _JOIN_SECONDS = 30
 

@@ -4,13 +4,15 @@ The watches are always current, and cannot say why a pod fails. A look can, and 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import datetime
+
+from msgspec import Struct
 
 from raysync.health.model import Cause, Code, Health, State, WorkloadHealth, WorkloadState, cause
 from raysync.state.activity import Activity
 from raysync.state.drain import Raylet
 from raysync.state.pod import Pod
+from raysync.values import replace
 
 _UNSEEN = "not seen: "
 _TROUBLE_CODES = {
@@ -29,8 +31,7 @@ _PROVISIONAL_SUMMARIES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class RayFindings:
+class RayFindings(Struct, frozen=True):
     """What one look at a cluster's Ray has found."""
 
     head_uid: str
@@ -39,13 +40,12 @@ class RayFindings:
     # Its causes are only those that Ray was needed for.
     health: Health
     # By pod UID.
-    raylets: Mapping[str, Raylet] = field(default_factory=dict)
+    raylets: Mapping[str, Raylet] = {}
     # The pods that were ready when Ray was asked. Its silence says nothing of a later one.
     ready_uids: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
-class WorkloadFindings:
+class WorkloadFindings(Struct, frozen=True):
     # What the watches alone said at the time. The look holds for as long as they say the same.
     basis: tuple[WorkloadState, tuple[Code, ...]]
     health: WorkloadHealth

@@ -1,9 +1,10 @@
 """What the web view shows: the whole fleet, and one workload down to its pods. All text in here is masked."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from raysync.health.app import AppHealth
 from raysync.health.model import Health, WorkloadHealth
@@ -26,8 +27,7 @@ class Ref(NamedTuple):
         return f"{self.kind.lower()}/{self.key}"
 
 
-@dataclass(frozen=True, slots=True)
-class Size:
+class Size(Struct, frozen=True):
     ready_pods: int = 0
     wanted_pods: int = 0
     # What the Ray containers of the wanted pods ask for.
@@ -35,8 +35,7 @@ class Size:
     gpus: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     """One cluster, service or job of the fleet."""
 
     ref: Ref
@@ -59,8 +58,7 @@ class PodMark(StrEnum):
     READY = "ready"
 
 
-@dataclass(frozen=True, slots=True)
-class PodView:
+class PodView(Struct, frozen=True):
     name: str
     mark: PodMark
     # It has an earlier template, whatever its mark is.
@@ -76,24 +74,21 @@ class PodView:
     is_unasked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Roll:
+class Roll(Struct, frozen=True):
     # Pods that have the new template and are ready, out of the group's `wanted_pods`.
     done: int
     # A sentence without a full stop, such as "Waiting for actor Trainer on training-gpu-14fef0b5-0 to end".
     waits_for: str
 
 
-@dataclass(frozen=True, slots=True)
-class GroupMap:
+class GroupMap(Struct, frozen=True):
     name: str
     size: Size
     pods: tuple[PodView, ...]
     roll: Roll | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ClusterMap:
+class ClusterMap(Struct, frozen=True):
     key: Key
     # The head first.
     groups: tuple[GroupMap, ...]
@@ -105,8 +100,7 @@ class ClusterMap:
     work_unknown: Problem | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Stakes:
+class Stakes(Struct, frozen=True):
     """What a blocked change would end."""
 
     pods: int
@@ -115,8 +109,7 @@ class Stakes:
     is_work_known: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Detail:
+class Detail(Struct, frozen=True):
     # Its health has a timeline and the workers that are leaving, once those have been looked up.
     member: Member
     # One for a cluster. A service or job has one for each of its clusters that exists.
@@ -132,8 +125,7 @@ class AppHistory(NamedTuple):
     entries: tuple[Entry, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Fleet:
+class Fleet(Struct, frozen=True):
     target: Target | None = None
     # The namespaces that are looked at. Empty for all.
     namespaces: tuple[str, ...] = ()

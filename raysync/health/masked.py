@@ -1,6 +1,5 @@
 """Masks stored text again before it is shown. Its writer may not have known a secret that this process does."""
 
-from dataclasses import replace
 from typing import TypeVar
 
 from raysync.health.model import Health, WorkloadHealth
@@ -8,6 +7,7 @@ from raysync.masking import mask_outside_text
 from raysync.state.app_state import AppState, CommitState, WorkloadState
 from raysync.state.history import Entry
 from raysync.text import printable
+from raysync.values import replace
 
 AnyHealth = TypeVar("AnyHealth", Health, WorkloadHealth)
 

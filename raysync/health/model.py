@@ -1,9 +1,10 @@
 """What `status` reports. Text from logs and events is masked and made printable as it enters a Cause."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
+
+from msgspec import Struct
 
 from raysync.document import Revision
 from raysync.health.app import AppHealth
@@ -16,6 +17,7 @@ from raysync.state.rayjob import Outcome
 from raysync.state.record import Driver, Request
 from raysync.state.target import Target
 from raysync.text import group_title, one_line, printable, some
+from raysync.values import replace
 
 _LINE_LENGTH = 400
 _TELLING_LINES = 7
@@ -95,8 +97,7 @@ _ROUTINE = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Cause:
+class Cause(Struct, frozen=True):
     code: Code
     summary: str
     evidence: tuple[str, ...] = ()
@@ -156,8 +157,7 @@ class Phase(StrEnum):
     START = "starting Ray"
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(Struct, frozen=True):
     """In seconds from the start of the axis."""
 
     phase: Phase
@@ -165,8 +165,7 @@ class Span:
     end: float
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Struct, frozen=True):
     group: str
     # "median", "slowest", or "" for a group's only pod.
     rank: str
@@ -182,8 +181,7 @@ class Row:
         return sum(span.end - span.start for span in self.spans if span.phase is phase)
 
 
-@dataclass(frozen=True, slots=True)
-class Timeline:
+class Timeline(Struct, frozen=True):
     rows: tuple[Row, ...]
     critical_path: str
     notes: tuple[str, ...] = ()
@@ -193,8 +191,7 @@ class Timeline:
         return max(1.0, *(row.end for row in self.rows))
 
 
-@dataclass(frozen=True, slots=True)
-class GroupHealth:
+class GroupHealth(Struct, frozen=True):
     name: str
     wanted: int
     ready: int
@@ -211,8 +208,7 @@ class Leaving(StrEnum):
     WAITING = "waiting"
 
 
-@dataclass(frozen=True, slots=True)
-class LeavingWorker:
+class LeavingWorker(Struct, frozen=True):
     pod: str
     group: str
     state: Leaving
@@ -223,8 +219,7 @@ class LeavingWorker:
     cordoned_node: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class LeavingHead:
+class LeavingHead(Struct, frozen=True):
     pod: str
     cordoned_node: str
     # What its eviction waits for. None if it may be evicted now.
@@ -242,8 +237,7 @@ class ConfigUse(StrEnum):
     VOLUME = "volume"
 
 
-@dataclass(frozen=True, slots=True)
-class OldConfig:
+class OldConfig(Struct, frozen=True):
     """Pods whose containers started before the data of a ConfigMap or Secret was last written."""
 
     kind: str
@@ -255,8 +249,7 @@ class OldConfig:
     pods: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Health:
+class Health(Struct, frozen=True):
     key: Key
     driver: Driver
     state: State
@@ -307,15 +300,13 @@ class Role(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class DeploymentHealth:
+class DeploymentHealth(Struct, frozen=True):
     name: str
     status: str
     message: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class ApplicationHealth:
+class ApplicationHealth(Struct, frozen=True):
     """A Serve application, in Serve's own words."""
 
     name: str
@@ -324,8 +315,7 @@ class ApplicationHealth:
     deployments: tuple[DeploymentHealth, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class ChildHealth:
+class ChildHealth(Struct, frozen=True):
     """A cluster that the operator has made for a workload."""
 
     name: str
@@ -345,16 +335,14 @@ class Upgrade(StrEnum):
     ROLLING_BACK = "rolling-back"
 
 
-@dataclass(frozen=True, slots=True)
-class ServiceHealth:
+class ServiceHealth(Struct, frozen=True):
     # Requests are answered, whatever else is wrong.
     serving: bool = False
     upgrade: Upgrade | None = None
     not_live: tuple[Problem, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class RunHealth:
+class RunHealth(Struct, frozen=True):
     """A job's latest run."""
 
     # None until it has ended.
@@ -368,8 +356,7 @@ class RunHealth:
     from_record: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class WorkloadHealth:
+class WorkloadHealth(Struct, frozen=True):
     kind: WorkloadKind
     key: Key
     state: WorkloadState
@@ -401,8 +388,7 @@ class WorkloadHealth:
         return [*self.causes, *of_clusters]
 
 
-@dataclass(frozen=True, slots=True)
-class Holder:
+class Holder(Struct, frozen=True):
     owner: Owner
     # "" if the Lease is free.
     identity: str
@@ -410,8 +396,7 @@ class Holder:
     silent_seconds: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
-class Status:
+class Status(Struct, frozen=True):
     at: datetime
     clusters: tuple[Health, ...]
     leases: tuple[Holder, ...] = ()

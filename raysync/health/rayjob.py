@@ -1,7 +1,5 @@
 """A RayJob's health: how far its run has come, or from the record how it ended."""
 
-from dataclasses import replace
-
 from raysync.drivers.rayjob.spec import run_digest
 from raysync.health.causes import submitter, workload
 from raysync.health.evidence import moment
@@ -35,6 +33,7 @@ from raysync.state.rayjob import (
 )
 from raysync.state.snapshot import Object
 from raysync.state.workload_record import WorkloadRecord
+from raysync.values import replace
 
 _STATES = {
     Outcome.SUCCEEDED: WorkloadState.SUCCEEDED,

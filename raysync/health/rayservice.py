@@ -1,7 +1,6 @@
 """A RayService's health. Its applications decide it, since a RayCluster says ready whether or not they deploy."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from raysync.health.causes import workload
 from raysync.health.model import (
@@ -32,6 +31,7 @@ from raysync.spec.model import HEAD
 from raysync.state.kinds import SERVICE
 from raysync.state.rayservice import Application, LiveRayService, ServeCluster, ServeState
 from raysync.state.snapshot import Object, ObservedCluster
+from raysync.values import replace
 
 _MOST_DEPLOYMENTS = 3
 

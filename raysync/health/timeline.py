@@ -1,7 +1,6 @@
 """Where each pod's start-up time went, on one axis."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from itertools import groupby, pairwise
 
@@ -9,6 +8,7 @@ from raysync.health.evidence import Evidence, Sighting, first_seen, moment
 from raysync.health.model import Phase, Row, Span, Timeline
 from raysync.spec.model import HEAD
 from raysync.text import duration, group_title
+from raysync.values import replace
 
 _SAME_START_SECONDS = 60
 # Least first. A worker that waits for the head is done as soon as the head is.

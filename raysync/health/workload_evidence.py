@@ -1,6 +1,6 @@
 """What the diagnosis of a RayService or RayJob goes by, beside the health of its clusters."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 from raysync.document import Json
@@ -12,6 +12,7 @@ from raysync.plan.lookups import Lookups
 from raysync.spec.model import Key, WorkloadKind
 from raysync.state.snapshot import ObservedCluster, ObservedWorkload
 from raysync.state.workload_record import WorkloadRecord
+from raysync.values import replace
 
 
 class WorkloadLookups(PodLookups, Protocol):

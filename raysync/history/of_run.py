@@ -1,7 +1,6 @@
 """The history of a command that holds the Lease. It is written once, at the end, and only if something changed."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from raysync.document import Revision
 from raysync.engine.app import App
@@ -14,6 +13,7 @@ from raysync.kube.errors import LeaseLost
 from raysync.kube.user import who_am_i
 from raysync.plan.model import Result
 from raysync.state.history import Commit, Entry, EntryKind, Outcome, now
+from raysync.values import replace
 
 
 class RunHistory:

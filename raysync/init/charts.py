@@ -6,7 +6,8 @@ import re
 import tarfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from raysync import limits
 from raysync.source.files.tree import CHART_FILE
@@ -26,8 +27,7 @@ _HOOK = re.compile(r"""helm\.sh/hook["']?:""")
 _UNKNOWN_VERSION = "unknown/v1"
 
 
-@dataclass(frozen=True, slots=True)
-class Chart:
+class Chart(Struct, frozen=True):
     folder: str
     name: str
     # The apiVersion and kind of what it makes. A subchart counts only if it holds Ray.

@@ -1,6 +1,6 @@
 """Chooses what to list under `kinds`."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from raysync.init.belonging import Belonging, type_of
 from raysync.init.parts import Form, Part
@@ -12,8 +12,7 @@ from raysync.spec.guarded_kinds import power_of
 from raysync.spec.kinds import ALWAYS_COMPANIONS, SWITCHABLE, is_among, is_of_flux_or_argo, name_to_list
 
 
-@dataclass(frozen=True, slots=True)
-class Kinds:
+class Kinds(Struct, frozen=True):
     new: list[str]
     # Those, new or not, that sync applies only if its command line allows them.
     guarded: list[str]

@@ -3,7 +3,8 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from raysync.document import Document
 from raysync.init.belonging import name_of, type_of
@@ -17,14 +18,12 @@ from raysync.spec.kinds import is_known_cluster_scoped, is_of_flux_or_argo
 from raysync.spec.model import NAMESPACE_KIND
 
 
-@dataclass(frozen=True, slots=True)
-class NextStep:
+class NextStep(Struct, frozen=True):
     plan: str
     sync: str
 
 
-@dataclass(frozen=True, slots=True)
-class Allowed:
+class Allowed(Struct, frozen=True):
     chart_repositories: Sequence[str]
     kinds: Sequence[str]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from raysync.document import Document
@@ -18,6 +18,7 @@ from raysync.source.gitops.model import text_of
 from raysync.spec.findings import Findings
 from raysync.spec.kinds import ALWAYS_COMPANIONS
 from raysync.spec.roles import role_of
+from raysync.values import replace
 
 _RAY_KIND = re.compile(rb"""^kind: *["']?Ray(?:Cluster|Service|Job)\b""", re.MULTILINE)
 

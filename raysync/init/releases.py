@@ -5,7 +5,9 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from raysync.document import Document, Json
 from raysync.init.charts import Chart
@@ -23,10 +25,10 @@ from raysync.source.helm.entry import KUBERAY_REPOSITORY, RELEASE_NAME, check_en
 from raysync.source.substitution import is_exempt
 from raysync.spec.findings import Findings, quoted
 from raysync.text import some
+from raysync.values import replace
 
 
-@dataclass(frozen=True, slots=True)
-class NewRelease:
+class NewRelease(Struct, frozen=True):
     entry: Json
     # What it was made from, for people.
     origin: str

@@ -3,11 +3,11 @@
 import hashlib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import urlsplit
 
 import urllib3
+from msgspec import Struct
 
 from raysync.kube.access.credentials import Credentials, StoredCredentials
 from raysync.kube.access.kubeconfig import User
@@ -18,8 +18,7 @@ from raysync.proxies import BadProxy, Proxy, choose_proxy, is_loopback, open_poo
 from raysync.text import one_line
 
 
-@dataclass(frozen=True, slots=True)
-class Connection:
+class Connection(Struct, frozen=True):
     url: str
     namespace: str
     # The connections that show this client certificate, or none if it is empty.

@@ -8,10 +8,10 @@ import base64
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import urllib3
+from msgspec import Struct
 
 from raysync import json_codec
 from raysync.kube.client import Client, Guard
@@ -33,8 +33,7 @@ _NO_WAY_TO_KUBELET = ("error dialing backend", "no preferred addresses found", "
 _KUBELET_MAY_ANSWER_LATER = ("timeout", "timed out", "deadline exceeded", "No agent available", "reset by peer", "EOF")
 
 
-@dataclass(frozen=True, slots=True)
-class ExecResult:
+class ExecResult(Struct, frozen=True):
     code: int
     stdout: str
     stderr: str

@@ -12,8 +12,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from msgspec import Struct
 
 from raysync.backoff import Backoff
 from raysync.document import Json
@@ -42,15 +43,16 @@ def steady_clock() -> float:
     return time.monotonic()
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
+class Timing(Struct, frozen=True):
     duration: float = 15.0
     renew_deadline: float = 10.0
     retry_period: float = 2.0
 
 
-@dataclass(frozen=True, slots=True)
-class _Deletion:
+_USUAL_TIMING = Timing()
+
+
+class _Deletion(Struct, frozen=True):
     """A Lease that is gone. Its last holder may not have noticed, and may write until `safe_at`."""
 
     holder: str
@@ -76,7 +78,7 @@ class Lease:
         client: Client,
         owner: Owner,
         role: str,
-        timing: Timing = Timing(),
+        timing: Timing = _USUAL_TIMING,
         *,
         useful: Callable[[], bool] = lambda: True,
         clock: Callable[[], float] = steady_clock,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from raysync.engine.lookups import ApiLookups
 from raysync.health.assess import recorded_context
@@ -32,6 +32,7 @@ from raysync.state.workload_record import WorkloadRecord
 from raysync.status.names import Named
 from raysync.status.query import StatusQuery
 from raysync.text import some
+from raysync.values import replace
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from raysync.apply.lock import LeaseHeld, holding_lease
 from raysync.apply.run import RunSettings, carry_out
@@ -21,6 +21,7 @@ from raysync.spec.model import WorkloadKind
 from raysync.state.kinds import LEASE
 from raysync.state.labels import Owner
 from raysync.status.names import Named
+from raysync.values import replace
 
 _LOOK_SECONDS = 0.5
 

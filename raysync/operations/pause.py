@@ -1,6 +1,6 @@
 """Keeps sync off a cluster, RayService or RayJob."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 
 from raysync.history.requests import note_request
@@ -18,6 +18,7 @@ from raysync.state.history import EntryKind
 from raysync.state.requests import PAUSE, Pause, stamp
 from raysync.status.names import Named
 from raysync.text import one_line
+from raysync.values import replace
 
 _REASON_LENGTH = 200
 

@@ -4,7 +4,7 @@ Planning is imported late, so that the server is already answering the first lis
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from raysync.document import SYSTEM_NAMESPACE, Revision
@@ -22,6 +22,7 @@ from raysync.plan.options import Options
 from raysync.problems import Failure, Problem, errors_in
 from raysync.spec.model import Desired
 from raysync.state.target import ClusterIdentity
+from raysync.values import replace
 
 if TYPE_CHECKING:
     from raysync.engine.app import App

@@ -1,7 +1,7 @@
 """Asks for a cluster's present pods to be replaced, and rolls them unless the Lease holder does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from raysync.kube.client import Client
 from raysync.kube.user import who_am_i
@@ -22,6 +22,7 @@ from raysync.state.pod import Pod, pod_from
 from raysync.state.record import Record
 from raysync.state.requests import Restart
 from raysync.text import count, group_title, some
+from raysync.values import replace
 
 _REMEDIES = {
     WorkloadKind.SERVICE: "Change its rayClusterConfig in Git, such as an annotation of a pod, for a new cluster.",

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from raysync.engine.handlers import handler_of
 from raysync.engine.handlers.interface import Inputs
@@ -30,6 +30,7 @@ from raysync.state.record import Record, spec_digest
 from raysync.state.requests import PIN, Pin, Requests, Subject
 from raysync.state.workload_record import WorkloadRecord
 from raysync.status.names import Named
+from raysync.values import replace
 
 _POLL_SECONDS = 0.2
 

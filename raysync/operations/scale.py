@@ -1,6 +1,6 @@
 """Puts a count in place of Git's for a time, and scales the group unless the Lease holder does."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 
 from raysync.kube.user import who_am_i
@@ -15,6 +15,7 @@ from raysync.problems import Failure
 from raysync.spec.model import WorkloadKind
 from raysync.state.requests import Scale
 from raysync.text import group_title, some
+from raysync.values import replace
 
 _REMEDIES = dict.fromkeys(WorkloadKind, "Change its replicas in Git.")
 

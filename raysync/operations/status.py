@@ -4,12 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from raysync.health.model import Cause, Health, State, Status, WorkloadHealth
 from raysync.operations.inputs import AppOptions, ConnectionOptions
 from raysync.problems import Failure
 from raysync.status.query import EVERYWHERE, StatusQuery
+from raysync.values import replace
 
 # Logs and Ray's nodes change with no event to tell of it.
 _REFRESH_SECONDS = 10.0

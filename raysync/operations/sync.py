@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from raysync.apply.lock import HeldBySync, holding_lease
 from raysync.apply.run import RunSettings, carry_out
@@ -32,6 +32,7 @@ from raysync.sync.reporter import Reporter
 from raysync.sync.server import Listening, serve
 from raysync.sync.source_poller import confined
 from raysync.sync.webhook import Webhook, read_secret
+from raysync.values import replace
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """Checks manifests, with no cluster."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from raysync.operations.inputs import SourceOptions
 from raysync.operations.selection import selected_clusters, selected_workloads
@@ -9,6 +9,7 @@ from raysync.spec import refusals
 from raysync.spec.checks.cautions import cautions
 from raysync.spec.checks.exposure import misplaced_annotations
 from raysync.spec.model import Cluster, Companion, Desired, Workload
+from raysync.values import replace
 
 
 @dataclass(frozen=True, slots=True)

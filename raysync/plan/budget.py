@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 
 from raysync.plan.model import Bounds
 from raysync.plan.steps import Step, Verb
@@ -10,6 +9,7 @@ from raysync.problems import Problem
 from raysync.state.kinds import POD
 from raysync.state.pod import Pod
 from raysync.text import group_title
+from raysync.values import replace
 
 
 class DeletionBudget:

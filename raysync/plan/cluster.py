@@ -1,7 +1,6 @@
 """Plans one cluster: whose it is, what may change, and the driver's steps for that."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from raysync.plan import consent, prune
 from raysync.plan.config.noticing import as_if_written, config_changes, keys_of, without_old_pods
@@ -28,6 +27,7 @@ from raysync.spec.model import Cluster
 from raysync.state.deletion import is_being_deleted
 from raysync.state.record import Driver, Record
 from raysync.text import group_title, some
+from raysync.values import replace
 
 
 def plan_in_context(context: ClusterContext, desired: DesiredCluster) -> ClusterPlan:

@@ -2,7 +2,6 @@
 
 import base64
 from contextlib import suppress
-from dataclasses import replace
 
 from raysync.document import Json
 from raysync.plan.applied_fields import touched_part
@@ -24,6 +23,7 @@ from raysync.state import labels
 from raysync.state.kinds import CONFIG_MAP, SECRET, SERVICE, SERVICE_ACCOUNT, Kind
 from raysync.state.record import digest
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 _DATA = ("data", "binaryData")
 _MARKS = (labels.APP, labels.STATE_NAMESPACE, labels.DATA_WRITTEN, labels.COMPANION)

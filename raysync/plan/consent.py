@@ -5,7 +5,6 @@ Consent comes in three ways: a flag of this run, a policy in the cluster's annot
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from enum import Enum, auto
 
 from raysync.plan.context import ClusterContext
@@ -21,6 +20,7 @@ from raysync.state.labels import Owner
 from raysync.state.pod import Lifecycle, Pod
 from raysync.state.record import Record, Request, digest, spec_digest
 from raysync.text import one_line
+from raysync.values import replace
 
 _SUMMARIES = {
     Reason.HEAD: "replace the head",

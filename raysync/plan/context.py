@@ -1,7 +1,7 @@
 """One cluster as planning finds it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from raysync.lazy import lazy
 from raysync.plan.config.state import ConfigState
@@ -19,6 +19,7 @@ from raysync.state.pod import Pod
 from raysync.state.raycluster import LiveRayCluster
 from raysync.state.record import Record
 from raysync.state.snapshot import ObservedCluster
+from raysync.values import replace
 
 
 @dataclass(frozen=True)

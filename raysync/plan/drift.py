@@ -1,8 +1,9 @@
 """The fields that a plan puts back because somebody changed them, and who that was. Values are never included."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from raysync.plan.model import Action, ClusterPlan, CompanionPlan, FieldChange, ObjectEffect, WorkloadPlan
 from raysync.plan.steps import Step, Verb
@@ -25,15 +26,13 @@ class Restraint(Enum):
     NONE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class DriftedField:
+class DriftedField(Struct, frozen=True):
     name: str
     # Its field managers. Kubernetes does not record who removed a field.
     writers: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Drift:
+class Drift(Struct, frozen=True):
     # Such as "the Service ray-head-svc". It is the same each time that the drift comes back.
     subject: str
     fields: tuple[DriftedField, ...]

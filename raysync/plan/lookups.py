@@ -1,10 +1,11 @@
 """The questions that only some plans need answered, and that are therefore asked on demand."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 from typing import Protocol
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.plan.steps import Step
@@ -35,8 +36,7 @@ class Admission(Enum):
     UNCHECKED = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class DryRun:
+class DryRun(Struct, frozen=True):
     admission: Admission
     message: str = ""
     # The pod as admission left it.

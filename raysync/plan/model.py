@@ -5,10 +5,11 @@ Every text and value in here is already masked, except the bodies of steps, whic
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from fractions import Fraction
+
+from msgspec import Struct, field
 
 from raysync.document import Revision
 from raysync.plan.options import Options
@@ -18,6 +19,7 @@ from raysync.spec.model import Key, ObjectId, WorkloadKind
 from raysync.state.record import Driver
 from raysync.state.target import Target
 from raysync.text import count, group_title
+from raysync.values import replace
 
 # How many pods may be deleted, by group and old hash.
 Bounds = Counter[tuple[str, str]]
@@ -49,8 +51,7 @@ class Reason(StrEnum):
 APPROVABLE = (Reason.HEAD, Reason.BUSY, Reason.PRUNE)
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
+class Block(Struct, frozen=True):
     """Why a change does not go ahead."""
 
     reason: Reason
@@ -59,8 +60,7 @@ class Block:
     waits: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class FieldChange:
+class FieldChange(Struct, frozen=True):
     # A group's name, or "" for the object as a whole.
     group: str
     path: str
@@ -68,8 +68,7 @@ class FieldChange:
     after: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class GroupEffect:
+class GroupEffect(Struct, frozen=True):
     """In pods, from now until the change is complete."""
 
     name: str
@@ -86,9 +85,9 @@ class GroupEffect:
     # Why pods go, where no changed field says so.
     notes: tuple[str, ...] = ()
     # The work on each pod that has to go. A draining pod is or will be cordoned, and leaves when that work is done.
-    held: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    draining: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    interrupted: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    held: Mapping[str, tuple[str, ...]] = {}
+    draining: Mapping[str, tuple[str, ...]] = {}
+    interrupted: Mapping[str, tuple[str, ...]] = {}
     # Ray lists no work on any of the pods that go.
     idle: bool = False
     # What Kubernetes says of a pod that stays and is not ready.
@@ -99,8 +98,7 @@ class GroupEffect:
         return bool(self.create or self.replace or self.delete)
 
 
-@dataclass(frozen=True, slots=True)
-class ObjectEffect:
+class ObjectEffect(Struct, frozen=True):
     """What happens to anything but a pod."""
 
     action: Action
@@ -112,8 +110,7 @@ class ObjectEffect:
     recreate: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class GangEffect:
+class GangEffect(Struct, frozen=True):
     scheduler: str
     queue: str
     pods: int
@@ -123,8 +120,7 @@ class GangEffect:
         return ", ".join([count(self.pods, "pod"), *(f"{amount} {name}" for name, amount in self.resources.items())])
 
 
-@dataclass(frozen=True, slots=True)
-class Peak:
+class Peak(Struct, frozen=True):
     """The most that a whole cluster requests while it surges."""
 
     pods: int
@@ -132,8 +128,7 @@ class Peak:
     gpus: Fraction
 
 
-@dataclass(frozen=True, slots=True)
-class Suspension:
+class Suspension(Struct, frozen=True):
     """Another controller keeps a cluster suspended, and will say when it runs."""
 
     # None if that is not Kueue.
@@ -143,8 +138,7 @@ class Suspension:
         return f"it waits in the Kueue queue {self.queue}" if self.queue else "another controller has suspended it"
 
 
-@dataclass(frozen=True, slots=True)
-class PinEffect:
+class PinEffect(Struct, frozen=True):
     """A rollback holds something at an earlier spec, or with `ends_because`, did so until this plan."""
 
     revision: Revision
@@ -155,8 +149,7 @@ class PinEffect:
     ends_because: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ClusterPlan:
+class ClusterPlan(Struct, frozen=True):
     """One cluster's whole change as people see it, and the steps of it that can be taken now."""
 
     key: Key
@@ -173,14 +166,14 @@ class ClusterPlan:
     warnings: tuple[Problem, ...] = ()
     steps: tuple[Step, ...] = ()
     # By lane, what has to happen after these steps before the change can go on or is complete.
-    pending: Mapping[str, Problem] = field(default_factory=dict)
+    pending: Mapping[str, Problem] = {}
     # What is left of a cluster that is being deleted. Like readiness, it is waited for only on request.
     remains: Problem | None = None
     bounds: Bounds = field(default_factory=Counter)
     # The running jobs that this plan ends, by id.
-    ends_jobs: Mapping[str, str] = field(default_factory=dict)
+    ends_jobs: Mapping[str, str] = {}
     # How much more of each quota resource the finished cluster takes than the present one.
-    growth: Mapping[str, Fraction] = field(default_factory=dict)
+    growth: Mapping[str, Fraction] = {}
     # Digests of the recorded target before and after; "" for no record.
     before: str = ""
     after: str = ""
@@ -225,8 +218,7 @@ class Consequence(StrEnum):
     STOP = "stop"
 
 
-@dataclass(frozen=True, slots=True)
-class DeploymentEffect:
+class DeploymentEffect(Struct, frozen=True):
     """What an edit in place does to one Serve deployment, or with no `deployment` to a whole application."""
 
     application: str
@@ -235,8 +227,7 @@ class DeploymentEffect:
     restarts_replicas: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class WorkloadEffect:
+class WorkloadEffect(Struct, frozen=True):
     consequence: Consequence
     # In words, for the line under the workload's name.
     summary: str
@@ -247,8 +238,7 @@ class WorkloadEffect:
     peak: Peak | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class WorkloadPlan:
+class WorkloadPlan(Struct, frozen=True):
     """One RayService's or RayJob's whole change as people see it, and the steps of it that can be taken now."""
 
     kind: WorkloadKind
@@ -272,8 +262,8 @@ class WorkloadPlan:
     # Why `--wait` fails now: an application that cannot deploy, or a job that has failed.
     failure: Problem | None = None
     # The work that the change ends, by an id that names one run or one serving object. Blocked, it is only at stake.
-    ends: Mapping[str, str] = field(default_factory=dict)
-    growth: Mapping[str, Fraction] = field(default_factory=dict)
+    ends: Mapping[str, str] = {}
+    growth: Mapping[str, Fraction] = {}
     # Digests of the recorded target before and after; "" for no record.
     before: str = ""
     after: str = ""
@@ -302,8 +292,7 @@ class WorkloadPlan:
         return f"{self.kind} {self.key}"
 
 
-@dataclass(frozen=True, slots=True)
-class CompanionPlan:
+class CompanionPlan(Struct, frozen=True):
     effect: ObjectEffect
     steps: tuple[Step, ...] = ()
     blocks: tuple[Block, ...] = ()
@@ -320,12 +309,11 @@ class CompanionPlan:
         return bool(self.steps or self.blocks)
 
 
-@dataclass(frozen=True, slots=True)
-class InventoryPlan:
+class InventoryPlan(Struct, frozen=True):
     """The writes of the inventory itself, or what becomes of the companions in it that the source does not have."""
 
     steps: tuple[Step, ...] = ()
-    objects: Mapping[ObjectId, CompanionPlan] = field(default_factory=dict)
+    objects: Mapping[ObjectId, CompanionPlan] = {}
     warnings: tuple[Problem, ...] = ()
     # It may come out differently later, though no watch reports a change.
     waits: bool = False
@@ -348,8 +336,7 @@ class InventoryPlan:
 ItemPlan = ClusterPlan | WorkloadPlan | CompanionPlan | InventoryPlan
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     options: Options
     revision: Revision
     clusters: tuple[ClusterPlan, ...]
@@ -372,8 +359,7 @@ class Plan:
         return self.absent.changed or any(each.changed for part in parts for each in part)
 
 
-@dataclass(frozen=True, slots=True)
-class ClusterResult:
+class ClusterResult(Struct, frozen=True):
     key: Key
     created: int = 0
     deleted: int = 0
@@ -383,8 +369,7 @@ class ClusterResult:
     problems: tuple[Problem, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class WorkloadResult:
+class WorkloadResult(Struct, frozen=True):
     kind: WorkloadKind
     key: Key
     # The RayService or RayJob itself was written or deleted.
@@ -395,8 +380,7 @@ class WorkloadResult:
     log: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     """What came of applying a plan."""
 
     clusters: tuple[ClusterResult, ...]

@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from raysync.document import Json
 from raysync.plan.options import Options
 from raysync.problems import Problem, Severity
 from raysync.spec.model import NAMESPACE_KIND, Companion, Desired, Key
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 _PREFIX = "pod-security.kubernetes.io/"
 _MODES = ("enforce", "audit", "warn")

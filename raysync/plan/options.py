@@ -1,13 +1,12 @@
 """What the user chose for this run. None of it shapes a pod."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from raysync.spec.model import Key, ObjectId, WorkloadKind
 from raysync.state.labels import Owner
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class Options(Struct, frozen=True):
     owner: Owner
     namespace: str
     driver: str = "auto"

@@ -6,7 +6,7 @@ Nothing here stops a plain delete, a preemption or the loss of a node.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from raysync.document import Json
 from raysync.plan.context import ClusterContext
@@ -25,6 +25,7 @@ from raysync.state.labels import Owner
 from raysync.state.pod import Pod
 from raysync.state.snapshot import Object, ObservedCluster
 from raysync.text import count, some
+from raysync.values import replace
 
 # A mark that is refused must hold up no group. No group can have this name.
 _MARKS_LANE = "protection marks"

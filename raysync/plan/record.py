@@ -1,7 +1,6 @@
 """What a cluster's record should hold next, and the step that writes it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from raysync.document import Json, Revision
 from raysync.plan import consent
@@ -16,6 +15,7 @@ from raysync.state import labels
 from raysync.state.kinds import RECORD, Kind
 from raysync.state.record import Record, secret_from
 from raysync.state.workload_record import WorkloadRecord
+from raysync.values import replace
 
 AnyRecord = Record | WorkloadRecord
 

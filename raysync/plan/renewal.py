@@ -3,7 +3,7 @@
 The record keeps the old Service from before its delete until a later plan finds one standing, so a crash loses nothing.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from raysync.document import Json
@@ -18,6 +18,7 @@ from raysync.state import labels
 from raysync.state.kinds import SERVICE
 from raysync.state.record import digest
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 # Each attempt cuts connections, and costs a load balancer its address.
 _RETRY_MINUTES = 10

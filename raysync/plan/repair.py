@@ -4,8 +4,6 @@ A repair only makes again what is missing. It ends nothing that runs, asks Ray n
 whatever is wrong with the change cannot stop it.
 """
 
-from dataclasses import replace
-
 from raysync.plan import consent
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
@@ -19,6 +17,7 @@ from raysync.plan.rollout.last_ready import last_ready_templates
 from raysync.plan.steps import MAIN, Step, Verb
 from raysync.spec.model import HEAD, Cluster, Group, Template
 from raysync.state.kinds import POD
+from raysync.values import replace
 
 
 def repair_steps(context: ClusterContext, desired: DesiredCluster) -> list[Step]:

@@ -1,7 +1,6 @@
 """Notes on the write of a record which spec it replaces, and whether that spec became ready."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from raysync.plan.steps import Step
 from raysync.spec.model import WorkloadKind
@@ -9,6 +8,7 @@ from raysync.state.earlier_specs import Replaced
 from raysync.state.record import Record
 from raysync.state.snapshot import Object
 from raysync.state.workload_record import WorkloadRecord
+from raysync.values import replace
 
 
 def replacing_cluster_spec(step: Step, old: Record, new: Record) -> Step:

@@ -1,7 +1,8 @@
 """A plan in a file: the specs, the consent given, and the bounds that were shown. This is a stored format."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync import json_codec
 from raysync.document import SAVED_PLAN_KIND, Document, Json, Revision, Source
@@ -15,6 +16,7 @@ from raysync.spec import load, manifest_digest
 from raysync.spec.model import Desired, Key, ObjectId, WorkloadKind
 from raysync.state.labels import Owner
 from raysync.state.target import ClusterIdentity, Target
+from raysync.values import replace
 
 # A plan has the lowest format that holds it, so a release refuses only a plan of which it would pass a part over.
 FORMAT = 3
@@ -30,8 +32,7 @@ _FLAGS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class SavedPlan:
+class SavedPlan(Struct, frozen=True):
     options: Options
     revision: Revision
     desired: Desired

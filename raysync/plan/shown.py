@@ -5,7 +5,8 @@ A saved plan and a plan that waited at the prompt are both checked this way.
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from raysync.plan.model import Action, Bounds, ClusterPlan, Plan, WorkloadPlan
 from raysync.plan.shown_workload import ShownWorkload
@@ -16,8 +17,7 @@ from raysync.state.kinds import RAYCLUSTER, SERVICE
 from raysync.text import count, group_title
 
 
-@dataclass(frozen=True, slots=True)
-class ShownCluster:
+class ShownCluster(Struct, frozen=True):
     driver: str
     # The digests that the record may have: before, after, and on the way.
     records: frozenset[str]
@@ -28,12 +28,11 @@ class ShownCluster:
     writes: frozenset[str] | None
 
 
-@dataclass(frozen=True, slots=True)
-class ShownPlan:
+class ShownPlan(Struct, frozen=True):
     clusters: Mapping[Key, ShownCluster]
     # By kind and key, a digest of each companion's live values.
     companions: Mapping[tuple[str, Key], str]
-    workloads: Mapping[tuple[WorkloadKind, Key], ShownWorkload] = field(default_factory=dict)
+    workloads: Mapping[tuple[WorkloadKind, Key], ShownWorkload] = {}
 
     @classmethod
     def of(cls, plan: Plan) -> "ShownPlan":

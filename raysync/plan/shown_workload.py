@@ -1,6 +1,6 @@
 """What a person saw of one RayService or RayJob before agreeing, and whether the same spec would now do more."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from raysync.plan.model import Action, Consequence, WorkloadPlan
 from raysync.text import group_title
@@ -18,8 +18,7 @@ _GRAVE = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class ShownWorkload:
+class ShownWorkload(Struct, frozen=True):
     # The digests that the record may have: before, after, and on the way.
     records: frozenset[str]
     consequence: Consequence | None

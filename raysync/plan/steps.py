@@ -1,8 +1,9 @@
 """The requests that a plan makes. Their order is data: a stage starts once the one before it has been accepted."""
 
-from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.spec.model import Key
@@ -12,6 +13,7 @@ from raysync.state.earlier_specs import Replaced
 from raysync.state.kinds import POD, Kind
 from raysync.state.pod import Pod
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 # The lane of steps that all later ones depend on. A failure in any other lane, which is a group, stops only that lane.
 MAIN = ""
@@ -57,8 +59,7 @@ class DrainOrder(NamedTuple):
     node_id: str
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True):
     verb: Verb
     kind: Kind
     key: Key

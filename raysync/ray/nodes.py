@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from raysync.document import Json
 from raysync.ray.housekeeping import is_housekeeping
 from raysync.ray.jobs import Jobs, label, supervised_job
@@ -13,8 +15,7 @@ from raysync.state.activity import Activity, RayNode
 from raysync.text import count
 
 
-@dataclass(frozen=True, slots=True)
-class Lists:
+class Lists(Struct, frozen=True):
     nodes: list[Json]
     actors: list[Json]
     tasks: Page

@@ -6,8 +6,9 @@ Ray's monitor and autoscaler v1 publish numbers in /api/cluster_status, every 5 
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.ray.queries import Query
@@ -28,8 +29,7 @@ class Share(NamedTuple):
     total: float
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(Struct, frozen=True):
     resources: Mapping[str, Share]
     has_bundle: bool = False
 

@@ -1,6 +1,6 @@
 """Whose cluster an object belongs to, and the labels that say so."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from raysync.spec.model import Key
 from raysync.state.labels import RAY_CLUSTER, RAY_GROUP, RAY_NODE_TYPE, Owner
@@ -13,8 +13,7 @@ DESCRIPTIVE_LABELS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Identity:
+class Identity(Struct, frozen=True):
     key: Key
     owner: Owner
     # Stable for the cluster's life: a new head finds the old one's data in Redis under it.

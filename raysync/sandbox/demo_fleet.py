@@ -1,11 +1,12 @@
 """The clusters of `raysync demo --ui`, and the commits that bring them into their several states. No I/O."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from raysync.document import Json
 from raysync.sandbox.lifecycle import PULL_SECONDS
 from raysync.sandbox.ray import ACTOR, JOB, TASK
+from raysync.values import replace
 
 _RAY_VERSION = "2.52.0"
 

@@ -8,8 +8,9 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from raysync import limits
 from raysync.problems import Failure, Problem
@@ -17,8 +18,7 @@ from raysync.problems import Failure, Problem
 _ERROR_BYTES = 1 << 16
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     # Negative if a signal ended the program.
     status: int
     # One byte longer than a file may be, if the program wrote too much.

@@ -1,16 +1,17 @@
 """Applies to a document what the raysync.yaml files beside and above it say. A nearer file wins."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync.document import Document, FolderSettings, settings_for
 from raysync.source.budget import Budget
 from raysync.spec.annotations import RESTART_ON_CONFIG
 from raysync.spec.canonical_form import KIND
+from raysync.values import replace
 
 
-@dataclass(frozen=True, slots=True)
-class Scope:
+class Scope(Struct, frozen=True):
     # None if no file has the key, and placeholders are left as they are.
     substitutes: Mapping[str, str] | None = None
     restart_on_config: bool = False

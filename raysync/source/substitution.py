@@ -6,7 +6,6 @@ keeps its line.
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -16,6 +15,7 @@ from raysync.source.budget import Budget
 from raysync.spec.checks.placeholders import FOR_THE_SHELL, may_be_read_by_a_program, pasted_into_command, shown_name
 from raysync.spec.findings import nearest
 from raysync.spec.schema.fields import models
+from raysync.values import replace
 
 _PLACEHOLDER = re.compile(r"\$\{(?P<name>[A-Za-z_]\w*)(?P<rest>[^\w}][^}\n]{0,1000})?\}", re.ASCII)
 _ESCAPE = "$${"

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from difflib import get_close_matches
 
 from raysync.document import Document, FieldPath, format_path
 from raysync.masking import mask_text
 from raysync.problems import Problem, Severity
 from raysync.text import one_line
+from raysync.values import replace
 
 
 class Findings:

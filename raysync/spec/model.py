@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from raysync.document import Document, Json, Pin, PruneHold
 from raysync.problems import Problem
 
@@ -33,8 +35,7 @@ class ObjectId(NamedTuple):
         return cls(f"{kind}.{group}" if group else kind, *key)
 
 
-@dataclass(frozen=True, slots=True)
-class Template:
+class Template(Struct, frozen=True):
     """All that shapes one group's pods, and nothing else.
 
     `body` is self-contained, so that a pod can be rendered from a recorded template alone. It holds the group's
@@ -59,8 +60,7 @@ class Template:
         return spec
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
+class Group(Struct, frozen=True):
     name: str
     template: Template
     # Clamped to the minimum and maximum, and 0 when the group or the cluster is suspended.
@@ -70,8 +70,7 @@ class Group:
     workers_to_delete: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(Struct, frozen=True):
     """Standing consent, from the cluster's `raysync.dev/` annotations."""
 
     replace_head: Literal["never", "when-idle", "always"] = "never"
@@ -154,8 +153,7 @@ class Workload:
         return self.document.file if self.document else ""
 
 
-@dataclass(frozen=True, slots=True)
-class Companion:
+class Companion(Struct, frozen=True):
     """Another object of the source, with its namespace filled in and nulls and server-set fields dropped."""
 
     key: Key
@@ -186,8 +184,7 @@ class LeftAlone(NamedTuple):
     has_labels: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Desired:
+class Desired(Struct, frozen=True):
     """The valid part of a source. With any error in `problems`, what is absent here must not be taken as deleted."""
 
     clusters: tuple[Cluster, ...] = ()

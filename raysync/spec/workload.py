@@ -4,7 +4,7 @@ Live objects come through here unvalidated, so nothing is assumed beyond the typ
 """
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from raysync.document import Document, FieldPath, Json
 from raysync.problems import Problem, Severity
@@ -15,6 +15,7 @@ from raysync.spec.findings import problem_at
 from raysync.spec.model import Key, Workload, WorkloadKind
 from raysync.spec.schema.fields import models
 from raysync.spec.schema.walk import Walk
+from raysync.values import replace
 
 # The field of `spec` that holds each kind's cluster.
 CLUSTER_FIELD = {WorkloadKind.SERVICE: "rayClusterConfig", WorkloadKind.JOB: "rayClusterSpec"}

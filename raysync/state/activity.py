@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from msgspec import Struct
+
 from raysync.lazy import lazy
 from raysync.state.pod import Pod
 
@@ -16,8 +18,7 @@ class Answer(Enum):
     UNREACHABLE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class RayNode:
+class RayNode(Struct, frozen=True):
     # Its address and host names, any of which may identify its pod.
     names: frozenset[str]
     # What cannot move to another node: actors, drivers and placement groups' bundles, such as "actor Trainer".

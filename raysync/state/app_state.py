@@ -4,7 +4,7 @@ Whoever holds the Lease keeps it in a ConfigMap, so it holds no secret. It only 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
@@ -14,6 +14,7 @@ from raysync import json_codec
 from raysync.document import Json
 from raysync.problems import Failure
 from raysync.state.labels import Owner
+from raysync.values import replace
 
 FORMAT = 1
 # Its value is the app's name. With the labels of ownership, the ConfigMap would be taken for a companion.

@@ -1,9 +1,10 @@
 """Draining a worker: what its raylet shows, what Ray can be asked, and what raysync notes on the pod about that."""
 
 import json
-from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, StrEnum, auto
+
+from msgspec import Struct
 
 
 class RayletState(Enum):
@@ -16,8 +17,7 @@ class RayletState(Enum):
     FAILED = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Raylet:
+class Raylet(Struct, frozen=True):
     """What a look inside a pod's Ray container found."""
 
     state: RayletState
@@ -44,14 +44,12 @@ class DrainAnswer(Enum):
     FAILED = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class DrainReply:
+class DrainReply(Struct, frozen=True):
     answer: DrainAnswer
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     """A recent request to drain a pod that Ray refused, or did not answer."""
 
     kind: DrainKind
@@ -70,8 +68,7 @@ class Phase(StrEnum):
     RELEASED = "released"
 
 
-@dataclass(frozen=True, slots=True)
-class DrainMark:
+class DrainMark(Struct, frozen=True):
     """The annotation raysync.dev/drain of a pod. This is a stored format."""
 
     phase: Phase

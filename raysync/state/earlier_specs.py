@@ -1,7 +1,8 @@
 """The specs that a cluster, RayService or RayJob had before, kept in a Secret. This is a stored format."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync.document import Json, Revision
 from raysync.spec.model import Key
@@ -18,6 +19,7 @@ from raysync.state.record import (
 )
 from raysync.state.record_shape import check_manifest_shape
 from raysync.state.workload_record import WorkloadRecord, workload_record_name
+from raysync.values import replace
 
 FORMAT = 1
 # The type of the Secret, and the label that names its app.
@@ -28,8 +30,7 @@ _MOST_BYTES = 900 * 1024
 _DATA_KEY = "specs.json.gz"
 
 
-@dataclass(frozen=True, slots=True)
-class EarlierSpec:
+class EarlierSpec(Struct, frozen=True):
     manifest: Json
     # The commits that put it in force, the latest first. They differ in counts at most. There is at least one.
     revisions: tuple[Revision, ...]
@@ -38,8 +39,7 @@ class EarlierSpec:
     followed_by_blocked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Replaced:
+class Replaced(Struct, frozen=True):
     """A record whose spec is about to give way to another."""
 
     record: Record | WorkloadRecord

@@ -1,7 +1,7 @@
 """An app's history as it is stored, and how a new entry joins it. It is a ConfigMap, so it must hold no secret."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 
@@ -11,6 +11,7 @@ from raysync.masking import mask_text
 from raysync.problems import Failure
 from raysync.state.labels import Owner
 from raysync.text import one_line
+from raysync.values import replace
 
 FORMAT = 1
 LABEL = "raysync.dev/history"

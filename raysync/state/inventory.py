@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.problems import Problem, warning
@@ -15,8 +16,7 @@ FORMAT = 1
 DATA_KEY = "inventory.json.gz"
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     api_version: str
     kind: str
     key: Key
@@ -37,20 +37,18 @@ class Entry:
         return {"apiVersion": self.api_version, "kind": self.kind, **place, "manifest": self.body}
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(Struct, frozen=True):
     number: int
     entries: Mapping[ObjectId, Entry]
     uid: str = ""
     version: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Inventory:
+class Inventory(Struct, frozen=True):
     # In the order of their numbers.
     pages: tuple[Page, ...] = ()
     # An entry that was moving when a run died is on two pages. The later page has the newer one.
-    entries: Mapping[ObjectId, Entry] = field(default_factory=dict)
+    entries: Mapping[ObjectId, Entry] = {}
     # If a page cannot be read, the whole inventory is left alone.
     problem: Problem | None = None
 

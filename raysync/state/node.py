@@ -1,17 +1,18 @@
 """The little that is kept of a Kubernetes Node: whether it is being emptied, and since when."""
 
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from msgspec import Struct
+
 from raysync.document import Json
+from raysync.values import replace
 
 # Node autoscalers set one of these on a node that they are emptying, and need not cordon it.
 _EMPTYING_TAINTS = ("karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler")
 _CORDON_TAINT = "node.kubernetes.io/unschedulable"
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(Struct, frozen=True):
     uid: str
     version: int
     # In RFC 3339. None if it is not cordoned.

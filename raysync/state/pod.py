@@ -3,9 +3,10 @@
 import sys
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, StrEnum, auto
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.problems import Problem
@@ -16,6 +17,7 @@ from raysync.state import labels
 from raysync.state.drain import DrainMark, Phase
 from raysync.state.labels import Owner
 from raysync.text import one_line
+from raysync.values import replace
 
 
 class Lifecycle(Enum):
@@ -51,8 +53,7 @@ _ALIVE = (Lifecycle.PENDING, Lifecycle.STARTED)
 _LEAVING = (Lifecycle.DISMISSED, Lifecycle.TERMINATING)
 
 
-@dataclass(frozen=True, slots=True)
-class Pod:
+class Pod(Struct, frozen=True):
     """What Kubernetes reports of a pod and, in the last fields, what raysync concludes. The properties combine both."""
 
     name: str

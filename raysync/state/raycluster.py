@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from msgspec import Struct
+
 from raysync.document import Json
 from raysync.lazy import lazy
 from raysync.problems import Problem
@@ -26,8 +28,7 @@ _BACKLOG_PATIENCE = timedelta(minutes=10)
 _OPERATOR = "ray.io/kuberay-operator"
 
 
-@dataclass(frozen=True, slots=True)
-class Applied:
+class Applied(Struct, frozen=True):
     """The annotation raysync.dev/applied of a RayCluster. This is a stored format."""
 
     # A digest of the spec without its counts.

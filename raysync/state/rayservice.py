@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from msgspec import Struct
+
 from raysync.document import Json
 from raysync.lazy import lazy
 from raysync.state.snapshot import Object
@@ -22,8 +24,7 @@ class ServeState(StrEnum):
     UNHEALTHY = "UNHEALTHY"
 
 
-@dataclass(frozen=True, slots=True)
-class Deployment:
+class Deployment(Struct, frozen=True):
     name: str
     state: str
     message: str
@@ -33,8 +34,7 @@ class Deployment:
         return self.state in (ServeState.DEPLOY_FAILED, ServeState.UNHEALTHY)
 
 
-@dataclass(frozen=True, slots=True)
-class Application:
+class Application(Struct, frozen=True):
     name: str
     state: str
     message: str
@@ -55,8 +55,7 @@ class Application:
         return next(causes, self.message)
 
 
-@dataclass(frozen=True, slots=True)
-class ServeCluster:
+class ServeCluster(Struct, frozen=True):
     """The active or the pending cluster. The operator names it a moment before it creates it."""
 
     name: str
@@ -66,8 +65,7 @@ class ServeCluster:
     traffic_percent: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class Condition:
+class Condition(Struct, frozen=True):
     holds: bool
     reason: str
     message: str

@@ -1,9 +1,10 @@
 """What a RayService's record remembers because no live object says it. This is a stored format."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from raysync.document import Json
 
@@ -26,10 +27,9 @@ class ServeLeftovers(NamedTuple):
     options: tuple[tuple[str, str, str], ...]
 
 
-@dataclass(frozen=True, slots=True)
-class ServiceMemory:
+class ServiceMemory(Struct, frozen=True):
     # By the operator's hash of a cluster, the rayClusterConfig that it was made from, as that was spelt.
-    origins: Mapping[str, Json] = field(default_factory=dict)
+    origins: Mapping[str, Json] = {}
     # By raysync's clock: when it last wrote a new version, and a time by which the operator had seen it.
     edited_at: datetime | None = None
     acknowledged_at: datetime | None = None
@@ -38,7 +38,7 @@ class ServiceMemory:
     dropped_fields: tuple[DroppedField, ...] = ()
     leftovers: ServeLeftovers | None = None
     # Under `labels` and `annotations`, the keys that have left Git and that the next write takes off the RayService.
-    dropped_keys: Mapping[str, list[str]] = field(default_factory=dict)
+    dropped_keys: Mapping[str, list[str]] = {}
 
     @classmethod
     def read(cls, stored: Json) -> "ServiceMemory":

@@ -8,6 +8,8 @@ import zlib
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from msgspec import Struct
+
 from raysync import json_codec
 from raysync.document import Json, Revision
 from raysync.lazy import lazy
@@ -31,8 +33,7 @@ class Driver(StrEnum):
     KUBERAY = "kuberay"
 
 
-@dataclass(frozen=True, slots=True)
-class Replacement:
+class Replacement(Struct, frozen=True):
     """A head replacement under way, so that a run that dies in the middle is finished by the next."""
 
     head_hash: str
@@ -97,8 +98,7 @@ class Record:
         return template_from(body) if body else None
 
 
-@dataclass(frozen=True, slots=True)
-class UnreadableRecord:
+class UnreadableRecord(Struct, frozen=True):
     """A record that is damaged, or of a newer format. Its cluster is left alone until `problem` is mended."""
 
     key: Key

@@ -5,9 +5,10 @@ without the Lease. Each request has a key of its own, its *slot*, so that a merg
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from raysync.document import Json, Revision
 from raysync.spec.model import Key, WorkloadKind
@@ -37,15 +38,13 @@ class Subject(NamedTuple):
     key: Key
 
 
-@dataclass(frozen=True, slots=True)
-class Asked:
+class Asked(Struct, frozen=True):
     # As Kubernetes identified the user to the command. Whoever may write the Secret could write any name.
     by: str
     at: datetime
 
 
-@dataclass(frozen=True, slots=True)
-class Pause:
+class Pause(Struct, frozen=True):
     asked: Asked
     until: datetime | None = None
     reason: str = ""
@@ -58,8 +57,7 @@ class Pause:
         return PAUSE
 
 
-@dataclass(frozen=True, slots=True)
-class Restart:
+class Restart(Struct, frozen=True):
     """It names pods by UID, so it cannot reach their successors, however often it is planned."""
 
     asked: Asked
@@ -73,8 +71,7 @@ class Restart:
         return f"restart.{self.group}"
 
 
-@dataclass(frozen=True, slots=True)
-class Scale:
+class Scale(Struct, frozen=True):
     asked: Asked
     group: str
     replicas: int
@@ -85,8 +82,7 @@ class Scale:
         return f"scale.{self.group}"
 
 
-@dataclass(frozen=True, slots=True)
-class Takeover:
+class Takeover(Struct, frozen=True):
     """Exactly what one adoption may do."""
 
     # The digest of Git's manifest.
@@ -97,8 +93,7 @@ class Takeover:
     interrupt: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Proposal:
+class Proposal(Struct, frozen=True):
     """An adoption that waits for approval. Sync writes it, and all of its text is masked."""
 
     takeover: Takeover
@@ -111,8 +106,7 @@ class Proposal:
         return PROPOSAL
 
 
-@dataclass(frozen=True, slots=True)
-class Adoption:
+class Adoption(Struct, frozen=True):
     asked: Asked
     takeover: Takeover
 
@@ -121,8 +115,7 @@ class Adoption:
         return ADOPTION
 
 
-@dataclass(frozen=True, slots=True)
-class Pin:
+class Pin(Struct, frozen=True):
     """An earlier spec that stands in for Git's."""
 
     asked: Asked
@@ -145,13 +138,12 @@ AnyRequest = Pause | Restart | Scale | Proposal | Adoption | Pin
 SlotChanges = Mapping[str, AnyRequest | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Requests:
+class Requests(Struct, frozen=True):
     """One Secret. Some of its requests may have run out, or been carried out."""
 
     owner: Owner | None = None
     subject: Subject | None = None
-    slots: Mapping[str, AnyRequest] = field(default_factory=dict)
+    slots: Mapping[str, AnyRequest] = {}
     # The slots that are damaged, or that a later release wrote. They are left as they are.
     unreadable: tuple[str, ...] = ()
     uid: str = ""

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.spec.model import Key, WorkloadKind
@@ -40,8 +41,7 @@ class Editor(NamedTuple):
     beyond_workers: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Object:
+class Object(Struct, frozen=True):
     """Any live object but a pod, a node or a record."""
 
     body: Json
@@ -150,8 +150,7 @@ def parent_of(raycluster: Object) -> WorkloadId | None:
     return None
 
 
-@dataclass(frozen=True, slots=True)
-class ObservedCluster:
+class ObservedCluster(Struct, frozen=True):
     """One cluster at one moment. It is a copy: what a plan has checked in it cannot change before the plan is done."""
 
     record: Record | UnreadableRecord | None = None
@@ -159,9 +158,9 @@ class ObservedCluster:
     # Everything else that is labelled with its name.
     objects: tuple[tuple[Kind, Object], ...] = ()
     # Every listed object in its namespace but pods and records, by kind and name.
-    neighbours: Mapping[tuple[Kind, str], Object] = field(default_factory=dict)
+    neighbours: Mapping[tuple[Kind, str], Object] = {}
     # When each of its pods' nodes that is being emptied was cordoned. Nodes are watched only for protected clusters.
-    cordoned_nodes: Mapping[str, str] = field(default_factory=dict)
+    cordoned_nodes: Mapping[str, str] = {}
     # The names of its pods that this process has seen leave a node that is still cordoned.
     vacated_names: frozenset[str] = frozenset()
     # The kinds that raysync can do without, and that it was refused here.
@@ -184,14 +183,13 @@ class ObservedCluster:
         return [each for kind, each in self.objects if kind == SERVICE]
 
 
-@dataclass(frozen=True, slots=True)
-class ObservedWorkload:
+class ObservedWorkload(Struct, frozen=True):
     """One RayService or RayJob at one moment. Like an ObservedCluster, it is a copy."""
 
     record: AnyWorkloadRecord | None = None
     live: Object | None = None
     # The clusters that the operator has made for it, by name.
-    children: Mapping[str, ObservedCluster] = field(default_factory=dict)
+    children: Mapping[str, ObservedCluster] = {}
     # A recorded job's last RayJob as it was when it was deleted. It may hold an outcome that no round has seen.
     departed: Object | None = None
     requests: Requests = NO_REQUESTS

@@ -1,11 +1,11 @@
 """Which Kubernetes cluster a plan or a status is about."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     """How a person knows the cluster. Two machines may well have different names for one."""
 
     # None for a pod's own service account.
@@ -17,8 +17,7 @@ class Target:
         return f"{way}, server {self.server}"
 
 
-@dataclass(frozen=True, slots=True)
-class ClusterIdentity:
+class ClusterIdentity(Struct, frozen=True):
     """What tells one Kubernetes cluster from every other, as far as one account could find out."""
 
     target: Target

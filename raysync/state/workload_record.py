@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from raysync.document import Json, Revision
 from raysync.problems import Problem
 from raysync.spec.model import Key, WorkloadKind
@@ -54,8 +56,7 @@ class WorkloadRecord:
         return self.blocked if self.blocked and self.blocked.id == self.approved else None
 
 
-@dataclass(frozen=True, slots=True)
-class UnreadableWorkloadRecord:
+class UnreadableWorkloadRecord(Struct, frozen=True):
     """A record that is damaged, or of a newer format. Its workload is left alone until `problem` is mended."""
 
     # None if the Secret's name has no kind that this release knows.

@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from raysync.backoff import Backoff
 from raysync.engine.desired import WorkKey
@@ -14,6 +13,7 @@ from raysync.health.model import Cause, Code
 from raysync.plan.model import ClusterPlan, WorkloadPlan
 from raysync.problems import Failure
 from raysync.status.collector import HealthCollector
+from raysync.values import replace
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from raysync.apply.lock import acquiring
 from raysync.engine.app import App
@@ -32,8 +33,7 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.1
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(Struct, frozen=True):
     interval: float
     timing: Timing
     stall_timeout: float

@@ -1,8 +1,9 @@
 """A workload's ready and wanted pods, and since when it drains. These change too often for the app's state."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.plan.model import ClusterPlan
@@ -10,8 +11,7 @@ from raysync.spec.model import HEAD
 from raysync.state.snapshot import ObservedCluster
 
 
-@dataclass(frozen=True, slots=True)
-class Pods:
+class Pods(Struct, frozen=True):
     heads: int = 0
     workers: int = 0
 

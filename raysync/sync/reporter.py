@@ -3,7 +3,8 @@
 import logging
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.events import Crashed, Event, Forgotten, PlanningFailed, Repaired, RoundFinished, SourceLoaded
@@ -20,6 +21,7 @@ from raysync.report.progress import Remark, RemarkKind, describe_actions, remark
 from raysync.state.kinds import INVENTORY, RAYCLUSTER, RECORD
 from raysync.sync.logs import CommitMarker
 from raysync.sync.metrics import Metrics
+from raysync.values import replace
 
 log = logging.getLogger(__name__)
 _last_read = CommitMarker()
@@ -39,8 +41,7 @@ _EVENTS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _State:
+class _State(Struct, frozen=True):
     remarks: frozenset[Remark] = frozenset()
     drifted: bool = False
     blocked: bool = False

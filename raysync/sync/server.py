@@ -3,11 +3,11 @@
 import socket
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
 
+from msgspec import Struct
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from raysync.problems import Failure
@@ -18,8 +18,7 @@ from raysync.sync.webhook import Webhook
 Check = Callable[[], str | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Listening:
+class Listening(Struct, frozen=True):
     address: str
     server: TCPServer
 

@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 from raysync.document import CommitRefused, Source
 from raysync.engine.desired import NOTHING, UNREADABLE, Reading
@@ -17,6 +16,7 @@ from raysync.source import Follower
 from raysync.spec import load
 from raysync.spec.loading import CheckedCluster
 from raysync.spec.model import Desired
+from raysync.values import replace
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from raysync.backoff import Backoff
@@ -19,6 +18,7 @@ from raysync.state.labels import Owner
 from raysync.status.app_state.store import state_to_build_on, write_state
 from raysync.status.app_state.tracker import Tracker
 from raysync.status.app_state.verdict import next_state
+from raysync.values import replace
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,8 @@ import ipaddress
 import re
 import socket
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from raysync.problems import Failure
 
@@ -12,8 +13,7 @@ _LABEL = r"[a-z0-9_-]{1,63}"
 _HOST_AND_PORT = re.compile(rf"(?P<host>\[[0-9a-f:.]+\]|{_LABEL}(?:\.{_LABEL})*\.?|)(?::(?P<port>[0-9]{{1,5}}))?")
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(Struct, frozen=True):
     # In lower case, and an IPv6 address without its brackets. Empty for every interface.
     host: str
     port: int | None

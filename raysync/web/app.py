@@ -4,9 +4,10 @@ import logging
 import re
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
 from http import HTTPStatus
 from wsgiref.types import StartResponse, WSGIEnvironment
+
+from msgspec import Struct
 
 from raysync.web.address import Address, AllowedHosts
 from raysync.web.page_cache import PageCache, ReadyPage
@@ -30,8 +31,7 @@ HEADERS_OF_EVERY_ANSWER = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Struct, frozen=True):
     status: int
     headers: tuple[tuple[str, str], ...]
     body: bytes = b""

@@ -7,14 +7,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from raysync.web.routes import Page
 
 MOST_PAGES = 256
 MOST_BYTES = 16 << 20
 
 
-@dataclass(frozen=True, slots=True)
-class ReadyPage:
+class ReadyPage(Struct, frozen=True):
     page: Page
     gzipped: bytes
     # Of the body alone, so that a browser's copy stays good when the server starts again.

@@ -1,8 +1,9 @@
 """Which page a path stands for."""
 
-from dataclasses import dataclass
 from typing import Protocol
 from urllib.parse import parse_qsl
+
+from msgspec import Struct
 
 from raysync.health.fleet import Detail, Fleet, Ref
 from raysync.report.html import pages
@@ -30,8 +31,7 @@ class FleetSource(Protocol):
         """Somebody has its page open, so Ray is to be asked about it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(Struct, frozen=True):
     status: int
     content_type: str
     body: bytes

@@ -9,10 +9,10 @@ import logging
 import socket
 import threading
 import time
-from dataclasses import dataclass
 from typing import Any
 from wsgiref.types import WSGIApplication
 
+from msgspec import Struct
 from waitress import wasyncore
 from waitress.adjustments import Adjustments
 from waitress.channel import HTTPChannel
@@ -34,8 +34,7 @@ _TOO_MANY = Answer.plain(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Limits:
+class Limits(Struct, frozen=True):
     connections: int = 128
     # For taking an answer and sending the whole of the next request.
     patience_seconds: float = 30.0

@@ -1,8 +1,9 @@
 """Random edits of one cluster, as people make them in Git."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from raysync.values import replace
 from tests.support.manifests import cluster, group, head
 
 _BATCHES = ("25%", "50%", "1", "2", "100%")

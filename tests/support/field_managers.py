@@ -1,6 +1,8 @@
 """Merge patches, server-side apply and who owns which field, as far as raysync uses them. A list is one field."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from raysync.values import replace
 
 
 @dataclass(frozen=True)

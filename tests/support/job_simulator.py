@@ -1,7 +1,6 @@
 """One RayJob in a simulated world: the real planner and executor, and an operator that moves only when told to."""
 
 from contextlib import closing, suppress
-from dataclasses import replace
 
 from raysync.document import Document, Revision, Source
 from raysync.drivers.workload_planning import plan_workload
@@ -16,6 +15,7 @@ from raysync.state import labels
 from raysync.state.kinds import RAYJOB, WORKLOAD_RECORD
 from raysync.state.rayjob import run_in
 from raysync.state.workload_record import workload_record_name
+from raysync.values import replace
 from tests.support.simulated_kubernetes import Conflict
 from tests.support.simulator import OPTIONS, Simulator
 

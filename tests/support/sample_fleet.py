@@ -1,6 +1,6 @@
 """A fleet in every state that a page can show, built by hand."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from raysync.document import Revision
@@ -29,6 +29,7 @@ from raysync.state.labels import Owner
 from raysync.state.rayjob import Outcome
 from raysync.state.record import Driver, Request
 from raysync.state.target import Target
+from raysync.values import replace
 
 OWNER = Owner("prod", "ray-system")
 THEN = datetime.now(UTC).replace(microsecond=0) - timedelta(minutes=12)

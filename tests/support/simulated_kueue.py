@@ -1,11 +1,11 @@
 """The simulator with Kueue in it: its webhooks, and what its controller does to a RayCluster."""
 
 import copy
-from dataclasses import replace
 from typing import NamedTuple
 
 from raysync.plan.steps import Verb
 from raysync.state.kinds import RAYCLUSTER
+from raysync.values import replace
 from tests.support.field_managers import merged
 from tests.support.kueue_edits import ELASTIC, PRIORITY, QUEUE, SELECTOR, TIME_LIMIT, TOLERATION, templates
 from tests.support.simulator import KEY, Simulator

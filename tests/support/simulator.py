@@ -1,6 +1,5 @@
 """A user of raysync in a simulated world: commits, plans and applies, and takes the plans' steps with no server."""
 
-from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 
@@ -19,6 +18,7 @@ from raysync.state.drain import DrainAnswer, RayletState
 from raysync.state.kinds import NODE, POD, RAYCLUSTER, RECORD
 from raysync.state.labels import Owner
 from raysync.state.record import record_name
+from raysync.values import replace
 from tests.support.simulated_kubernetes import Conflict, SimulatedKubernetes
 from tests.support.simulated_operator import SimulatedOperator
 from tests.support.simulated_ray import SimulatedRay

@@ -1,7 +1,6 @@
 """The real controller under sync's policy, on a virtual clock and Kubernetes in memory."""
 
 import copy
-from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -13,6 +12,7 @@ from raysync.engine.handlers import HANDLERS
 from raysync.engine.informers import Change
 from raysync.state.kinds import COMPANION_KINDS, POD
 from raysync.state.snapshot import cluster_of
+from raysync.values import replace
 from tests.support.simulator import OPTIONS, Simulator
 
 

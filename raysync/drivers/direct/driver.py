@@ -1,7 +1,5 @@
 """The direct driver's answers to planning: which pods and Services are its own, and what stands in its way."""
 
-from dataclasses import replace
-
 from raysync import render
 from raysync.drivers.direct import steps
 from raysync.plan.consent import not_ours
@@ -22,6 +20,7 @@ from raysync.state import labels
 from raysync.state.kinds import SERVICE
 from raysync.state.raycluster import NAMESAKE, LiveRayCluster
 from raysync.state.record import Driver
+from raysync.values import replace
 
 
 class DirectDriver(ClusterDriver):

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from raysync.document import Json
@@ -31,6 +30,7 @@ from raysync.state.made_once import (
 )
 from raysync.state.raycluster import LiveRayCluster
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 _UPDATES_INGRESSES: Release = (1, 7)
 _SHOWN_AS = {AUTOSCALER_BINDING: "RoleBinding", HEAD_INGRESS: "Ingress", HEAD_ROUTE: "Route", SERVICE: "Service"}

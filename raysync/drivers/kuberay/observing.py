@@ -1,7 +1,6 @@
 """What the RayCluster tells of the operator's pods: which hash each counts as having, and which are about to go."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from raysync.drivers.kuberay.admission import as_written
 from raysync.drivers.kuberay.others import set_aside, suspension
@@ -12,6 +11,7 @@ from raysync.plan.matching import includes
 from raysync.spec import cluster_from
 from raysync.spec.annotations import POD_ANNOTATIONS, SCHEDULING_LABELS, YUNIKORN_APP
 from raysync.spec.model import Cluster
+from raysync.values import replace
 
 # The hash of a pod that the operator made while its template was edited by hand.
 EDITED = "edited"

@@ -1,7 +1,5 @@
 """Sets aside what Kueue and other controllers own of a RayCluster before it is planned, and puts it into each write."""
 
-from dataclasses import replace
-
 from raysync.document import Json
 from raysync.merge_patch import merge_patch, patched
 from raysync.plan.context import ClusterContext
@@ -20,6 +18,7 @@ from raysync.spec.model import Cluster
 from raysync.state.others_fields import OthersFields, noted_own_entries, own_entries, own_entries_note
 from raysync.state.raycluster import LiveRayCluster
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 _MANAGED_BY: Path = ("spec", "managedBy")
 _SECTIONS = ("labels", "annotations")

@@ -1,7 +1,5 @@
 """Turns a Decision into one write of the RayCluster, and the deletes that the operator leaves undone."""
 
-from dataclasses import replace
-
 from raysync.document import Json
 from raysync.drivers.kuberay.admission import as_written
 from raysync.drivers.kuberay.counts import counts_of, group_counts, suspends
@@ -36,6 +34,7 @@ from raysync.state import labels
 from raysync.state.kinds import POD, RAYCLUSTER
 from raysync.state.pod import Lifecycle, Pod
 from raysync.text import count
+from raysync.values import replace
 
 _OPERATOR_DOWN = "If this lasts, check that the KubeRay operator is running."
 

@@ -6,11 +6,11 @@ counts in replicas, so such pods are put together here. A later operator ignores
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from raysync.plan.context import ClusterContext
 from raysync.problems import Problem, warning
 from raysync.state.pod import Pod
+from raysync.values import replace
 
 # No group of a manifest can end like this.
 _LEFT_OVER = " (left over)"

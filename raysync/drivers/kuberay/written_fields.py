@@ -5,7 +5,6 @@ the plan shows them as pods.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from raysync.document import Json
 from raysync.drivers.kuberay.parts import REST, parts_of
@@ -18,6 +17,7 @@ from raysync.plan.steps import Step, Verb
 from raysync.spec import canonical
 from raysync.spec.model import Cluster
 from raysync.state.kinds import RAYCLUSTER
+from raysync.values import replace
 
 
 def show_written_fields(context: ClusterContext, cluster: Cluster, driver_plan: DriverPlan) -> None:

@@ -1,6 +1,5 @@
 """Brings the recorded run up to date with what Kubernetes shows. Nothing here starts a run."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from raysync.drivers.rayjob.spec import holds_all_of, run_digest, settings_digest, what_runs
@@ -9,6 +8,7 @@ from raysync.spec.model import Workload
 from raysync.spec.workload import canonical_workload, workload_from
 from raysync.state.rayjob import HELD, RUN, Hold, Outcome, Phase, Run, job_status, run_in
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 
 class Followed(NamedTuple):

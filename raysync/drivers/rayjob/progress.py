@@ -1,7 +1,5 @@
 """What `--wait` makes of a run: what it stays for, and why it fails."""
 
-from dataclasses import replace
-
 from raysync.drivers.rayjob.following import is_held
 from raysync.drivers.rayjob.spec import is_queued
 from raysync.plan.workload.context import Decision, WorkloadContext
@@ -11,6 +9,7 @@ from raysync.spec.model import Key
 from raysync.state.labels import Owner
 from raysync.state.rayjob import Deployment, Outcome, Phase, Run, job_status
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 RUNNING = Problem("it is running")
 

@@ -5,7 +5,6 @@ once its UID is recorded. Elsewhere a recorded run is never created again, unles
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime
 
 from raysync.document import Json
@@ -23,6 +22,7 @@ from raysync.spec.model import Workload
 from raysync.spec.workload import runtime_env
 from raysync.state.rayjob import HELD, Deployment, Hold, Outcome, Phase, Rerun, Run, job_status, selected_cluster
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 _RUNTIME_ENV = "runtimeEnvYAML"
 _FROM_THE_BEGINNING = "Resuming starts it from the beginning"

@@ -5,8 +5,9 @@ generation. So the first status after an edit is of the version before, and a se
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+
+from msgspec import Struct
 
 from raysync.drivers.rayservice.prediction import headless_cluster
 from raysync.masking import mask_outside_text
@@ -23,6 +24,7 @@ from raysync.state.kinds import EVENT
 from raysync.state.rayservice import Application, ServeCluster
 from raysync.state.rayservice_memory import ServiceMemory
 from raysync.text import one_line, some
+from raysync.values import replace
 
 # Three of the operator's rounds.
 _SETTLE = timedelta(seconds=6)
@@ -35,8 +37,7 @@ _REFUSAL = "UpdateDeployments fail: 400"
 _TIMED_OUT_REMEDY = "Edit it, and raysync deletes it and makes it again. Or delete it with kubectl."
 
 
-@dataclass(frozen=True, slots=True)
-class Progress:
+class Progress(Struct, frozen=True):
     """With neither problem, the version serves."""
 
     awaited: Problem | None = None

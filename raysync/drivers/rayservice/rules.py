@@ -1,6 +1,5 @@
 """The rules for a RayService: what to write, what will come of it, and when the change is complete."""
 
-from dataclasses import replace
 from functools import partial
 
 from raysync.drivers.rayservice.goal import Goal, with_required_fields
@@ -19,6 +18,7 @@ from raysync.problems import Problem
 from raysync.spec.model import Workload
 from raysync.spec.workload import SERVE_CONFIG
 from raysync.state.rayservice_memory import ServiceMemory
+from raysync.values import replace
 
 _UNSEEN = Problem("the operator has yet to act on it")
 _GOING = Problem("the old RayService has yet to be deleted")

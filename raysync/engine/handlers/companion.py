@@ -1,7 +1,8 @@
 """Companions: the ConfigMaps, Secrets and other objects that a source holds beside its workloads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.handlers.interface import Inputs, Recheck
@@ -19,10 +20,10 @@ from raysync.spec.model import Companion
 from raysync.state.kinds import Kind
 from raysync.state.pod import Pod
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 
-@dataclass(frozen=True, slots=True)
-class DesiredCompanion:
+class DesiredCompanion(Struct, frozen=True):
     companion: Companion
     # None if this Kubernetes has no such namespaced kind.
     kind: Kind | None

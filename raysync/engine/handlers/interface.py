@@ -1,8 +1,9 @@
 """What the controller asks of a kind's handler: desired, observed and lookups in; steps and when to look again out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
+
+from msgspec import Struct
 
 from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.informers import Informers
@@ -19,8 +20,7 @@ D = TypeVar("D")
 O = TypeVar("O")  # noqa: E741
 
 
-@dataclass(frozen=True, slots=True)
-class Inputs(Generic[D, O]):
+class Inputs(Struct, Generic[D, O], frozen=True):
     """All that one round plans from. Only the lookups do I/O, and nothing here changes during the round."""
 
     desired: D
@@ -31,8 +31,7 @@ class Inputs(Generic[D, O]):
     companions: Mapping[tuple[str, Key], bool]
 
 
-@dataclass(frozen=True, slots=True)
-class Recheck:
+class Recheck(Struct, frozen=True):
     """Why a plan may come out differently later, though no watch reports a change."""
 
     # It waits for something that can only be asked about, and is planned again with growing pauses.

@@ -1,7 +1,6 @@
 """Ray clusters, under either driver."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from raysync.drivers.planning import plan_cluster, plan_repair
 from raysync.engine.desired import Reading, WorkKey
@@ -19,6 +18,7 @@ from raysync.state.deletion import is_being_deleted
 from raysync.state.kinds import RAYCLUSTER
 from raysync.state.pod import Pod
 from raysync.state.snapshot import ObservedCluster
+from raysync.values import replace
 
 ClusterInputs = Inputs[DesiredCluster, ObservedCluster]
 

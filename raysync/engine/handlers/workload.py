@@ -1,7 +1,6 @@
 """RayServices and RayJobs. Their planning is imported late, so that a source without them does not pay for it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from raysync.engine.desired import Reading, WorkKey
 from raysync.engine.handlers.interface import Inputs, Recheck
@@ -16,6 +15,7 @@ from raysync.plan.workload.desired import DesiredWorkload, desired_workloads
 from raysync.spec.model import Key, WorkloadKind
 from raysync.state.pod import Pod
 from raysync.state.snapshot import ObservedWorkload
+from raysync.values import replace
 
 WorkloadInputs = Inputs[DesiredWorkload, ObservedWorkload]
 

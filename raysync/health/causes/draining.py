@@ -1,13 +1,12 @@
 """Why a worker that is cordoned in Ray will not leave by itself. None of these causes is final."""
 
-from dataclasses import replace
-
 from raysync.health.evidence import Evidence
 from raysync.health.model import Cause, Code, cause
 from raysync.plan.context import ClusterContext
 from raysync.state.activity import RayNode
 from raysync.state.pod import Pod
 from raysync.text import duration, size, some
+from raysync.values import replace
 
 _STALL_SECONDS = 120
 

@@ -1,6 +1,5 @@
 """Why a RayJob has not reached Ray: the cluster that it selects, or the pod that submits it."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from raysync.health.causes import containers
@@ -12,6 +11,7 @@ from raysync.plan.lookups import Forbidden
 from raysync.spec.model import Key
 from raysync.state.kinds import RAYCLUSTER
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 _LAST_LINES = 6
 

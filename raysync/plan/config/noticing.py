@@ -5,7 +5,6 @@ A change counts only once its companion is written. The pods that exist then are
 
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 
 from raysync.document import Json
 from raysync.masking import MASK
@@ -20,6 +19,7 @@ from raysync.spec.model import Companion, Key
 from raysync.state.config_memory import ConfigMemory
 from raysync.state.kinds import COMPANION_KINDS
 from raysync.state.pod import Pod
+from raysync.values import replace
 
 
 def with_config(context: ClusterContext, desired: DesiredCluster) -> ClusterContext:

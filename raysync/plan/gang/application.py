@@ -1,7 +1,6 @@
 """Which YuniKorn application a cluster's new pods join: the running one, or a new one when the gang starts afresh."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from raysync.plan.context import ClusterContext
 from raysync.plan.rollout.decision import Decision
@@ -10,6 +9,7 @@ from raysync.spec.annotations import YUNIKORN_APP
 from raysync.spec.gang import YUNIKORN, scheduling_of
 from raysync.spec.model import Cluster
 from raysync.state.raycluster import LiveRayCluster
+from raysync.values import replace
 
 
 def gang_to_join(context: ClusterContext, decision: Decision) -> Gang | None:

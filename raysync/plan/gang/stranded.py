@@ -1,9 +1,9 @@
 """Pods that Kubernetes has not failed, but that their YuniKorn application will never start."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from raysync.state.pod import Ending, Pod
+from raysync.values import replace
 
 
 def with_failed_gangs(pods: Sequence[Pod]) -> tuple[Pod, ...]:

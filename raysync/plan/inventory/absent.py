@@ -5,8 +5,9 @@ one that has been deleted is restored.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from raysync.document import hold_on
 from raysync.plan.authority import refusal_of
@@ -31,6 +32,7 @@ from raysync.state.labels import Owner
 from raysync.state.record import digest
 from raysync.state.snapshot import Object
 from raysync.text import count
+from raysync.values import replace
 
 # The annotations with which Helm, Flux and Argo CD are told to keep an object, each with the word that says so.
 _KEPT_BY_OTHER_TOOLS = {
@@ -46,8 +48,7 @@ class Absent(NamedTuple):
     kind: Kind | None
 
 
-@dataclass(frozen=True, slots=True)
-class DesiredAbsent:
+class DesiredAbsent(Struct, frozen=True):
     objects: tuple[Absent, ...]
     # What they have left. None if they are to be restored.
     source: Desired | None = None
@@ -57,8 +58,7 @@ class DesiredAbsent:
     shown: frozenset[tuple[ObjectId, str]] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ObservedAbsent:
+class ObservedAbsent(Struct, frozen=True):
     inventory: Inventory
     # Of those whose kind is listed. The others are asked for.
     listed: Mapping[ObjectId, Object | None]
@@ -66,7 +66,7 @@ class ObservedAbsent:
     # The clusters and workloads that have a record, each with its app.
     recorded: Sequence[tuple[Owner, Key]] = ()
     # By kind and key, whether each companion of the source is, or will be, applied.
-    applied: Mapping[tuple[str, Key], bool] = field(default_factory=dict)
+    applied: Mapping[tuple[str, Key], bool] = {}
 
 
 def departed_from(source: Desired | None, inventory: Inventory, options: Options) -> list[Entry]:

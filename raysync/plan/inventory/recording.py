@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 
 from raysync import json_codec
 from raysync.plan.steps import Stage, Step, Verb, create
@@ -11,6 +10,7 @@ from raysync.spec.model import Companion, ObjectId
 from raysync.state.inventory import Entry, Inventory, Page, page_key, secret_from
 from raysync.state.kinds import INVENTORY
 from raysync.state.labels import Owner
+from raysync.values import replace
 
 # Compressed. A Secret holds 1 MiB.
 PAGE_BYTES = 800_000

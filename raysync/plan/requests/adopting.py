@@ -5,8 +5,9 @@ still fits half-way through, and it never fits an object that turned up later.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.plan.diff import describe
@@ -21,6 +22,7 @@ from raysync.state.labels import Owner
 from raysync.state.requests import ADOPTION, PROPOSAL, Proposal, Requests, SlotChanges, Subject, Takeover
 from raysync.state.snapshot import Object, ObservedCluster, ObservedWorkload
 from raysync.text import count, group_title, one_line
+from raysync.values import replace
 
 P = TypeVar("P", bound=ClusterPlan | WorkloadPlan)
 
@@ -58,8 +60,7 @@ def _foreign(observed: ObservedCluster | ObservedWorkload, live: Object | None, 
     return frozenset(found)
 
 
-@dataclass(frozen=True, slots=True)
-class Adopter(Generic[P]):
+class Adopter(Struct, Generic[P], frozen=True):
     subject: Subject
     manifest: Json
     requests: Requests

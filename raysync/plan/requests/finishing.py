@@ -1,6 +1,5 @@
 """Adds to a plan what its requests need: a line for each, a round when one runs out, and the removal of spent ones."""
 
-from dataclasses import replace
 from datetime import datetime
 
 from raysync.plan.model import Action, ClusterPlan, Reason
@@ -15,6 +14,7 @@ from raysync.spec.model import Cluster
 from raysync.state.kinds import REQUESTS
 from raysync.state.requests import Requests, SlotChanges
 from raysync.state.snapshot import ObservedCluster, ObservedWorkload
+from raysync.values import replace
 
 
 def with_requests(

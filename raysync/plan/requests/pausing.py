@@ -4,8 +4,9 @@ A pause is kept twice. The annotation on the record is all that earlier releases
 why and until when, and outlives the record.
 """
 
-from dataclasses import dataclass, replace
 from datetime import datetime
+
+from msgspec import Struct
 
 from raysync.plan.requests.steps import LANE, change_requests
 from raysync.plan.steps import Stage, Step, Verb
@@ -16,10 +17,10 @@ from raysync.state.record import Record, record_name
 from raysync.state.requests import PAUSE, Pause, Requests, stamp
 from raysync.state.snapshot import ObservedCluster, ObservedWorkload
 from raysync.state.workload_record import WorkloadRecord, workload_record_name
+from raysync.values import replace
 
 
-@dataclass(frozen=True, slots=True)
-class PauseState:
+class PauseState(Struct, frozen=True):
     requests: Requests
     record: Record | WorkloadRecord | None
     now: datetime

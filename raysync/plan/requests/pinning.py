@@ -4,9 +4,10 @@ The pin is given the counts and policies that Git has now. Any other edit in Git
 was rolled back, which ends the pin.
 """
 
-from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeVar
+
+from msgspec import Struct
 
 from raysync.document import Json, Revision
 from raysync.plan.model import Action, ClusterPlan, PinEffect, WorkloadPlan
@@ -18,6 +19,7 @@ from raysync.spec.restorable import differ_beyond_counts, restorable_fields, wit
 from raysync.state.record import spec_digest
 from raysync.state.requests import PIN, Pin, Requests
 from raysync.text import one_line
+from raysync.values import replace
 
 AnyPlan = TypeVar("AnyPlan", ClusterPlan, WorkloadPlan)
 
@@ -26,8 +28,7 @@ _NEW_RUN = "a rollback of a job is a new run, unless only its deadlines, retries
 _EDITS_WAIT = "Git's later edits wait until the rollback ends, except those of counts and policies"
 
 
-@dataclass(frozen=True, slots=True)
-class Pinning:
+class Pinning(Struct, frozen=True):
     """What a pin means for one round."""
 
     requests: Requests

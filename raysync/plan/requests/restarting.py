@@ -1,12 +1,12 @@
 """Marks the pods that somebody has asked to restart. They then roll as pods with old configuration do."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from raysync.spec import manifest_digest
 from raysync.spec.model import Cluster
 from raysync.state.pod import Pod
 from raysync.state.requests import Requests, Restart
+from raysync.values import replace
 
 
 def marked_for_restart(pods: tuple[Pod, ...], requests: Requests) -> tuple[Pod, ...]:

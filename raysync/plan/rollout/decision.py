@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from raysync.plan import consent
 from raysync.plan.context import ClusterContext
@@ -26,8 +27,7 @@ _HOLDS_A_HEAD = (Load.TASKS, Load.RESIDENTS)
 _WHILE_MOVING_SECONDS = 1.0
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     """What happens to the head and to each worker group in this round, whichever driver carries it out."""
 
     # The spec to put in force: Git's, or its counts with the recorded templates.

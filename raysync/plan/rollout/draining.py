@@ -5,7 +5,7 @@ Where the raylet cannot be reached, the lists are all there is, and the plan say
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from raysync.plan.lookups import Lookups
 from raysync.plan.rollout.replicas import Replica, pods_of
@@ -13,6 +13,7 @@ from raysync.plan.steps import Step, drain, mark_drain
 from raysync.plan.work import Load, Work
 from raysync.state.drain import DrainAnswer, DrainKind, DrainMark, Phase, Raylet, RayletState
 from raysync.state.pod import Pod
+from raysync.values import replace
 
 # Longer than Ray takes to report a new task, and than it takes to report its nodes' usage twice.
 QUIET_SECONDS = 10.0

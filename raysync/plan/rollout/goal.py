@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from raysync.plan.model import Bounds, GroupEffect
 from raysync.plan.rollout.replicas import Replica
@@ -11,8 +12,7 @@ from raysync.spec.model import Template
 from raysync.state.pod import Pod
 
 
-@dataclass(frozen=True, slots=True)
-class Goal:
+class Goal(Struct, frozen=True):
     """What one worker group should become, and what may be done to get there."""
 
     name: str
@@ -47,8 +47,7 @@ class Goal:
         return {template.hash: template for template in (self.target, self.last_ready) if template}
 
 
-@dataclass(frozen=True, slots=True)
-class Roll:
+class Roll(Struct, frozen=True):
     """This round's part of reaching a Goal. `effect` is the whole change, as a plan shows it."""
 
     goal: Goal

@@ -1,7 +1,8 @@
 """The head guard: whether the head stays, and if it has to go, whether it may and who goes with it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
 
 from raysync.plan import consent
 from raysync.plan.consent import HeadConsent
@@ -12,16 +13,16 @@ from raysync.spec.gang import scheduling_of
 from raysync.spec.model import Cluster
 from raysync.state.pod import Lifecycle
 from raysync.state.record import Replacement
+from raysync.values import replace
 
 
-@dataclass(frozen=True, slots=True)
-class HeadDecision:
+class HeadDecision(Struct, frozen=True):
     """The head is being replaced, or its replacement is blocked. With neither, it stays."""
 
     block: Block | None = None
     replacing: Replacement | None = None
     notes: tuple[str, ...] = ()
-    ends_jobs: Mapping[str, str] = field(default_factory=dict)
+    ends_jobs: Mapping[str, str] = {}
     # The decision once Ray's jobs have ended, if that is all that the block waits for.
     when_idle: "HeadDecision | None" = None
 

@@ -1,7 +1,8 @@
 """Sorts a group's pods by what has to become of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from raysync.plan.rollout.draining import Draining
 from raysync.plan.rollout.goal import Goal
@@ -10,8 +11,7 @@ from raysync.plan.work import Work
 from raysync.state.pod import Pod
 
 
-@dataclass(frozen=True, slots=True)
-class Members:
+class Members(Struct, frozen=True):
     finished: list[Pod]
     # They go at once, with consent: Git names them, or they go with the head.
     dismissed: list[Replica]

@@ -1,8 +1,9 @@
 """What the rules of a kind are given, and what they answer. Ownership, records and consent are the same for both."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Protocol
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.plan.lookups import Lookups
@@ -14,8 +15,7 @@ from raysync.state.snapshot import Object, ObservedCluster
 from raysync.state.workload_record import WorkloadRecord
 
 
-@dataclass(frozen=True, slots=True)
-class WorkloadContext:
+class WorkloadContext(Struct, frozen=True):
     kind: WorkloadKind
     key: Key
     record: WorkloadRecord | None
@@ -31,12 +31,11 @@ class WorkloadContext:
     departed: Object | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     """One round of a change. The record is written first, and then at most one of `write`, `patch` and `delete`."""
 
     # What the record remembers from this round on.
-    memory: Json = field(default_factory=dict)
+    memory: Json = {}
     # The whole object, without raysync's marks. It is created if there is none, and patched otherwise.
     write: Json | None = None
     # A merge patch of the live object, which holds only if that has not changed since it was read.
@@ -47,7 +46,7 @@ class Decision:
     # Of the whole change, not only of this round.
     effect: WorkloadEffect | None = None
     # The running work that this change ends, by id. With any, nothing of it happens without consent.
-    ends: Mapping[str, str] = field(default_factory=dict)
+    ends: Mapping[str, str] = {}
     # Whether that work ends by itself, so that the change can wait for it.
     can_wait: bool = False
     # With any, nothing of the change happens.

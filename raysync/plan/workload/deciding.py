@@ -1,7 +1,5 @@
 """Asks a kind's rules what to do, with other controllers' fields set aside, and adds what Kueue makes of the answer."""
 
-from dataclasses import replace
-
 from raysync.document import Json
 from raysync.plan.model import Consequence, WorkloadEffect
 from raysync.plan.workload.context import Decision, Rules, WorkloadContext
@@ -14,6 +12,7 @@ from raysync.spec.kueue.edits import Upheaval, Way, objections_to
 from raysync.spec.model import Workload, WorkloadKind
 from raysync.spec.workload import canonical_workload, workload_from
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 
 def decide(context: WorkloadContext, rules: Rules, wanted: Workload) -> Decision:

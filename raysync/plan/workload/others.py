@@ -1,6 +1,6 @@
 """What Kueue, admission and other controllers own of a live workload. It is never compared, and each write keeps it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from raysync.document import Json
 from raysync.lazy import lazy
@@ -14,6 +14,7 @@ from raysync.spec.model import Workload, WorkloadKind
 from raysync.spec.workload import CLUSTER_FIELD, canonical_workload
 from raysync.state.others_fields import OthersFields, noted_own_entries, own_entries
 from raysync.state.snapshot import Object
+from raysync.values import replace
 
 _NESTED = CLUSTER_FIELD[WorkloadKind.SERVICE]
 _MANAGED_BY: Path = ("spec", "managedBy")

@@ -4,7 +4,8 @@ The record is written first and the object second. The record is deleted last.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.merge_patch import patched
@@ -31,13 +32,13 @@ from raysync.state.rayjob import HELD, RUN, has_unfinished_rerun
 from raysync.state.record import Request
 from raysync.state.snapshot import Object
 from raysync.state.workload_record import WorkloadRecord
+from raysync.values import replace
 
 _REPAIR_LANE = "repair"
 _NOTES = (labels.COMPANION, RUN, HELD)
 
 
-@dataclass(frozen=True, slots=True)
-class Planner:
+class Planner(Struct, frozen=True):
     context: WorkloadContext
     desired: DesiredWorkload
     rules: Rules

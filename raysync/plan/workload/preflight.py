@@ -1,7 +1,5 @@
 """Finds out before anything is recorded or deleted whether a workload would be accepted, and its pods could start."""
 
-from dataclasses import replace
-
 from raysync.plan.context import ClusterContext
 from raysync.plan.desired import DesiredCluster
 from raysync.plan.driver import ClusterDriver
@@ -18,6 +16,7 @@ from raysync.spec.model import Cluster, Workload, WorkloadKind
 from raysync.state.kinds import WORKLOAD_KINDS
 from raysync.state.record import digest
 from raysync.state.snapshot import ObservedCluster
+from raysync.values import replace
 
 
 def preflight(

@@ -4,8 +4,6 @@ An existing object gets a merge patch that holds only for the version that was r
 the fields that Git drops once the operator has rewritten the object, as it does to add a finalizer.
 """
 
-from dataclasses import replace
-
 from raysync.document import Json
 from raysync.merge_patch import merge_patch, patched
 from raysync.plan.record import record_step
@@ -22,6 +20,7 @@ from raysync.state.others_fields import own_entries_note
 from raysync.state.rayjob import run_in
 from raysync.state.snapshot import Object
 from raysync.state.workload_record import WorkloadRecord, workload_record_name, workload_secret_from
+from raysync.values import replace
 
 _SECTIONS = ("labels", "annotations")
 

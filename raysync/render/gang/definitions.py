@@ -4,8 +4,9 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.render.gang.placement import group_labels, placements
@@ -36,8 +37,7 @@ GENERATION_LENGTH = 5
 _ID_IN_NAME, _GROUP_IN_NAME = 28, 20
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     """A group's share of a gang: how many pods, and the spec of each."""
 
     group: str
@@ -45,8 +45,7 @@ class Member:
     spec: Json
 
 
-@dataclass(frozen=True, slots=True)
-class Gang:
+class Gang(Struct, frozen=True):
     """All that is decided for the cluster as a whole. None of it is hashed, so resizing a gang restarts no pod."""
 
     cluster: Cluster

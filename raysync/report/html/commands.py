@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from raysync.health.fleet import Ref
 from raysync.state.labels import Owner
@@ -12,8 +13,7 @@ _FINAL_COMMAND = re.compile(r"(.*?: )((?:kubectl|raysync) .+)")
 _PROGRAM = re.compile(r"(?:^|(?<=&& ))(kubectl|raysync [a-z]+) ")
 
 
-@dataclass(frozen=True, slots=True)
-class Commands:
+class Commands(Struct, frozen=True):
     """Each names the context that the page is about, which need not be the reader's current one."""
 
     target: Target | None

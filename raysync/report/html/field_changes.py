@@ -1,13 +1,13 @@
 """The rows of a diff, from the lines that records and the history keep. `plan.diff.describe` writes those."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _LINE = re.compile(r"(?:(?P<place>head|group [^\s:]+): )?(?P<field>\S+)  (?P<values>.+)")
 
 
-@dataclass(frozen=True, slots=True)
-class ChangeRow:
+class ChangeRow(Struct, frozen=True):
     place: str
     field: str
     before: str = ""

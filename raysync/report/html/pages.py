@@ -1,7 +1,8 @@
 """Each page, from what it shows. No page holds the time at which it was made, so it changes only with its data."""
 
 from collections import Counter
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from raysync.health.app import AppHealth
 from raysync.health.fleet import Detail, Fleet, Member, Ref, Size
@@ -14,8 +15,7 @@ from raysync.report.html.summary import Shelf, follows_git, summarize
 from raysync.state.kinds import RAYCLUSTER
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
+class Site(Struct, frozen=True):
     """What every page of the web view knows."""
 
     fleet: Fleet

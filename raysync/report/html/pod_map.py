@@ -1,7 +1,8 @@
 """How much of a group a page draws. A group of thousands has to stay readable, and quick to update."""
 
 from collections import Counter
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from raysync.health.fleet import GroupMap, PodMark, PodView
 
@@ -9,8 +10,7 @@ MOST_CARDS = 12
 MOST_CELLS = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class PodMap:
+class PodMap(Struct, frozen=True):
     counts: list[tuple[PodMark, int]]
     # One small cell for each pod, if there are too many for a card each.
     cells: list[PodView]

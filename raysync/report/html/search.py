@@ -1,13 +1,14 @@
 """The search and filters of a page, which live in its address."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from math import ceil
 from typing import Generic, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 from raysync.report.html.summary import Shelf, Summary
 from raysync.state.history import Entry
+from raysync.values import replace
 
 ROWS_A_PAGE = 100
 

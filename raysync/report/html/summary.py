@@ -1,7 +1,8 @@
 """A member of the fleet at a glance: how it is, whether the last commit has reached it, and why not."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from raysync.health.app import AppHealth, SyncPresence
 from raysync.health.fleet import Member
@@ -45,8 +46,7 @@ def look_of(word: str) -> Look:
     return _LOOKS.get(word.lower(), Look.QUIET)
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
+class Summary(Struct, frozen=True):
     member: Member
     shelf: Shelf
     # How the latest commit has fared here. None if nothing has followed it.

@@ -10,7 +10,8 @@ import re
 import tarfile
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from raysync import limits
 from raysync.source.charts.model import ARCHIVE
@@ -24,8 +25,7 @@ _DEPENDENCY = re.compile(r"[^/]+(?:/charts/[^/]+)*/charts/[^/_.][^/]*\.tgz")
 _PACK_AGAIN = "Make it again with `helm package` or `helm dependency build`."
 
 
-@dataclass(frozen=True, slots=True)
-class Opened:
+class Opened(Struct, frozen=True):
     """A folder or an archive, with the archives in it opened too."""
 
     members: "dict[str, bytes | Opened]"

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from raysync import limits
 from raysync.document import Document, Json, PruneHold
@@ -21,6 +22,7 @@ from raysync.source.derived import Derived
 from raysync.source.yaml.parsing import parse
 from raysync.spec.findings import quoted
 from raysync.spec.roles import described
+from raysync.values import replace
 
 # Helm puts this before each document. The path starts with the chart's name.
 _HEADER = re.compile(rb"^---\n# Source: [^/\n]*/(.*)\n", re.MULTILINE)
@@ -34,8 +36,7 @@ class _Object(NamedTuple):
     body: Any
 
 
-@dataclass(frozen=True, slots=True)
-class Unrendered:
+class Unrendered(Struct, frozen=True):
     """A release that gave problems and no output."""
 
     problems: list[Problem]
@@ -44,8 +45,7 @@ class Unrendered:
         return [], self.problems, []
 
 
-@dataclass(frozen=True, slots=True)
-class Rendered:
+class Rendered(Struct, frozen=True):
     release: ChartRelease
     contents: Contents
     origins: Origins

@@ -3,8 +3,9 @@
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from raysync import limits
 from raysync.problems import Failure, Problem
@@ -30,8 +31,7 @@ _HOMES = ("HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "HELM
 _SETTINGS = {"KUBECONFIG": os.devnull, "HELM_NO_PLUGINS": "1", "TZ": "UTC"}
 
 
-@dataclass(frozen=True, slots=True)
-class Inputs:
+class Inputs(Struct, frozen=True):
     """All that one run of Helm is given."""
 
     release: str
@@ -42,8 +42,7 @@ class Inputs:
     values: tuple[bytes, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Helm:
+class Helm(Struct, frozen=True):
     path: str
     # Changes when the program is replaced. Asking for its version would start a process in every run.
     identity: str

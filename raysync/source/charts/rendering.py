@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync import __version__, limits
 from raysync.problems import Failure, Problem, errors_in
@@ -23,10 +24,10 @@ from raysync.source.helm.keys import parent_values
 from raysync.source.location import Location
 from raysync.source.programs import Outcome
 from raysync.spec.findings import quoted
+from raysync.values import replace
 
 
-@dataclass(frozen=True, slots=True)
-class _Job:
+class _Job(Struct, frozen=True):
     """A release whose chart and values are fit to be rendered."""
 
     release: ChartRelease

@@ -7,7 +7,7 @@ apply the rest: to the wrong cluster, or with a managed RayJob as a mere compani
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from raysync import limits
@@ -21,6 +21,7 @@ from raysync.spec.findings import Findings, either, nearest
 from raysync.spec.kinds import KINDS_KEY, SWITCHABLE, switchable_kind
 from raysync.spec.schema.settings import FIELDS, PIN_FIELDS, PIN_KEY, RELEASES_KEY, UID_PATTERN
 from raysync.text import one_line
+from raysync.values import replace
 
 _KEYS = tuple(FIELDS)
 

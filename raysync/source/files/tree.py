@@ -1,8 +1,9 @@
 """The little that reading manifests needs from a file system or a Git commit."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
+
+from msgspec import Struct
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 CHART_FILE = "Chart.yaml"
@@ -17,8 +18,7 @@ class Kind(Enum):
     SPECIAL = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     """What a path leads to. `path` holds no links, so two ways to one file give equal entries."""
 
     path: str

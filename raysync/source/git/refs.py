@@ -5,7 +5,8 @@ GitPython has no parser for `ls-remote`. It knows a server's refs only once they
 
 import difflib
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from raysync.problems import Failure
 from raysync.source.git.commit import FULL_ID
@@ -18,8 +19,7 @@ _FOLDERS = ("refs/heads/", "refs/tags/")
 _DISTINCT_DIGITS = 7
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     # The full name of a ref, or "" where a commit was asked for.
     name: str
     # Abbreviated if only the history can complete it.

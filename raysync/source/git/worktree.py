@@ -1,7 +1,6 @@
 """What Git knows of files that are read as they stand. Without Git, or outside a repository, that is nothing."""
 
 import os
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from raysync.source.files.unparsed import Files
 from raysync.source.git.commit import describe
 from raysync.source.git.process import GitError, NoGit, run
 from raysync.text import one_line
+from raysync.values import replace
 
 
 def revision_of(path: str, files: Files) -> Revision:

@@ -4,9 +4,10 @@ import glob
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
+
+from msgspec import Struct
 
 from raysync.document import Document, FieldPath, ForeignRelease, Json, PruneHold, format_path
 from raysync.problems import Problem, Severity
@@ -23,8 +24,7 @@ _RUN_INIT = "Run `raysync init` to add one, or name this file in .raysyncignore.
 _KEPT_OF_A_NAME = 40
 
 
-@dataclass(frozen=True, slots=True)
-class ListedRelease:
+class ListedRelease(Struct, frozen=True):
     """An item under `releases`. Its paths start where those of the settings file do."""
 
     settings: Document
@@ -171,8 +171,7 @@ def _may_be_one_path(shown: str, from_top: str) -> bool:
     return all(left == right for left, right in zip(*map(reversed, ends), strict=False))
 
 
-@dataclass(frozen=True, slots=True)
-class _ReadSource:
+class _ReadSource(Struct, frozen=True):
     """The repository as far as reading a source shows it: its documents, and what its releases name."""
 
     objects: ObjectIndex

@@ -1,9 +1,10 @@
 """One item under `releases` in a raysync.yaml: its checks, and which chart it names. No file is read here."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from raysync.document import FieldPath, Json
 from raysync.source.files.settings import check_keys
@@ -23,19 +24,16 @@ _PIN_IT = "Write one version, such as 1.4.2, so that only a commit changes what 
 _CHART_FORMS = "Write ./FOLDER for a chart in the source, NAME with a repository, or oci://HOST/PATH/NAME."
 
 
-@dataclass(frozen=True, slots=True)
-class BuiltInChart:
+class BuiltInChart(Struct, frozen=True):
     """KubeRay's ray-cluster chart at the one version that raysync renders by itself."""
 
 
-@dataclass(frozen=True, slots=True)
-class LocalChart:
+class LocalChart(Struct, frozen=True):
     # From the folder of the raysync.yaml.
     path: str
 
 
-@dataclass(frozen=True, slots=True)
-class RemoteChart:
+class RemoteChart(Struct, frozen=True):
     # Starts with https://, http:// or oci://. It has no credentials, query, dot segment or slash at its end.
     repository: str
     name: str

@@ -1,7 +1,5 @@
 """Substitutes in the values of releases, before any chart sees them."""
 
-from dataclasses import replace
-
 from raysync.problems import Problem, errors_in
 from raysync.source.budget import Budget
 from raysync.source.files.unparsed import Files
@@ -9,6 +7,7 @@ from raysync.source.helm.given import GivenValues, as_yaml
 from raysync.source.helm.release import Release
 from raysync.source.scope import Scope
 from raysync.spec.findings import Findings
+from raysync.values import replace
 
 
 def with_values_filled(files: Files) -> Files:

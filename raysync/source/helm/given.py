@@ -2,13 +2,14 @@
 
 import json
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from raysync.document import Document, FieldPath
 from raysync.problems import Problem, Severity
 from raysync.source.budget import Budget, size
 from raysync.source.yaml.parsing import parse
 from raysync.spec.roles import is_encrypted
+from raysync.values import replace
 
 # What `helm get values` prints for a release that was given none. It is not valid YAML.
 _NO_VALUES = re.compile(rb"USER-SUPPLIED VALUES:\s+null\s*")

@@ -3,11 +3,12 @@
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import ClassVar
+
+from msgspec import Struct
 
 from raysync import limits
 from raysync.document import Document, FieldPath
@@ -19,6 +20,7 @@ from raysync.source.kustomize.renaming import Named, stale_names
 from raysync.source.programs import run_bounded, scratch_folder, write_files
 from raysync.source.yaml.parsing import parse
 from raysync.spec.findings import quoted, shown_path
+from raysync.values import replace
 
 _COMMANDS = {"kustomize": "build", "kubectl": "kustomize"}
 # Nothing else is passed on: older versions of kustomize copy variables into ConfigMaps.
@@ -26,8 +28,7 @@ _INHERITED = ("PATH", "HOME")
 _SETTINGS = {"GIT_ALLOW_PROTOCOL": "none", "KUBECONFIG": os.devnull, "KUBERC": "off"}
 
 
-@dataclass(frozen=True, slots=True)
-class Kustomization:
+class Kustomization(Struct, frozen=True):
     file: str
     # This and the keys below are paths in the Tree, none of which leads out of it.
     folder: str

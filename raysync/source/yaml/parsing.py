@@ -1,7 +1,6 @@
 """One file of YAML or JSON -> the documents that kubectl would find in it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,7 @@ from raysync.lazy import lazy
 from raysync.problems import Problem
 from raysync.source.budget import Budget
 from raysync.source.yaml.decoding import decode
+from raysync.values import replace
 from raysync.yaml_reader import diagnosis
 from raysync.yaml_reader.builder import Builder, Lines, Refused, line_in
 

@@ -1,7 +1,8 @@
 """Judges one round: whether its workload or companion is live, rolling, blocked or failed, and why."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync.engine.events import RoundFinished
 from raysync.engine.writer import may_pass
@@ -12,13 +13,13 @@ from raysync.plan.model import ClusterPlan, InventoryPlan, ItemPlan, PinEffect, 
 from raysync.problems import Failure
 from raysync.spec.model import WorkloadKind
 from raysync.state.app_state import Phase
+from raysync.values import replace
 
 # These may still pass, but no pod starts until they do.
 _KEEP_PODS_FROM_STARTING = (Code.IMAGE_PULL, Code.MISSING_REFERENCE, Code.CANNOT_START)
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(Struct, frozen=True):
     """A WorkloadState without its name and its time."""
 
     phase: Phase

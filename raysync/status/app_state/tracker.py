@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync.document import Revision
 from raysync.engine.desired import INVENTORY_KEYS, WorkKey
@@ -15,10 +16,10 @@ from raysync.problems import Problem
 from raysync.state.app_state import Phase
 from raysync.status.app_state.standing import Standing, of_failure, of_plan, of_round, with_causes, with_pin
 from raysync.status.app_state.verdict import Findings, Id
+from raysync.values import replace
 
 
-@dataclass(frozen=True, slots=True)
-class _LastRound:
+class _LastRound(Struct, frozen=True):
     standing: Standing
     # What it was planned from.
     desired: object

@@ -1,8 +1,10 @@
 """The next state of an app, from the last one and from what the holder of the Lease knows by now."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec.structs import asdict
 
 from raysync.document import Revision
 from raysync.engine.desired import Reading
@@ -12,6 +14,7 @@ from raysync.problems import Failure, Problem, errors_in
 from raysync.state.app_state import AppState, CommitState, Keeper, Phase, Verdict, WorkloadState
 from raysync.status.app_state.standing import Standing
 from raysync.text import one_line
+from raysync.values import replace
 
 # Kind, namespace and name.
 Id = tuple[str, str, str]

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from dataclasses import replace
 
 from raysync.engine.informers import Change
 from raysync.health.fleet import Detail, Fleet, Member, Ref
@@ -18,6 +17,7 @@ from raysync.status.fleet.feeds import Feeds
 from raysync.status.fleet.looks import Looks
 from raysync.status.fleet.members import Membership, is_unwell
 from raysync.status.fleet.scope import Scope
+from raysync.values import replace
 
 log = logging.getLogger(__name__)
 

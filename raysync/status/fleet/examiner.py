@@ -1,7 +1,8 @@
 """Judges one member from the watches and from earlier looks. It makes no request."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from raysync.document import Json
 from raysync.engine.informers import Informers
@@ -25,12 +26,11 @@ from raysync.state.pod import Pod
 from raysync.state.snapshot import Object
 
 
-@dataclass(frozen=True, slots=True)
-class Findings:
+class Findings(Struct, frozen=True):
     """All that looks have found out about one member."""
 
-    clusters: Mapping[Key, Health] = field(default_factory=dict)
-    rays: Mapping[Key, RayFindings] = field(default_factory=dict)
+    clusters: Mapping[Key, Health] = {}
+    rays: Mapping[Key, RayFindings] = {}
     workload: WorkloadFindings | None = None
 
 

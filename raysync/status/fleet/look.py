@@ -1,7 +1,6 @@
 """One look at a member: what takes requests. It reads Events, logs and whole pods, and asks Ray."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -27,6 +26,7 @@ from raysync.state.pod import Pod
 from raysync.status.collector import HealthCollector
 from raysync.status.fleet.examiner import Examiner, Findings, clusters_of, is_listed, running_head
 from raysync.status.fleet.pace import DENIED_SECONDS, KeptAnswers
+from raysync.values import replace
 
 # Is given a resource, a namespace, and whether reading it there was refused.
 NoteAccess = Callable[[str, str, bool], None]

@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -24,6 +23,7 @@ from raysync.status.fleet.denials import denial
 from raysync.status.fleet.examiner import Findings
 from raysync.status.fleet.look import Look, LookMemory
 from raysync.status.fleet.pace import Pace
+from raysync.values import replace
 
 log = logging.getLogger(__name__)
 

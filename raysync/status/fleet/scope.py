@@ -1,13 +1,12 @@
 """Which part of Kubernetes a fleet is."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from raysync.spec.model import Key
 from raysync.state.labels import Owner
 
 
-@dataclass(frozen=True, slots=True)
-class Scope:
+class Scope(Struct, frozen=True):
     # Empty for all.
     namespaces: tuple[str, ...]
     state_namespace: str

@@ -1,12 +1,14 @@
 """Decides which messages a change of the app's state deserves, and words them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from raysync.state.app_state import AppState, CommitState, Verdict
 from raysync.state.labels import Owner
 from raysync.sync.notify.plain_text import plain_line
 from raysync.sync.notify.receivers import Message, Tone
+from raysync.values import replace
 
 _LINE_LENGTH = 450
 _WORDS = {
@@ -17,8 +19,7 @@ _WORDS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Told:
+class Told(Struct, frozen=True):
     """What the receivers know. It is stored as the state's `notified`."""
 
     # The last commit that a message was about.

@@ -4,8 +4,9 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from raysync.masking import remember_secret
 from raysync.problems import Failure
@@ -31,15 +32,13 @@ class Delivery(StrEnum):
     DROPPED = "dropped"
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(Struct, frozen=True):
     title: str
     body: str
     tone: Tone
 
 
-@dataclass(frozen=True, slots=True)
-class Receiver:
+class Receiver(Struct, frozen=True):
     # Its place among the URLs and its service, which may be logged.
     name: str
     # Blocks, and says whether the message was accepted.

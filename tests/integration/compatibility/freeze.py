@@ -7,7 +7,6 @@ import json
 import shutil
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -15,6 +14,7 @@ import yaml
 from raysync.document import Revision
 from raysync.sandbox import Sandbox
 from raysync.state.record import Replacement, Request, record_from, secret_from
+from raysync.values import replace
 from tests.support.cli import ROOT, Raysync
 from tests.support.kube import Kube, is_ready
 from tests.support.manifests import as_yaml, cluster, group

@@ -1,9 +1,8 @@
 """A whole trial fails when raysync really does what its checks forbid."""
 
-from dataclasses import replace
-
 import pytest
 
+from raysync.values import replace
 from tests.integration.faults.bench import Bench
 from tests.integration.faults.changes import CHANGES
 from tests.integration.faults.programs import ApplyTrial, SyncTrial

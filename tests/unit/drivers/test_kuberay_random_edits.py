@@ -2,12 +2,12 @@
 
 import random
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count, islice
 
 import pytest
 
 from raysync.spec import HEAD
+from raysync.values import replace
 from tests.support.edits import edited, first_shape, seeds
 from tests.support.simulator import BeyondThePlan
 from tests.unit.drivers.test_kuberay_lag import lagging_simulator, named_pods

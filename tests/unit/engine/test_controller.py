@@ -1,6 +1,5 @@
 """The controller on a virtual clock: what it does, in which order, and how long it pauses."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -13,6 +12,7 @@ from raysync.spec import Key
 from raysync.state.app_state import Phase
 from raysync.state.kinds import CONFIG_MAP, POD, RECORD, REQUESTS, SERVICE
 from raysync.status.app_state.standing import of_round
+from raysync.values import replace
 from tests.support.manifests import cluster, group, head
 from tests.support.virtual_sync import VirtualSync
 

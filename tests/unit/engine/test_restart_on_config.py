@@ -3,7 +3,6 @@
 import hashlib
 import os
 import random
-from dataclasses import replace
 
 import pytest
 
@@ -19,6 +18,7 @@ from raysync.spec import Key, load
 from raysync.state import labels
 from raysync.state.kinds import CONFIG_MAP, POD, RECORD
 from raysync.state.record import record_name
+from raysync.values import replace
 from tests.support.config import config_map, reading, restarting, secret
 from tests.support.manifests import cluster, group, head
 from tests.support.virtual_sync import VirtualSync

@@ -1,6 +1,5 @@
 """The web view's pod maps, rolls and stakes, and how health from the watches is joined with earlier looks."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -20,6 +19,7 @@ from raysync.state.activity import Answer
 from raysync.state.history import Commit, Entry
 from raysync.state.pod import Pod
 from raysync.state.record import Driver, Request
+from raysync.values import replace
 from tests.support.manifests import cluster, group
 from tests.support.simulator import KEY, Simulator
 from tests.unit.health.test_leaving import cordon_one, health

@@ -1,6 +1,5 @@
 """What `status` says of workers that have to go, in the simulator and under either driver."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +12,7 @@ from raysync.report.html.pages import status_html
 from raysync.spec import HEAD
 from raysync.state.activity import Answer
 from raysync.state.kinds import POD
+from raysync.values import replace
 from tests.support.health import HOSTILE
 from tests.support.simulator import KEY, Simulator
 from tests.unit.plan.test_draining import spec

@@ -1,7 +1,6 @@
 """The state and causes of a RayService or RayJob, from what the operator says of it."""
 
 from copy import deepcopy
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -24,6 +23,7 @@ from raysync.state.record import Driver, Request
 from raysync.state.snapshot import ObservedCluster, ObservedWorkload, object_from
 from raysync.state.workload_record import WorkloadRecord
 from raysync.status.job_log import last_lines
+from raysync.values import replace
 from tests.support.replay import last
 from tests.support.workloads import job, service
 

@@ -1,7 +1,5 @@
 """How entries join a history, and what is kept of them."""
 
-from dataclasses import replace
-
 import pytest
 
 from raysync.health.fleet import AppHistory
@@ -25,6 +23,7 @@ from raysync.state.history import (
     with_notes,
 )
 from raysync.state.labels import APPROVED, Owner
+from raysync.values import replace
 
 OWNER = Owner("prod", "ray")
 A, B = Commit("a" * 40, "First"), Commit("b" * 40, "Second")

@@ -1,7 +1,5 @@
 """What sync's rounds add to the history, on a virtual clock."""
 
-from dataclasses import replace
-
 import pytest
 
 from raysync.history import of_term
@@ -11,6 +9,7 @@ from raysync.state.asker import asker_annotation
 from raysync.state.history import StoredHistory, with_notes
 from raysync.state.kinds import RAYCLUSTER, RECORD
 from raysync.state.record import record_name
+from raysync.values import replace
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import KEY
 from tests.support.virtual_sync import VirtualSync

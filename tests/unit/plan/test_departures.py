@@ -1,6 +1,5 @@
 """A cluster that left the source, and one whose source cannot be trusted."""
 
-from dataclasses import replace
 from itertools import islice
 
 import pytest
@@ -10,6 +9,7 @@ from raysync.problems import Problem
 from raysync.state.activity import Answer
 from raysync.state.kinds import RECORD
 from raysync.state.labels import Owner
+from raysync.values import replace
 from tests.support.manifests import cluster, group
 from tests.support.simulator import in_order
 

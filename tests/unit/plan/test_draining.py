@@ -1,7 +1,5 @@
 """How workers leave Ray, under either driver. The simulated Ray notes any pod that goes while it could have work."""
 
-from dataclasses import replace
-
 import pytest
 
 from raysync.plan.model import Reason
@@ -9,6 +7,7 @@ from raysync.spec import Key
 from raysync.state.activity import Answer
 from raysync.state.drain import DrainKind, Phase
 from raysync.state.kinds import POD
+from raysync.values import replace
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import Simulator
 from tests.support.virtual_sync import VirtualSync

@@ -1,11 +1,10 @@
 """Which commits an earlier spec is known by, when a blocked commit follows it."""
 
-from dataclasses import replace
-
 import pytest
 
 from raysync.document import Revision
 from raysync.state.earlier_specs import with_replaced
+from raysync.values import replace
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import Simulator
 

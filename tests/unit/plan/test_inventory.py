@@ -2,7 +2,6 @@
 
 import base64
 import random
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -21,6 +20,7 @@ from raysync.state.kinds import Kind
 from raysync.state.labels import Owner
 from raysync.state.record import packed
 from raysync.state.snapshot import Object
+from raysync.values import replace
 from tests.support.companions import batch_job, binding, config_map, ingress, manifest, mounting, namespace_with, role
 from tests.support.manifests import cluster
 

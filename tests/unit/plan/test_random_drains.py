@@ -1,10 +1,10 @@
 """No series of edits, surges, crashes and gaps in Ray's lists loses work. Each seed is one series."""
 
 import random
-from dataclasses import replace
 
 import pytest
 
+from raysync.values import replace
 from tests.support.edits import edited, first_shape, seeds
 from tests.support.simulator import Simulator, in_order
 from tests.unit.drivers.test_kuberay_lag import lagging_simulator, named_pods

@@ -2,13 +2,13 @@
 
 import random
 from collections import Counter
-from dataclasses import replace
 from itertools import count, islice
 
 import pytest
 
 from raysync.spec import HEAD
 from raysync.state.kinds import POD
+from raysync.values import replace
 from tests.support.edits import edited, first_shape, seeds
 from tests.support.simulator import Simulator
 

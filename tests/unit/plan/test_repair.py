@@ -1,7 +1,6 @@
 """What is made again while a change cannot go on, and a record that cannot fit."""
 
 import random
-from dataclasses import replace
 
 import pytest
 
@@ -11,6 +10,7 @@ from raysync.plan.model import Reason
 from raysync.plan.steps import Verb
 from raysync.spec import Key
 from raysync.state.kinds import POD, SERVICE
+from raysync.values import replace
 from tests.support.manifests import cluster, group
 from tests.support.simulator import KEY, OPTIONS
 

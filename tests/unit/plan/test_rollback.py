@@ -1,6 +1,5 @@
 """Which earlier spec a rollback chooses, what its pin holds, and when that ends."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count, islice
 
@@ -25,6 +24,7 @@ from raysync.state.labels import PAUSED
 from raysync.state.record import Driver, Record, record_name
 from raysync.state.requests import PIN, Asked, Restart, Scale, Subject, requests_secret
 from raysync.status.app_state.standing import of_plan, with_pin
+from raysync.values import replace
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import KEY, OPTIONS, Simulator
 from tests.unit.plan.test_requests import ask

@@ -1,7 +1,6 @@
 """A round's cost grows in step with the number of workers. Lines of Python are counted, since time varies."""
 
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -15,6 +14,7 @@ from raysync.state.pod import Pod
 from raysync.state.raycluster import Applied
 from raysync.state.record import Driver, Record
 from raysync.state.snapshot import Object, ObservedCluster
+from raysync.values import replace
 from tests.support.manifests import cluster, group
 from tests.support.simulator import KEY, OPTIONS, Simulator
 

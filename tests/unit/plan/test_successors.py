@@ -1,7 +1,5 @@
 """Pods and Services whose successors would be refused stay."""
 
-from dataclasses import replace
-
 import pytest
 
 from raysync.plan.lookups import Admission, DryRun
@@ -9,6 +7,7 @@ from raysync.plan.model import Reason
 from raysync.plan.steps import Verb
 from raysync.spec import Key
 from raysync.state.kinds import POD, QUOTA, SERVICE
+from raysync.values import replace
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import KEY, Simulator
 

@@ -1,7 +1,6 @@
 """What the planner does around the rules of a kind: ownership, records, consent, preflight and Kueue."""
 
 import copy
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -23,6 +22,7 @@ from raysync.state.labels import Owner
 from raysync.state.record import packed, unpacked
 from raysync.state.snapshot import Snapshot, item_from
 from raysync.state.workload_record import UnreadableWorkloadRecord, workload_record_from
+from raysync.values import replace
 from tests.support.manifests import group
 from tests.support.workloads import application, job, service
 

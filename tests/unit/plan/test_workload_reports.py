@@ -1,7 +1,6 @@
 """What plans and results say about RayServices and RayJobs, and when a shown plan of one is stale."""
 
 import json
-from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -35,6 +34,7 @@ from raysync.spec import load, manifest_digest
 from raysync.spec.model import HEAD, Key, WorkloadKind
 from raysync.state.labels import Owner
 from raysync.state.record import Driver
+from raysync.values import replace
 from tests.support.workloads import job
 
 KEY = Key("ml", "x")

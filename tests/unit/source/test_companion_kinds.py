@@ -1,7 +1,5 @@
 """Which objects `kinds:` makes companions of, and which of those sync applies."""
 
-from dataclasses import replace
-
 import pytest
 
 from raysync.plan.authority import may_adopt
@@ -13,6 +11,7 @@ from raysync.spec import Key, load
 from raysync.state.labels import Owner
 from raysync.state.snapshot import Object
 from raysync.sync.source_poller import confined
+from raysync.values import replace
 from tests.support.companions import RBAC, batch_job, ingress, manifest, namespace_with, role
 from tests.support.manifests import as_yaml
 

@@ -5,7 +5,6 @@ import copy
 import gzip
 import json
 import random
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +14,7 @@ from raysync.source import Location, read_source
 from raysync.spec import load
 from raysync.state.kinds import RECORD
 from raysync.state.record import DATA_KEY, Record, Replacement, Request, UnreadableRecord, record_from, secret_from
+from raysync.values import replace
 from tests.support.manifests import cluster, group, head
 from tests.support.simulator import Simulator
 

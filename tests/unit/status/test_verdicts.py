@@ -1,6 +1,5 @@
 """How a commit and its workloads are judged, and what `wait` and `--strict` make of that."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -32,6 +31,7 @@ from raysync.state.record import Driver
 from raysync.status.app_state.standing import of_plan
 from raysync.status.app_state.tracker import Tracker
 from raysync.status.app_state.verdict import next_state
+from raysync.values import replace
 from tests.support.companions import config_map
 from tests.support.manifests import as_yaml
 from tests.support.sources import loaded, write

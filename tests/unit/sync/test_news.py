@@ -1,6 +1,5 @@
 """Which states get a message, and that none is sent twice."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from raysync.state.app_state import AppState, CommitState, Verdict
 from raysync.state.labels import Owner
 from raysync.sync.notify.news import news
+from raysync.values import replace
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 OWNER = Owner("prod", "ray")

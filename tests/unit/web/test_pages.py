@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from dataclasses import replace
 from html import unescape
 
 import pytest
@@ -20,6 +19,7 @@ from raysync.report.html.pod_map import MOST_CARDS, MOST_CELLS, pod_map
 from raysync.spec.model import HEAD
 from raysync.state.app_state import Keeper, Phase, Verdict
 from raysync.state.target import Target
+from raysync.values import replace
 from raysync.web.routes import page_at
 from tests.support.sample_fleet import THEN, SampleSource, member, sample_source
 from tests.support.web import words_in

@@ -1,7 +1,8 @@
 """The address of a chart repository or registry, and whether --allow-chart-repo covers it."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "oci": 443}
 _URL = re.compile(
@@ -16,8 +17,7 @@ class BadAddress(Exception):
     """The message does not quote the address, which may hold a password."""
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(Struct, frozen=True):
     scheme: str
     # With the port, unless that is the scheme's own.
     host: str

@@ -5,12 +5,12 @@ import os
 import ssl
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from http import HTTPStatus
 from urllib.parse import urljoin
 
 import certifi
 import urllib3
+from msgspec import Struct
 
 from raysync import limits
 from raysync.masking.known import mask_outside_text
@@ -47,8 +47,7 @@ class Refused(Unavailable):
         self.url, self.status, self.challenge = url, status, challenge
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Struct, frozen=True):
     # After any redirects.
     url: str
     data: bytes

@@ -1,7 +1,7 @@
 """Checks the YAML in a string field, and reports each problem at its line of the file."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from raysync import limits
 from raysync.document import Document, FieldPath, Json
@@ -12,6 +12,7 @@ from raysync.spec.findings import Findings, problem_at
 from raysync.spec.ignored_fields import listed_in
 from raysync.spec.model import WorkloadKind
 from raysync.spec.workload import RUNTIME_ENV, SERVE_CONFIG
+from raysync.values import replace
 from raysync.yaml_reader.builder import Lines, line_in
 
 _FIELD = {WorkloadKind.SERVICE: SERVE_CONFIG, WorkloadKind.JOB: RUNTIME_ENV}

@@ -3,10 +3,10 @@
 import itertools
 import os
 import random
-from dataclasses import replace
 
 import pytest
 
+from raysync.values import replace
 from tests.support.changing import memory_of
 from tests.support.edits import Shape, Workers, edited
 from tests.support.kuberay import is_write, killed_after, live, lost, named

@@ -27,6 +27,7 @@ from raysync.engine.queue import Clock, WorkQueue
 from raysync.engine.ray_questions import FRESH_SECONDS, AnswerPending, RayQuestions
 from raysync.engine.round import Round
 from raysync.kube.errors import LeaseLost
+from raysync.plan.lookups import Stale
 from raysync.plan.model import ClusterPlan, CompanionPlan, ItemPlan
 from raysync.plan.steps import Step
 from raysync.problems import Failure
@@ -236,6 +237,8 @@ class Controller:
         may_plan = handler.is_companion or companions is not None
         if failure := self._attempt(key, partial(self._run, turn, desired, may_plan)):
             self._ray.forget(key)
+            if isinstance(failure, Stale):
+                self._attempt(key, turn.catch_up)
             turn.delays.append(pacing.planning_failed())
             self._policy.hear(PlanningFailed(key, failure, item))
             self._note_companion(turn, applied=False, failures=[failure])

@@ -138,7 +138,7 @@ class Round:
         now = self.clock()
         self.pacing.took(outcome.done, outcome.failures, self.handler.pods(self.inputs.observed), now)
         if any(isinstance(failure, Stale) for failure in outcome.failures.values()):
-            self._catch_up()
+            self.catch_up()
         lanes = {MAIN, *(step.lane for step in steps)}
         owed = {*held, *outcome.failures}.intersection(lanes).difference(forbidden)
         waits = self.pacing.held(now)
@@ -160,7 +160,8 @@ class Round:
         longer_limit = min(_WORK_PER_WAIT * self.waited, _LONGEST_ROUND_SECONDS)
         return seconds > longer_limit or _count_endings(done) < endings
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
+        """For when what was observed has turned out to be behind."""
         self.app.answers.forget()
         with suppress(Failure):
             self.handler.reread(self.inputs.desired, self.app.informers)

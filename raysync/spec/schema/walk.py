@@ -166,6 +166,9 @@ def _mismatch(value: Any, kind: str) -> tuple[str, str]:
     is_number = type(value) in (int, float)
     if value is None:
         return f"is empty, but must be {expected}", "Remove the item or fill it in."
+    if kind in _EXPECTED and isinstance(value, str) and "${" in value:
+        cause = f"must be {expected}, and holds a ${{...}} that nothing has expanded"
+        return cause, "Write the value, or give it under substitute: in raysync.yaml."
     if kind == "quantity" and (is_number or isinstance(value, str)):
         return f"{quoted(str(value))} is not a quantity", "Write it like 2, 500m, 512Mi or 4G."
     if kind in ("integer", "port") and is_number:

@@ -40,6 +40,14 @@ def test_placeholder_unexpanded_case():
     assert all(each.cause.split()[-1] in lines[each.line - 1] for each in problems)
 
 
+def test_a_placeholder_in_place_of_a_count_or_a_quantity_points_at_substitution():
+    for manifest in (cluster(group(replicas="${WORKERS}")), cluster(group(memory="${MEMORY}"))):
+        problems = load(Source((Document(manifest, "f"),)), "ml").problems
+        said = {(each.is_error, each.cause.partition(", and ")[2], each.remedy) for each in problems}
+        remedy = "Write the value, or give it under substitute: in raysync.yaml."
+        assert said == {(True, "holds a ${...} that nothing has expanded", remedy)}
+
+
 def test_what_a_shell_expands_gets_no_warning():
     probe = {"exec": {"command": ["sh", "-c", "test ${A}"]}}
     env = [{"name": "SETUP", "value": "echo ${B}"}, {"name": "KEPT", "value": "$${C} $(SETUP)"}]

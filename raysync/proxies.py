@@ -58,7 +58,7 @@ def open_pool(proxy: Proxy | None, tls: ssl.SSLContext, server_name: str, size: 
     if server_name:
         options["server_hostname"] = server_name
     if not proxy:
-        return urllib3.PoolManager(**options)
+        return _DirectManager(**options)
     if proxy.scheme.startswith("socks"):
         from urllib3.contrib.socks import SOCKSProxyManager
 
@@ -69,6 +69,19 @@ def open_pool(proxy: Proxy | None, tls: ssl.SSLContext, server_name: str, size: 
         login = base64.b64encode(f"{proxy.username}:{proxy.password}".encode()).decode()
         headers["Proxy-Authorization"] = f"Basic {login}"
     return _HttpProxyManager(str(proxy), proxy_headers=headers, proxy_ssl_context=tls, **options)
+
+
+class _DirectManager(urllib3.PoolManager):
+    """urllib3's own encodes a query twice, a byte at a time. That of pods/exec holds a whole script."""
+
+    def urlopen(  # type: ignore[override]
+        self, method: str, url: str, redirect: bool = True, **options: Any
+    ) -> urllib3.BaseHTTPResponse:
+        address, _, query = url.partition("?")
+        if redirect or not query or "#" in url:
+            return super().urlopen(method, url, redirect, **options)
+        target = f"{urllib3.util.parse_url(address).request_uri}?{query}"
+        return self.connection_from_url(address).urlopen(method, target, redirect=False, **options)
 
 
 class _HttpProxyManager(urllib3.ProxyManager):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
+from datetime import datetime
 
 from raysync.health.causes import containers, joining
 from raysync.health.causes.autoscaler import unbound_autoscaler
@@ -16,7 +17,7 @@ from raysync.plan.lookups import Forbidden
 from raysync.spec.model import HEAD, Group, Key
 from raysync.state.activity import Answer
 from raysync.state.kinds import NODE
-from raysync.state.pod import Ending
+from raysync.state.pod import Ending, Pod
 from raysync.text import count, duration
 from raysync.values import replace
 
@@ -27,13 +28,12 @@ def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_r
     """`missing` holds the groups that lack pods, and how many."""
     context = evidence.context
     found = [*_conflicts(evidence), *unbound_autoscaler(evidence)]
-    if any(not pod.ready or pod.terminating for pod in context.pods):
+    # Whole pods take a list, which is costly for a large cluster.
+    if any(_needs_explaining(pod, evidence.now) for pod in context.pods):
         alike: dict[Hashable, list[Sighting]] = {}
         # The oldest speaks for its like, as it has had the longest to show what is wrong.
         for each in sorted(evidence.sightings, key=lambda each: each.pod.created_at):
-            # Once its raylet has left, a cordoned worker fails its probes and may restart before it is deleted.
-            is_leaving = each.pod.terminating or each.pod.cordoned
-            if each.pod.overdue(evidence.now) or not (each.pod.ready or is_leaving):
+            if _needs_explaining(each.pod, evidence.now):
                 alike.setdefault(_look(each), []).append(each)
         found += [_placed(_examine(evidence, pods[0]), pods) for pods in alike.values()]
     # Where a pod is missing because the old one is not gone, that is the cause.
@@ -44,6 +44,12 @@ def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_r
     if ask_ray:
         found += [*_unjoined(evidence), *drain_faults(evidence)]
     return _rooted(_merged(found))
+
+
+def _needs_explaining(pod: Pod, now: datetime) -> bool:
+    # Once its raylet has left, a cordoned worker fails its probes and may restart before it is deleted.
+    is_leaving = bool(pod.deleted_at) or pod.cordoned
+    return pod.overdue(now) or not (pod.ready or is_leaving)
 
 
 def _conflicts(evidence: Evidence) -> Iterator[Cause]:

@@ -4,8 +4,9 @@ import random
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from functools import lru_cache
 from typing import Any, TypeVar
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote_plus, urlencode, urlsplit
 
 import urllib3
 
@@ -43,6 +44,8 @@ _THROTTLED_ATTEMPTS = 10
 _ERROR_BYTES = 1 << 16
 _GUARD_POLL_SECONDS = 0.1
 _RETRYING = Backoff(first=0.4, longest=5.0)
+# The scripts of pods/exec are long, and the same for every pod.
+_quoted = lru_cache(maxsize=64)(quote_plus)
 _VERBS = {"GET": "read", "POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
 
 
@@ -307,7 +310,8 @@ class Client:
         seconds: float,
         stream: bool = False,
     ) -> urllib3.BaseHTTPResponse:
-        parameters = urlencode({name: value for name, value in (query or {}).items() if value}, doseq=True)
+        given = {name: value for name, value in (query or {}).items() if value}
+        parameters = urlencode(given, doseq=True, quote_via=_quoted)
         if not self._has_answered:
             seconds = min(seconds, 10.0) if not stream else seconds
         try:

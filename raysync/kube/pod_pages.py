@@ -17,6 +17,7 @@ def _each(*whole: str, **in_part: Any) -> Any:
 
 
 _CONTAINERS = _each("name", "image", env=_each("name"))
+_INIT_CONTAINERS = _each("name", "image")
 _STATUSES = _each("name", "state", "restartCount")
 _OWNED_IMAGES = GenericAlias(dict, (str, _only("f:image")))
 _OWNED_SPEC = _only("f:dnsPolicy", **{"f:containers": _OWNED_IMAGES, "f:initContainers": _OWNED_IMAGES})
@@ -27,7 +28,7 @@ _PODS = _each(
         ownerReferences=_each("kind"),
         managedFields=_each("manager", fieldsV1=_only(**{"f:spec": _OWNED_SPEC})),
     ),
-    spec=_only("schedulerName", "nodeName", "restartPolicy", containers=_CONTAINERS, initContainers=_CONTAINERS),
+    spec=_only("schedulerName", "nodeName", "restartPolicy", containers=_CONTAINERS, initContainers=_INIT_CONTAINERS),
     status=_only(
         *("phase", "reason", "podIP"),
         conditions=_each("type", "status", "reason"),

@@ -27,13 +27,14 @@ def replicas_of(pods: Iterable[Pod], templates: Mapping[str, Template]) -> list[
     members: dict[str, list[Pod]] = {}
     for pod in pods:
         members.setdefault(pod.replica_name or pod.name, []).append(pod)
-    replicas = []
-    for together in members.values():
-        template = templates.get(together[0].hash)
-        hosts = range(template.hosts if template and together[0].replica_name else 0)
-        present = {pod.host for pod in together}
-        replicas.append(Replica(tuple(together), tuple(host for host in hosts if host not in present)))
-    return replicas
+    return [Replica(tuple(together), _missing_hosts(together, templates)) for together in members.values()]
+
+
+def _missing_hosts(together: list[Pod], templates: Mapping[str, Template]) -> tuple[int, ...]:
+    if not together[0].replica_name or not (template := templates.get(together[0].hash)):
+        return ()
+    present = {pod.host for pod in together}
+    return tuple(host for host in range(template.hosts) if host not in present)
 
 
 def pods_of(replicas: Iterable[Replica]) -> list[Pod]:

@@ -98,6 +98,21 @@ def test_no_decision_is_made_for_a_cluster_at_rest(sim, monkeypatch):
     assert (health(sim).state, health(sim).leaving) == (State.READY, ())
 
 
+def test_whole_pods_are_not_listed_while_the_only_unready_one_is_leaving(sim):
+    cordoned, other = cordon_one(sim)
+    listed = []
+
+    def examine_with_unready(name):
+        observed = sim.kubernetes.snapshot.observe(KEY)
+        pods = tuple(replace(pod, ready=pod.name != name) for pod in observed.pods)
+        pod_lookups = SimpleNamespace(pods=lambda _: listed.append(name) or [], events=lambda _: [])
+        assess(KEY, replace(observed, pods=pods), sim, pod_lookups, ask_ray=False)
+
+    examine_with_unready(cordoned)
+    examine_with_unready(other)
+    assert listed == [other]
+
+
 def test_names_from_ray_are_made_harmless(sim):
     sim.up(spec(replace_workers="when-no-jobs"))
     sim.jobs = [HOSTILE]

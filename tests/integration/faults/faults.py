@@ -2,6 +2,7 @@
 
 import json
 import threading
+from functools import partial
 from itertools import cycle, product
 from urllib.parse import urlencode
 
@@ -14,6 +15,8 @@ from tests.support.waiting import eventually
 ATTEMPTS_TO_REACH = 4
 # As many as the client makes, so that the layers above it see the error.
 _ATTEMPTS = 3
+# Sync lists when it starts, and again when it has taken the Lease.
+_LISTS_AT_START = 2
 _GONE = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}
 _EXPIRED = Reply(200, json.dumps({"type": "ERROR", "object": _GONE}) + "\n")
 
@@ -127,12 +130,16 @@ def _stale_list(trial, resource, version):
         if served or not is_list(request) or request.resource != resource:
             return None
         served.append(request)
-        query = request.query | {"resourceVersion": version, "resourceVersionMatch": "Exact"}
-        return Reply(200, trial.kube.request("GET", f"{request.path}?{urlencode(query)}"))
+        return _as_it_was(trial, request, version)
 
     trial.make_change(intercept, must_succeed=False)
     trial.finish()
     return bool(served)
+
+
+def _as_it_was(trial, request, version):
+    query = request.query | {"resourceVersion": version, "resourceVersionMatch": "Exact"}
+    return Reply(200, trial.kube.request("GET", f"{request.path}?{urlencode(query)}"))
 
 
 def list_from_before_the_cluster(trial, resource):
@@ -143,6 +150,45 @@ def list_from_before_a_killed_run(trial, resource):
     killed = _kill(trial, SECOND_WRITE)
     trial.free_lease()
     return _stale_list(trial, resource, trial.when_prepared) and killed
+
+
+class AtLists:
+    """Answers the first `times` lists of a resource."""
+
+    def __init__(self, resource, answer, times):
+        self._resource, self._answer, self._times = resource, answer, times
+        self.hit = []
+
+    def __call__(self, request):
+        if not is_list(request) or request.resource != self._resource or len(self.hit) >= self._times:
+            return None
+        self.hit.append(request)
+        return self._answer(request)
+
+
+def _start_sync_with(trial, fault, must_succeed=True):
+    """A sync that is running lists nothing, so a new one meets the commit."""
+    trial.stop()
+    trial.make_change(fault, must_succeed)
+    return bool(fault.hit)
+
+
+def failed_lists_at_start(trial, resource):
+    """Sync may exit, and is then started again, as Kubernetes would."""
+    fault = AtLists(resource, lambda _: Reply(500), _ATTEMPTS * _LISTS_AT_START)
+    return _start_sync_with(trial, fault, must_succeed=False)
+
+
+def empty_lists_at_start(trial, resource):
+    answer = partial(_as_it_was, trial, version=trial.when_empty)
+    return _start_sync_with(trial, AtLists(resource, answer, _LISTS_AT_START))
+
+
+def stale_lists_after_a_kill(trial, resource):
+    killing = AtWrite(SECOND_WRITE, trial.kill)
+    stale = AtLists(resource, partial(_as_it_was, trial, version=trial.when_prepared), _LISTS_AT_START)
+    trial.make_change(lambda request: stale(request) if killing.hit else killing(request), must_succeed=False)
+    return bool(stale.hit)
 
 
 def expired_watch(trial, resource):
@@ -170,7 +216,12 @@ UNDER_SYNC = {"lost-watches": lost_watches}
 AT_LISTS = {"failed-list": failed_list}
 AT_OWN_LISTS = {"empty-list": list_from_before_the_cluster, "stale-list": list_from_before_a_killed_run}
 AT_WATCHES = {"expired-watch": expired_watch}
-FAULTS = AT_EVERY_WRITE | TAKING_TURNS | UNDER_SYNC | AT_LISTS | AT_OWN_LISTS | AT_WATCHES
+AT_SYNCS_LISTS = {
+    "failed-start": failed_lists_at_start,
+    "empty-start": empty_lists_at_start,
+    "stale-start": stale_lists_after_a_kill,
+}
+FAULTS = AT_EVERY_WRITE | TAKING_TURNS | UNDER_SYNC | AT_LISTS | AT_OWN_LISTS | AT_WATCHES | AT_SYNCS_LISTS
 
 
 def cases(proxy, scene, chance, is_quick):
@@ -181,8 +232,11 @@ def cases(proxy, scene, chance, is_quick):
     if scene.change == "create":
         writes += [TAKE, RELEASE] if scene.program == "apply" else [TAKE]
     found = list(product(AT_EVERY_WRITE, writes))
+    written = {each.resource for each in proxy.writes()}
     if scene.program == "sync":
-        return found + _in_turn([*TAKING_TURNS, *UNDER_SYNC], writes, chance)
+        # Every plan rests on the pods, also where only the operator writes them.
+        listed = sorted(written - {"leases", "events"} | {"pods"})
+        return found + _in_turn([*TAKING_TURNS, *UNDER_SYNC], writes, chance) + list(product(AT_SYNCS_LISTS, listed))
     # Events are read only to explain pods that are slow to start.
     requests = [each for each in proxy.requests if each.resource != "events"]
     lists, watches = (sorted({each.resource for each in requests if test(each)}) for test in (is_list, is_watch))
@@ -193,7 +247,6 @@ def cases(proxy, scene, chance, is_quick):
         return found + [case for faults, points in [(TAKING_TURNS, writes), *reads] for case in product(faults, points)]
     # Repeating a rerun that has started asks for another.
     left_out = "stale-list" if "rerun" in change.request else None
-    written = {each.resource for each in proxy.writes()}
     at_reads = [case for faults, points in reads for case in product(faults, points) if case[1] in written]
     return found + _in_turn(TAKING_TURNS, writes, chance) + [case for case in at_reads if case[0] != left_out]
 

@@ -55,7 +55,7 @@ class SyncTrial(Trial):
     _is_running = _is_approved = _has_asked_again = False
 
     def bring_up(self):
-        self.callback(self._stop)
+        self.callback(self.stop)
         if not (history := self.commits[: len(self.change.history)]):
             return
         for commit in history[:-1]:
@@ -89,7 +89,7 @@ class SyncTrial(Trial):
         self.forker.start(self.words("sync", *flags), {"KUBECONFIG": self.proxy.kubeconfig})
         self._is_running = True
 
-    def _stop(self):
+    def stop(self):
         if self._is_running:
             self._is_running = False
             self.forker.kill()
@@ -112,7 +112,7 @@ class SyncTrial(Trial):
             if self.forker.has_ended:
                 assert may_die, f"sync ended by itself\n{self.forker.err}"
                 eventually(lambda: all(each.status for each in filter(is_write, self.proxy.requests)), PATIENCE_SECONDS)
-                self._stop()
+                self.stop()
                 self._start()
             if (news := self._news()) != seen:
                 seen, look_at = news, time.monotonic() + _QUIET_SECONDS

@@ -2,6 +2,8 @@
 
 import json
 import threading
+import time
+from collections import Counter
 from functools import partial
 from itertools import cycle, product
 from urllib.parse import urlencode
@@ -153,35 +155,45 @@ def list_from_before_a_killed_run(trial, resource):
 
 
 class AtLists:
-    """Answers the first `times` lists of a resource."""
+    """Answers the first `times` lists of a resource, for each selector. Those of one cluster's pods are left alone."""
 
     def __init__(self, resource, answer, times):
         self._resource, self._answer, self._times = resource, answer, times
-        self.hit = []
+        self._lock = threading.Lock()
+        self.hit = Counter()
 
     def __call__(self, request):
-        if not is_list(request) or request.resource != self._resource or len(self.hit) >= self._times:
+        selector = request.query.get("labelSelector", "")
+        if not is_list(request) or not request.path.endswith(f"/{self._resource}") or "ray.io/cluster=" in selector:
             return None
-        self.hit.append(request)
+        with self._lock:
+            if self.hit[selector] == self._times:
+                return None
+            self.hit[selector] += 1
         return self._answer(request)
 
 
-def _start_sync_with(trial, fault, must_succeed=True):
-    """A sync that is running lists nothing, so a new one meets the commit."""
-    trial.stop()
-    trial.make_change(fault, must_succeed)
-    return bool(fault.hit)
-
-
 def failed_lists_at_start(trial, resource):
-    """Sync may exit, and is then started again, as Kubernetes would."""
-    fault = AtLists(resource, lambda _: Reply(500), _ATTEMPTS * _LISTS_AT_START)
-    return _start_sync_with(trial, fault, must_succeed=False)
+    """Only once it has the Lease. Before that, a failed list makes sync exit."""
+    fault, leads = AtLists(resource, lambda _: Reply(500), _ATTEMPTS), threading.Event()
+
+    def intercept(request):
+        if request.resource == "leases" and request.method != "GET" and not leads.is_set():
+            # A list that the standby has under way would not be made again.
+            time.sleep(1)
+            leads.set()
+        return fault(request) if leads.is_set() else None
+
+    trial.stop()
+    trial.make_change(intercept)
+    return _ATTEMPTS in fault.hit.values()
 
 
 def empty_lists_at_start(trial, resource):
-    answer = partial(_as_it_was, trial, version=trial.when_empty)
-    return _start_sync_with(trial, AtLists(resource, answer, _LISTS_AT_START))
+    fault = AtLists(resource, partial(_as_it_was, trial, version=trial.when_empty), _LISTS_AT_START)
+    trial.stop()
+    trial.make_change(fault)
+    return bool(fault.hit)
 
 
 def stale_lists_after_a_kill(trial, resource):
@@ -216,6 +228,7 @@ UNDER_SYNC = {"lost-watches": lost_watches}
 AT_LISTS = {"failed-list": failed_list}
 AT_OWN_LISTS = {"empty-list": list_from_before_the_cluster, "stale-list": list_from_before_a_killed_run}
 AT_WATCHES = {"expired-watch": expired_watch}
+# A sync that is running lists nothing, so in these a new one meets the change.
 AT_SYNCS_LISTS = {
     "failed-start": failed_lists_at_start,
     "empty-start": empty_lists_at_start,

@@ -70,10 +70,11 @@ class SyncTrial(Trial):
     def make_change(self, intercept=None, must_succeed=True):
         self.proxy.intercept = intercept
         self.check_out(self.commits[-1])
-        if not self._is_running:
-            self._start()
+        # First, or the command would find the Lease free and carry out the request itself.
         if self.change.request:
             self._ask(*self.change.request)
+        if not self._is_running:
+            self._start()
         self._tend(lambda: self.state() == self.wanted, may_die=not must_succeed)
         self.proxy.intercept = None
 
@@ -111,6 +112,7 @@ class SyncTrial(Trial):
             time.sleep(0.1)
             if self.forker.has_ended:
                 assert may_die, f"sync ended by itself\n{self.forker.err}"
+                may_die = False
                 eventually(lambda: all(each.status for each in filter(is_write, self.proxy.requests)), PATIENCE_SECONDS)
                 self.stop()
                 self._start()

@@ -20,6 +20,8 @@ from raysync.state.snapshot import WorkloadId
 _LOG_SECONDS = 5.0
 _LOG_LINES = 60
 _LOG_BYTES = 256 * 1024
+# The kubelet says this in place of the log, with status 200.
+_LOG_WAS_REMOVED = "unable to retrieve container logs"
 # Clusters that are examined together share their namespace's events, nodes and quotas.
 _SHARED_SECONDS = 2.0
 
@@ -99,8 +101,10 @@ class HealthCollector:
         except Unreachable:
             return ""
         text = data.decode(errors="replace")
-        # The kubelet says this in place of a log that has been removed.
-        return "" if text.startswith("unable to retrieve container logs") else text
+        if not text.startswith(_LOG_WAS_REMOVED):
+            return text
+        # The kubelet keeps one ended run. So the current one has ended too, which the pod's status is yet to show.
+        return self.log(pod, container, previous=False) if previous else ""
 
 
 def _submission_id(pod: Json) -> str | None:

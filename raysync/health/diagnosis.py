@@ -48,6 +48,7 @@ def diagnose(evidence: Evidence, missing: Mapping[str, tuple[Group, int]], ask_r
 
 def _needs_explaining(pod: Pod, now: datetime) -> bool:
     # Once its raylet has left, a cordoned worker fails its probes and may restart before it is deleted.
+    # Not `terminating`: a pod that is only named for deletion stays for as long as the operator is down.
     is_leaving = bool(pod.deleted_at) or pod.cordoned
     return pod.overdue(now) or not (pod.ready or is_leaving)
 

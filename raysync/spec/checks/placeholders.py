@@ -12,8 +12,8 @@ from raysync.spec.findings import Findings, shown_path
 _PLACEHOLDER = re.compile(r"(?<!\$)\$\{([A-Za-z_]\w*)(?:[:=?-][^}]*)?\}", re.ASCII)
 FOR_THE_SHELL = ("command", "args", "rayStartParams")
 _DATA = ("data", "stringData")
-_REMEDY = "Write the value, or give it under substitute: in raysync.yaml."
-_ENV_REMEDY = f"{_REMEDY} For an earlier variable of the container, write $(NAME)."
+PLACEHOLDER_REMEDY = "Write the value, or give it under substitute: in raysync.yaml."
+_ENV_REMEDY = f"{PLACEHOLDER_REMEDY} For an earlier variable of the container, write $(NAME)."
 
 
 def check_placeholders(body: Json, findings: Findings, skipped: Collection[str] = ()) -> None:
@@ -28,7 +28,7 @@ def check_placeholders(body: Json, findings: Findings, skipped: Collection[str] 
             continue
         shown = (shown_name(match[1], is_whole=match[0] == text) for match in _PLACEHOLDER.finditer(text))
         if names := list(dict.fromkeys(shown)):
-            remedy = _ENV_REMEDY if "env" in path and path[-1] == "value" else _REMEDY
+            remedy = _ENV_REMEDY if "env" in path and path[-1] == "value" else PLACEHOLDER_REMEDY
             findings.warning(path, f"nothing will expand {' or '.join(names)}", remedy)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from raysync.document import FieldPath, Json
 from raysync.spec.annotations import ALLOW_UNKNOWN
+from raysync.spec.checks.placeholders import PLACEHOLDER_REMEDY
 from raysync.spec.findings import Findings, either, nearest, quoted
 from raysync.spec.quantity import canonical_quantity
 from raysync.spec.schema.fields import models
@@ -168,7 +169,7 @@ def _mismatch(value: Any, kind: str) -> tuple[str, str]:
         return f"is empty, but must be {expected}", "Remove the item or fill it in."
     if kind in _EXPECTED and isinstance(value, str) and "${" in value:
         cause = f"must be {expected}, and holds a ${{...}} that nothing has expanded"
-        return cause, "Write the value, or give it under substitute: in raysync.yaml."
+        return cause, PLACEHOLDER_REMEDY
     if kind == "quantity" and (is_number or isinstance(value, str)):
         return f"{quoted(str(value))} is not a quantity", "Write it like 2, 500m, 512Mi or 4G."
     if kind in ("integer", "port") and is_number:
